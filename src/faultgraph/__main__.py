@@ -1,0 +1,3 @@
+from faultgraph.cli import main
+
+main()

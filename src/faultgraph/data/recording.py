@@ -1,0 +1,54 @@
+"""A recording: one plant's readings over a stretch of time, with the faults logged in it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+NORMAL = "normal"
+UNKNOWN = "unknown"
+NO_DATA = "no_data"
+
+
+@dataclass(frozen=True)
+class Event:
+    """A logged fault. `first` and `last` are rows of its recording, both inclusive."""
+
+    first: int
+    last: int
+    fault: str
+    component: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Readings in rows one `step` apart, except at breaks in time."""
+
+    name: str
+    sensors: tuple[str, ...]
+    values: np.ndarray  # (row, sensor), float64; NaN is a missing reading
+    times: pd.DatetimeIndex | None = None
+    step: pd.Timedelta | None = None
+    events: tuple[Event, ...] = ()
+    units: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # what reading it left out or changed, a sentence each
+    generated: bool = False
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def stretches(self) -> list[tuple[int, int]]:
+        """The half-open ranges of rows between breaks in time."""
+        if self.times is None or self.step is None:
+            return [(0, len(self))]
+        breaks = np.flatnonzero(np.diff(self.times.values) > self.step.to_timedelta64() * 1.5) + 1
+        edges = [0, *breaks.tolist(), len(self)]
+        return list(zip(edges[:-1], edges[1:], strict=True))
+
+    def states(self) -> np.ndarray:
+        """The state of each row: its logged fault, or `normal`."""
+        states = np.full(len(self), NORMAL, dtype=object)
+        for event in self.events:
+            states[event.first : event.last + 1] = event.fault
+        return states
