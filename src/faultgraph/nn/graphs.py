@@ -1,0 +1,56 @@
+"""Sensor graphs, one for each window: (batch, sensor, feature) to bool (batch, sensor, sensor).
+
+Every graph is symmetric, has no self loops, and depends on its own window alone.
+"""
+
+import torch
+from torch import Tensor
+
+from faultgraph.errors import InputError
+
+DEFAULT_QUANTILE = 0.75
+
+
+def knn_graph(x: Tensor, k: int) -> Tensor:
+    """Join two sensors if either is among the other's `k` nearest.
+
+    Sensors that tie for the last place are all joined, so the order of the columns cannot matter.
+    """
+    others = _others(x)
+    k = min(k, x.shape[1] - 1)
+    if k < 1:
+        return torch.zeros_like(x[:, :, :1], dtype=torch.bool) & others
+    squares = _squared_distances(x).masked_fill(~others, torch.inf)
+    reach = squares.topk(k, largest=False).values[..., -1:]
+    near = squares <= reach
+    return (near | near.transpose(1, 2)) & others
+
+
+def threshold_graph(x: Tensor, theta: float | None = None, quantile: float | None = None) -> Tensor:
+    """Join two sensors if their similarity, 1 / (1 + distance), is above `theta`.
+
+    With `quantile` instead, each window joins its pairs at or above that quantile of its similarities.
+    """
+    if theta is not None and quantile is not None:
+        raise InputError("theta and quantile both set the graph's threshold. Give only one.")
+    others = _others(x)
+    similarity = 1 / (1 + _squared_distances(x).sqrt())
+    if theta is not None:
+        return (similarity > theta) & others
+    pairs = x.shape[1] * (x.shape[1] - 1)
+    left_out = int(pairs * (DEFAULT_QUANTILE if quantile is None else quantile))
+    kept = similarity.masked_fill(~others, -1).flatten(1).topk(max(pairs - left_out, 1)).values
+    return (similarity >= kept[:, -1, None, None]) & others
+
+
+def _others(x: Tensor) -> Tensor:
+    sensor = torch.arange(x.shape[1], device=x.device)
+    return sensor[:, None] != sensor
+
+
+def _squared_distances(x: Tensor) -> Tensor:
+    # A matrix product is far quicker than differences, and in double precision its cancellation is harmless.
+    precise = x.detach().double()
+    products = precise @ precise.transpose(1, 2)
+    halves = products.diagonal(dim1=1, dim2=2)[:, :, None] - products
+    return (halves + halves.transpose(1, 2)).float().clamp(min=0)
