@@ -1,6 +1,34 @@
 """Recordings and fault logs: reading, checking, windows, splits."""
 
+from faultgraph.data.giveaways import giveaway_columns
+from faultgraph.data.limits import MAX_SENSORS, MAX_UNPACKED_BYTES, MAX_WINDOW
+from faultgraph.data.matching import conform, unify
+from faultgraph.data.meters import cumulative_sensors, to_rates
+from faultgraph.data.names import closest, name_key, spell_step
 from faultgraph.data.output import replacing
+from faultgraph.data.reading import read_recordings
 from faultgraph.data.recording import NO_DATA, NORMAL, UNKNOWN, Event, Recording
+from faultgraph.data.writing import write_recordings, write_table
 
-__all__ = ["NORMAL", "NO_DATA", "UNKNOWN", "Event", "Recording", "replacing"]
+__all__ = [
+    "MAX_SENSORS",
+    "MAX_UNPACKED_BYTES",
+    "MAX_WINDOW",
+    "NORMAL",
+    "NO_DATA",
+    "UNKNOWN",
+    "Event",
+    "Recording",
+    "closest",
+    "conform",
+    "cumulative_sensors",
+    "giveaway_columns",
+    "name_key",
+    "read_recordings",
+    "replacing",
+    "spell_step",
+    "to_rates",
+    "unify",
+    "write_recordings",
+    "write_table",
+]

@@ -22,6 +22,16 @@ class Event:
 
 
 @dataclass(frozen=True, eq=False)
+class Logged:
+    """Readings at the uneven times at which they were logged, kept to be put on a model's step."""
+
+    times: tuple[np.ndarray, ...]  # for each sensor, rising, in int64 nanoseconds
+    values: tuple[np.ndarray, ...]
+    on_change: bool  # each sensor has its own times
+    max_gap: pd.Timedelta | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Recording:
     """Readings in rows one `step` apart, except at breaks in time."""
 
@@ -34,6 +44,14 @@ class Recording:
     units: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # what reading it left out or changed, a sentence each
     generated: bool = False
+    file: str | None = None
+    chosen: tuple[str, ...] = ()  # sensors that the user named, which are never dropped as giveaways
+    logged: Logged | None = None  # None where the readings came evenly sampled
+
+    @property
+    def origin(self) -> str:
+        """What messages call the recording."""
+        return self.file or self.name
 
     def __len__(self) -> int:
         return len(self.values)

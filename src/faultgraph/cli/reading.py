@@ -1,0 +1,95 @@
+"""The one way for a command to take DATA, its labels and the reading options."""
+
+import functools
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Protocol
+
+import typer
+
+from faultgraph.cli.console import err
+
+if TYPE_CHECKING:
+    from faultgraph.data import Recording
+
+Data = Annotated[list[Path], typer.Argument(metavar="DATA...", help="Recordings: files or folders.")]
+Events = Annotated[Path | None, typer.Option(metavar="FILE", help="Fault log: recording,start,end,fault.")]
+Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that holds each row's fault.")]
+
+_MOST_NOTES = 8
+
+
+class Read(Protocol):
+    def __call__(
+        self, data: Sequence[Path], events: Path | None = None, label: str | None = None, quiet: bool = False
+    ) -> "list[Recording]": ...
+
+
+def _option(kind: Any, metavar: str | None, text: str, *flags: str) -> Any:
+    option = typer.Option(*flags, metavar=metavar, help=text, rich_help_panel="Reading", show_default=False)
+    return Annotated[kind | None, option]
+
+
+_OPTIONS = {
+    "sensors": _option(list[str], "A,B", "Read only these sensors. * stands for any text."),
+    "ignore": _option(list[str], "A,B", "Leave these columns out. * stands for any text."),
+    "time": _option(str, "COLUMN", "The time column."),
+    "step": _option(str, "DURATION", "Resample to this step, such as 1min, without looking ahead."),
+    "max_gap": _option(str, "DURATION", "The longest silence that a reading is held over."),
+    "day_first": _option(bool, None, "How to read a date such as 01/02/2026.", "--day-first/--month-first"),
+    "timezone": _option(str, "ZONE", "The zone of times without an offset, such as Europe/Berlin."),
+    "decimal": _option(str, "MARK", "The decimal mark, where a number such as 1,234 leaves it open."),
+    "encoding": _option(str, "NAME", "The text encoding, such as cp1251."),
+    "sheet": _option(str, "NAME", "The sheet of a workbook that holds the readings."),
+    "good_quality": _option(list[str], "A,B", "The quality codes that mean a good reading."),
+    "missing": _option(list[float], "NUMBER", "A number that stands for no reading, such as -39.9."),
+}
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reading options in place of its parameter `read`, which then applies them."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        options = {name: arguments.pop(name, None) for name in _OPTIONS}
+        command(**arguments, read=functools.partial(_read, options))
+
+    own = [
+        parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "read"
+    ]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in _OPTIONS.items()
+    ]
+    run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
+    return run
+
+
+def _read(
+    options: dict[str, Any],
+    data: Sequence[Path],
+    events: Path | None = None,
+    label: str | None = None,
+    quiet: bool = False,
+) -> "list[Recording]":
+    from faultgraph.data import read_recordings
+
+    recordings = read_recordings(data, events, label, **options)
+    if not quiet:
+        _print_notes(recordings)
+    return recordings
+
+
+def _print_notes(recordings: "list[Recording]") -> None:
+    """Print each note once, however many files it applies to."""
+    origins = defaultdict(list)
+    for recording in recordings:
+        for note in recording.notes:
+            origins[note].append(recording.origin)
+    for note, (first, *others) in list(origins.items())[:_MOST_NOTES]:
+        err.print(f"{first}{f' and {len(others)} more' if others else ''}: {note}")
+    if len(origins) > _MOST_NOTES:
+        err.print(f"`faultgraph inspect` shows {len(origins) - _MOST_NOTES} more notes.")

@@ -1,0 +1,88 @@
+"""Making recordings agree with a model, or with each other, in sensors and step."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.data.names import closest, listing, name_key, spell_step
+from faultgraph.data.recording import Recording
+from faultgraph.errors import InputError
+
+
+def conform(
+    recording: Recording, sensors: Sequence[str], step: pd.Timedelta | None, *, allow_missing: bool = False
+) -> Recording:
+    """The recording with a model's sensors, in the model's order and on the model's step."""
+    columns = _columns(recording, sensors)
+    absent = [sensor for sensor, column in zip(sensors, columns, strict=True) if column is None]
+    if absent and (not allow_missing or len(absent) == len(sensors)):
+        way_out = "Rename it, retrain without it, or pass --allow-missing to go on without it."
+        if len(absent) == len(sensors):
+            way_out = f"It has none of the model's sensors, but {listing(recording.sensors)}."
+        raise InputError(f"{_lacks(recording, absent, columns)} {way_out}")
+    return _select(_on_step(recording, step), tuple(sensors), columns)
+
+
+def unify(recordings: Sequence[Recording]) -> list[Recording]:
+    """The recordings with the same sensors, order and step in all, as training needs them."""
+    if not recordings:
+        raise InputError("There are no recordings to learn from.")
+    widest = max(recordings, key=lambda recording: len(recording.sensors))
+    for recording in recordings:
+        columns = _columns(recording, widest.sensors)
+        if absent := [name for name, column in zip(widest.sensors, columns, strict=True) if column is None]:
+            raise InputError(
+                f"{_lacks(recording, absent, columns)} {widest.origin} has it, and all recordings need "
+                "the same sensors. Rename it, or leave it out with --ignore."
+            )
+    timed = [recording for recording in recordings if recording.step is not None]
+    even = [recording for recording in timed if recording.logged is None]
+    steps = Counter(recording.step for recording in even or timed)
+    step = steps.most_common(1)[0][0] if steps else None
+    if even and len(steps) > 1:
+        first, other = even[0], next(recording for recording in even if recording.step != even[0].step)
+        raise InputError(
+            f"{first.origin} has a sampling step of {spell_step(first.step)} and {other.origin} of "
+            f"{spell_step(other.step)}. Put all on one step with --step {spell_step(max(steps))}."
+        )
+    return [conform(recording, widest.sensors, step) for recording in recordings]
+
+
+def _columns(recording: Recording, sensors: Sequence[str]) -> list[int | None]:
+    """Where each sensor is in the recording: by its exact name, or else but for case and spacing."""
+    exact = {name: column for column, name in enumerate(recording.sensors)}
+    wanted = set(sensors)
+    loose = {name_key(name): column for name, column in exact.items() if name not in wanted}
+    return [exact[name] if name in exact else loose.get(name_key(name)) for name in sensors]
+
+
+def _lacks(recording: Recording, absent: list[str], columns: list[int | None]) -> str:
+    spare = [name for column, name in enumerate(recording.sensors) if column not in columns]
+    others = f" It also lacks {listing(absent[1:])}." if absent[1:] else ""
+    return f'{recording.origin} has no sensor "{absent[0]}".{closest(absent[0], spare)}{others}'
+
+
+def _on_step(recording: Recording, step: pd.Timedelta | None) -> Recording:
+    if step is None or recording.times is None or recording.step == step:
+        return recording
+    if recording.step is None:
+        return replace(recording, step=step)
+    raise InputError(
+        f"{recording.origin} has a sampling step of {spell_step(recording.step)}, and the model was "
+        f"trained on {spell_step(step)}. Export it at that step, or resample it with --step {spell_step(step)}."
+    )
+
+
+def _select(recording: Recording, sensors: tuple[str, ...], columns: list[int | None]) -> Recording:
+    if sensors == recording.sensors:
+        return recording
+    values = recording.values
+    if columns != list(range(len(recording.sensors))):
+        values = values.take([column or 0 for column in columns], axis=1)
+        values[:, [column is None for column in columns]] = np.nan
+    renamed = {recording.sensors[c]: name for name, c in zip(sensors, columns, strict=True) if c is not None}
+    units = {renamed[name]: unit for name, unit in recording.units.items() if name in renamed}
+    return replace(recording, sensors=sensors, values=values, units=units, logged=None)

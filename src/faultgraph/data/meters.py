@@ -1,0 +1,71 @@
+"""Cumulative meters: telling them from sensors that merely rise, and turning them into rates."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from faultgraph.data.recording import Recording
+
+_REGISTER = re.compile(
+    r"(?<![a-z])([kmg]?wh|[kmg]j|m3|m³|total\w*|cum\w*|energy|energie|volume|counter|zähler\w*)(?![a-z/])"
+)
+_LEVEL = re.compile(r"°|(?<![a-z])(temp\w*|t|deg[cf]?|press\w*|bar|k?pa|level)(?![a-z])|%|/[hs]\b")
+_FEWEST_RISES = 10
+
+
+def cumulative_sensors(recordings: Sequence[Recording]) -> tuple[str, ...]:
+    """The sensors that count up: in all recordings they only rise, but for resets."""
+    sensors = dict.fromkeys(name for recording in recordings for name in recording.sensors)
+    return tuple(name for name in sensors if _counts_up(name, recordings))
+
+
+def to_rates(values: np.ndarray, columns: Sequence[int]) -> np.ndarray:
+    """`values` with those columns as the rise since the row before; NaN in row 0 and at a reset."""
+    if not len(columns):
+        return values
+    rises = np.diff(values[:, list(columns)], axis=0, prepend=np.nan)
+    rates = values.astype(float)
+    rates[:, list(columns)] = np.where(rises >= 0, rises, np.nan)
+    return rates
+
+
+def _counts_up(name: str, recordings: Sequence[Recording]) -> bool:
+    rises = resets = steps = jolts = 0
+    description = name
+    for recording in recordings:
+        if name not in recording.sensors:
+            continue
+        description = f"{name} {recording.units.get(name, '')}".casefold()
+        readings = recording.values[:, recording.sensors.index(name)]
+        if _wavers(readings[:1000]) or _wavers(readings):
+            return False
+        change = np.diff(readings[~np.isnan(readings)])
+        steps += len(change)
+        rises += np.count_nonzero(change > 0)
+        resets += np.count_nonzero(change < 0)
+        jolts += _jolts(change)
+    if rises < _FEWEST_RISES * (1 + resets):
+        return False
+    if _REGISTER.search(description):
+        return True
+    # With no name to go by, a meter rises in most rows and by an amount that follows a noisy flow.
+    return not _LEVEL.search(description) and rises > steps / 2 and jolts > rises / 20
+
+
+def _wavers(readings: np.ndarray) -> bool:
+    """Whether the readings fall other than as a reset does, which loses most of the count."""
+    readings = readings[~np.isnan(readings)]
+    falls = np.flatnonzero(readings[1:] < readings[:-1])
+    return bool((readings < 0).any() or (readings[falls + 1] > readings[falls] / 2).any())
+
+
+def _jolts(change: np.ndarray) -> int:
+    """How often the rise turns by more than rounding explains. A smooth ramp never does."""
+    bends = np.diff(change[change >= 0])
+    sizes = np.abs(bends)
+    sizes = sizes[sizes > 1e-6 * np.abs(change).max(initial=0)]
+    if not len(sizes):
+        return 0
+    turns = bends[np.abs(bends) > 1.5 * sizes.min()]
+    return int(np.count_nonzero(turns[1:] * turns[:-1] < 0))

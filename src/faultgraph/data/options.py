@@ -1,0 +1,56 @@
+"""What a user can say about their files, where the files cannot say it themselves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import pandas as pd
+
+from faultgraph.errors import InputError
+
+
+@dataclass(frozen=True)
+class Options:
+    """Each field is a keyword of `read_recordings` and an option of every command that reads data."""
+
+    sensors: Sequence[str] = ()  # names or patterns such as `B1_*`; only these are read
+    ignore: Sequence[str] = ()
+    time: str | None = None  # the time column
+    step: str | pd.Timedelta | None = None  # resample to this
+    max_gap: str | pd.Timedelta | None = None  # the longest silence that a reading is held over
+    day_first: bool | None = None
+    timezone: str | None = None  # of times written without an offset
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    good_quality: Sequence[str] = ()
+    missing: Sequence[float] = ()  # numbers that stand for no reading
+
+    def __post_init__(self) -> None:
+        for field in "sensors", "ignore", "good_quality", "missing":
+            given = getattr(self, field)
+            several = [given] if isinstance(given, str | int | float) else () if given is None else given
+            object.__setattr__(self, field, tuple(several))
+        duration(self.step, "--step")
+        duration(self.max_gap, "--max-gap")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'--decimal is "." or ",", not "{self.decimal}".')
+        try:
+            ZoneInfo(self.timezone or "UTC")
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise InputError(
+                f'--timezone "{self.timezone}" is not known. Use a name such as Europe/Berlin or UTC.'
+            ) from None
+
+
+def duration(given: str | pd.Timedelta | None, option: str) -> pd.Timedelta | None:
+    if given is None:
+        return None
+    try:
+        length = pd.Timedelta(given)
+    except (ValueError, OverflowError):
+        length = pd.Timedelta(0)
+    # pandas takes a bare number for nanoseconds, which nobody means.
+    if not length >= pd.Timedelta(1, "us") or str(given).strip().isdigit():
+        raise InputError(f'{option} "{given}" is not a duration. Write it with its unit: 30s, 5min, 1h.')
+    return length
