@@ -29,7 +29,7 @@ def consistency_loss(earlier: Tensor, later: Tensor) -> Tensor:
     if m < 2:
         return later.sum() * 0
     distances = _cosine_distances(later)
-    ranks = _centred_ranks(_cosine_distances(earlier.detach())).to(distances.dtype)
+    ranks = _centred_ranks(_comparable_distances(earlier)).to(distances.dtype)
     centred = distances - distances.mean(1, keepdim=True)
     total = _PairwiseLogCosh.apply(centred) - (centred * ranks).sum()
     return total / (m * m * (m - 1)) + math.log(2)
@@ -45,7 +45,8 @@ def rank_agreement(earlier: Tensor, later: Tensor) -> float:
     if m < 3:
         return math.nan
     others = ~torch.eye(m, dtype=torch.bool, device=later.device)
-    a, b = (_centred_ranks(_cosine_distances(h)[others].view(m, m - 1)).double() for h in (earlier, later))
+    distances = _comparable_distances(earlier), _comparable_distances(later)
+    a, b = (_centred_ranks(d[others].view(m, m - 1)).double() for d in distances)
     return float(((a * b).sum(1) / (a.norm(dim=1) * b.norm(dim=1))).nanmean())
 
 
@@ -54,9 +55,16 @@ def _cosine_distances(embeddings: Tensor) -> Tensor:
     return 1 - directions @ directions.T
 
 
+def _comparable_distances(embeddings: Tensor) -> Tensor:
+    """Distances in steps of 1e-12, so that equal rows tie however the matrix product rounds."""
+    return _cosine_distances(embeddings.detach().double()).mul_(1e12).round_()
+
+
 def _centred_ranks(values: Tensor) -> Tensor:
     """For each entry, how many in its row are smaller, less how many are larger."""
-    ordered, order = values.sort(dim=1)
+    # NumPy's vectorised sort is ten times as quick as PyTorch's on a CPU.
+    order = torch.from_numpy(values.numpy().argsort()) if values.is_cpu else values.argsort()
+    ordered = values.gather(1, order)
     count = values.shape[1]
     place = torch.arange(count, device=values.device)
     rises = ordered[:, 1:] != ordered[:, :-1]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from faultgraph.errors import InputError
+from faultgraph.nn.kernels import kth_smallest
 
 DEFAULT_QUANTILE = 0.75
 
@@ -17,12 +18,10 @@ def knn_graph(x: Tensor, k: int) -> Tensor:
     Sensors that tie for the last place are all joined, so the order of the columns cannot matter.
     """
     others = _others(x)
-    k = min(k, x.shape[1] - 1)
     if k < 1:
-        return torch.zeros_like(x[:, :, :1], dtype=torch.bool) & others
+        raise InputError(f"k is {k}. It must be 1 or more.")
     squares = _squared_distances(x).masked_fill(~others, torch.inf)
-    reach = squares.topk(k, largest=False).values[..., -1:]
-    near = squares <= reach
+    near = squares <= kth_smallest(squares, min(k, x.shape[1]))
     return (near | near.transpose(1, 2)) & others
 
 
@@ -34,13 +33,12 @@ def threshold_graph(x: Tensor, theta: float | None = None, quantile: float | Non
     if theta is not None and quantile is not None:
         raise InputError("theta and quantile both set the graph's threshold. Give only one.")
     others = _others(x)
-    similarity = 1 / (1 + _squared_distances(x).sqrt())
+    squares = _squared_distances(x).masked_fill(~others, torch.inf)
     if theta is not None:
-        return (similarity > theta) & others
+        return (1 / (1 + squares.sqrt()) > theta) & others
     pairs = x.shape[1] * (x.shape[1] - 1)
     left_out = int(pairs * (DEFAULT_QUANTILE if quantile is None else quantile))
-    kept = similarity.masked_fill(~others, -1).flatten(1).topk(max(pairs - left_out, 1)).values
-    return (similarity >= kept[:, -1, None, None]) & others
+    return (squares <= kth_smallest(squares.flatten(1), max(pairs - left_out, 1))[:, None]) & others
 
 
 def _others(x: Tensor) -> Tensor:
@@ -52,5 +50,7 @@ def _squared_distances(x: Tensor) -> Tensor:
     # A matrix product is far quicker than differences, and in double precision its cancellation is harmless.
     precise = x.detach().double()
     products = precise @ precise.transpose(1, 2)
-    halves = products.diagonal(dim1=1, dim2=2)[:, :, None] - products
-    return (halves + halves.transpose(1, 2)).float().clamp(min=0)
+    lengths = products.diagonal(dim1=1, dim2=2)[:, :, None]
+    halves = lengths - products
+    squares = halves + halves.transpose(1, 2)
+    return (squares * (squares > 1e-14 * lengths)).float()  # equal sensors are exactly 0 apart

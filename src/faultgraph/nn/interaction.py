@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from faultgraph.nn.kernels import Dropout
 from faultgraph.nn.layers import GCNLayer
 
 EDGE_TYPES = 3
@@ -22,7 +23,7 @@ class InteractionEncoder(nn.Module):
             GCNLayer(width if depth else inputs, width) for depth in range(DEPTH) for _ in range(EDGE_TYPES)
         )
         self.shares = nn.Parameter(torch.zeros(EDGE_TYPES))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def graphs(self, x: Tensor) -> Tensor:
         """Edge weights sparsemax_j(LeakyReLU(a · [x_i; x_j])), as (type, batch, sensor, sensor)."""

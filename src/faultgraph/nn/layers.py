@@ -8,13 +8,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from faultgraph.nn.kernels import Projection
+
 
 class GCNLayer(nn.Module):
     """h = D^-½ (A + I) D^-½ x W + b, where D holds the row sums of A + I. A may be a mask or weights."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.project = nn.Linear(inputs, outputs, bias=False)
+        self.project = Projection(inputs, outputs, bias=False)
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, x: Tensor, graph: Tensor) -> Tensor:
@@ -28,8 +30,8 @@ class SAGELayer(nn.Module):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.own = nn.Linear(inputs, outputs, bias=False)
-        self.neighbours = nn.Linear(inputs, outputs)
+        self.own = Projection(inputs, outputs, bias=False)
+        self.neighbours = Projection(inputs, outputs)
 
     def forward(self, x: Tensor, graph: Tensor) -> Tensor:
         weights = graph.to(x.dtype)
@@ -42,7 +44,7 @@ class GATLayer(nn.Module):
     def __init__(self, inputs: int, outputs: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.project = nn.Linear(inputs, outputs, bias=False)
+        self.project = Projection(inputs, outputs, bias=False)
         self.target = nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, outputs // heads)))
         self.source = nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, outputs // heads)))
         self.bias = nn.Parameter(torch.zeros(outputs))
@@ -51,7 +53,7 @@ class GATLayer(nn.Module):
         values = self.project(x).unflatten(-1, (self.heads, -1))  # (batch, sensor, head, channel)
         target, source = ((values * vector).sum(-1).transpose(1, 2) for vector in (self.target, self.source))
         scores = functional.leaky_relu(target[..., :, None] + source[..., None, :], 0.2)
-        barred = torch.where(graph | _self_loops(x).bool(), 0.0, -torch.inf).unsqueeze(-3)
+        barred = torch.where(graph + _self_loops(x) > 0, 0.0, -torch.inf).unsqueeze(-3)
         return ((scores + barred).softmax(-1) @ values.transpose(1, 2)).transpose(1, 2).flatten(2) + self.bias
 
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from faultgraph.nn.graphs import knn_graph, threshold_graph
 from faultgraph.nn.interaction import InteractionEncoder
+from faultgraph.nn.kernels import Dropout
 from faultgraph.nn.layers import GATLayer, GCNLayer, SAGELayer
 from faultgraph.nn.settings import NetworkSettings
 from faultgraph.nn.transformer import TransformerLayer
@@ -88,10 +89,11 @@ class LayerStack(nn.Module):
         sizes = [inputs] + [settings.width] * (settings.layers - 1)
         self.layers = nn.ModuleList(_layer(size, settings) for size in sizes)
         self.norms = nn.ModuleList(nn.LayerNorm(settings.width) for _ in sizes)
-        self.dropout = nn.Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout)
 
     def forward(self, x: Tensor, graph: Tensor) -> tuple[Tensor, list[Tensor]]:
         pooled: list[Tensor] = []
+        graph = graph.to(x.dtype)
         for layer, norm in zip(self.layers, self.norms, strict=True):
             x = norm(layer(self.dropout(x) if pooled else x, graph)).relu_()
             pooled.append(x.sum(1))

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from faultgraph.nn.kernels import Projection, attend
+
 
 class TransformerLayer(nn.Module):
     """h_i = (1 − β_i)·m_i + β_i·r_i, where
@@ -16,15 +18,15 @@ class TransformerLayer(nn.Module):
     def __init__(self, inputs: int, outputs: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.project = nn.Linear(inputs, 4 * outputs)
+        self.project = Projection(inputs, 4 * outputs)
         self.gate = nn.Linear(3 * outputs, 1, bias=False)
 
     def forward(self, x: Tensor, graph: Tensor) -> Tensor:
-        *parts, residual = self.project(x).chunk(4, dim=-1)
-        query, key, value = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts)
-        scores = query @ key.transpose(2, 3) * query.shape[-1] ** -0.5
-        heard = graph.unsqueeze(-3)
-        attention = scores.masked_fill(~heard, -1e30).softmax(-1) * heard
-        message = (attention @ value).transpose(1, 2).flatten(2)
-        beta = self.gate(torch.cat([message, residual, message - residual], dim=-1)).sigmoid()
-        return message + beta * (residual - message)
+        heads, width = self.heads, self.gate.in_features // 3
+        # Head by head, the products read their slices in place; all heads at once would need copies.
+        *parts, residual = self.project(x).split([width // heads] * 3 * heads + [width], dim=-1)
+        triples, joined = [parts[head::heads] for head in range(heads)], graph.to(residual.dtype)
+        message = torch.cat([attend(query, key, value, joined) for query, key, value in triples], dim=-1)
+        of_message, of_residual, of_difference = self.gate.weight.view(3, width)
+        gate = message @ (of_message + of_difference) + residual @ (of_residual - of_difference)
+        return torch.lerp(message, residual, gate.sigmoid().unsqueeze(-1))
