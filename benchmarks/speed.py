@@ -2,6 +2,9 @@
 
 Both get the same weights, windows and ready-made graphs, in float32 with PyTorch's default settings.
 They take turns, and the ratios are of median times. The last line is JSON.
+
+Inference is timed twice. In a fresh process the peer's large temporaries cost page faults on every
+call; after training the heap has grown and they may not. `inference_ratio` is the second timing.
 """
 
 import argparse
@@ -117,8 +120,9 @@ def main() -> None:
         torch.testing.assert_close(side["inference"]().cpu(), on_cpu, atol=1e-3, rtol=1e-4)
 
     result = {"device": options.device, "threads": torch.get_num_threads()}
-    for name in our_jobs:
-        our_ms, peer_ms = median_ms([our_jobs[name], peer_jobs[name]], options.rounds, clock)
+    for name in "fresh_inference", "train_step", "inference":
+        job = name.removeprefix("fresh_")
+        our_ms, peer_ms = median_ms([our_jobs[job], peer_jobs[job]], options.rounds, clock)
         print(f"{name}: faultgraph {our_ms:.1f} ms, PyTorch Geometric {peer_ms:.1f} ms")
         figures = {"ms": our_ms, "peer_ms": peer_ms, "ratio": peer_ms / our_ms}
         result |= {f"{name}_{key}": round(value, 2) for key, value in figures.items()}
