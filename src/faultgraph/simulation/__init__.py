@@ -1,0 +1,25 @@
+"""Hydraulics, heat transport, control and faults of a plant."""
+
+from faultgraph.simulation.conditions import Conditions, draw_conditions, heating_season_c, mean_demand_kw
+from faultgraph.simulation.episodes import as_recordings, check_size, choose_faults, simulate
+from faultgraph.simulation.faults import Fault, draw_fault, simulated_sites
+from faultgraph.simulation.hydraulics import ConvergenceError
+from faultgraph.simulation.simulator import Simulator
+from faultgraph.simulation.state import State
+
+__all__ = [
+    "Conditions",
+    "ConvergenceError",
+    "Fault",
+    "Simulator",
+    "State",
+    "as_recordings",
+    "check_size",
+    "choose_faults",
+    "draw_conditions",
+    "draw_fault",
+    "heating_season_c",
+    "mean_demand_kw",
+    "simulate",
+    "simulated_sites",
+]

@@ -1,0 +1,83 @@
+"""`faultgraph simulate`: episodes of a plant, healthy and faulty."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from faultgraph.cli.console import out as console
+from faultgraph.cli.console import progress_bar
+from faultgraph.errors import InputError
+
+if TYPE_CHECKING:
+    from faultgraph.data import Recording
+
+PlantName = Annotated[str, typer.Argument(metavar="PLANT", help="A plant file, or a built-in plant's name.")]
+Folder = Annotated[Path, typer.Option(metavar="DIR", help="Gets recordings/*.csv and events.csv.")]
+Episodes = Annotated[int, typer.Option(min=1, help="How many of each state.")]
+Faults = Annotated[
+    str | None, typer.Option(metavar="A,B", help="Only these faults, besides healthy running.")
+]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same episodes.")]
+
+
+def simulate(
+    plant: PlantName,
+    out: Folder,
+    episodes: Episodes = 10,
+    rows: Annotated[int, typer.Option(help="The length of an episode.")] = 240,
+    step: Annotated[str, typer.Option(metavar="DURATION", help="The time between rows.")] = "1min",
+    faults: Faults = None,
+    seed: Seed = 0,
+) -> None:
+    """Simulate healthy and faulty episodes of a plant, as recordings that `train` reads."""
+    from faultgraph import simulation
+    from faultgraph.plant import load_plant
+
+    earlier = earlier_episodes(out, "simulated")
+    with progress_bar() as progress:
+        recordings = simulation.simulate(
+            load_plant(plant),
+            episodes,
+            rows=rows,
+            step=step,
+            seed=seed,
+            faults=names(faults),
+            progress=progress,
+        )
+    write_episodes(recordings, out, earlier)
+
+
+def names(listed: str | None) -> list[str] | None:
+    return None if listed is None else [name.strip() for name in listed.split(",") if name.strip()]
+
+
+def earlier_episodes(folder: Path, prefix: str) -> list[Path]:
+    """What an earlier run left in `folder`. Other recordings are refused: they would lose their fault log."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give --out a folder.")
+    found = sorted(folder.glob("recordings/[!.]*"))
+    foreign = [path for path in found if not re.fullmatch(rf"{prefix}_\d+\.csv", path.name)]
+    if not found and (folder / "events.csv").exists():
+        foreign = [folder / "events.csv"]
+    if foreign:
+        raise InputError(f"{foreign[0]} was not written by this command. Give --out a folder of its own.")
+    return found
+
+
+def write_episodes(recordings: "Sequence[Recording]", folder: Path, earlier: Sequence[Path]) -> None:
+    """Replace an earlier run whole, since its leftovers would be read as healthy."""
+    from faultgraph.data import NORMAL, write_recordings
+
+    write_recordings(recordings, folder)
+    written = {recording.name for recording in recordings}
+    for path in earlier:
+        if path.stem not in written:
+            path.unlink()
+    states = dict.fromkeys(
+        recording.events[0].fault if recording.events else NORMAL for recording in recordings
+    )
+    console.print(f"Wrote {len(recordings):,} episodes of {', '.join(states)} to {folder / 'recordings'},")
+    console.print(f"and their fault log to {folder / 'events.csv'}.")

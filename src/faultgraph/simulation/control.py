@@ -1,0 +1,37 @@
+"""How consumers get the flow that they want. Arrays are (branch, episode)."""
+
+import numpy as np
+
+from faultgraph.simulation.circuit import Circuit
+from faultgraph.simulation.resistance import SHUT
+from faultgraph.simulation.state import State
+from faultgraph.simulation.transport import TRICKLE_KG_S
+
+
+class Control:
+    """A named valve moves towards its consumer's wanted flow; without one, a regulator caps the flow."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        controls = circuit.network.controls
+        self._valves = [
+            (valves, np.array([controls[valve] for valve in valves]), spec)
+            for valves, spec in circuit.stacked(controls, apart="characteristic")
+        ]
+        self.regulated = np.setdiff1d(circuit.of_kind("building", "primary", "bypass"), [*controls.values()])
+
+    def opening(self, before: State, wanted_kg_s: np.ndarray, pace: np.ndarray) -> np.ndarray:
+        """Change each valve's Kv by (wanted flow / flow)^pace, which is stable for any pace up to 1."""
+        opening = before.opening.copy()
+        for valves, consumers, spec in self._valves:
+            wanted = np.maximum(wanted_kg_s[consumers], TRICKLE_KG_S)
+            change = pace * np.log(wanted / np.maximum(before.flow_kg_s[consumers], TRICKLE_KG_S))
+            if spec.characteristic == "linear":
+                opening[valves] = np.maximum(opening[valves], SHUT) * np.exp(change)
+            else:
+                opening[valves] += change / np.log(spec.rangeability)
+        return opening.clip(0.0, 1.0)
+
+    def limit_kg_s(self, wanted_kg_s: np.ndarray) -> np.ndarray:
+        limit = np.full_like(wanted_kg_s, np.inf)
+        limit[self.regulated] = wanted_kg_s[self.regulated]
+        return limit

@@ -1,0 +1,142 @@
+"""A plant in time: control, then hydraulics, then heat, for a batch of episodes at once."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from faultgraph.errors import InputError
+from faultgraph.plant import Plant
+from faultgraph.simulation.circuit import Circuit
+from faultgraph.simulation.conditions import Conditions
+from faultgraph.simulation.control import Control
+from faultgraph.simulation.faults import Damage, Fault, mechanism
+from faultgraph.simulation.hydraulics import solve_flows
+from faultgraph.simulation.meters import Meters
+from faultgraph.simulation.resistance import Resistances
+from faultgraph.simulation.state import State
+from faultgraph.simulation.stations import Buildings, Exchangers, Sources, approach
+from faultgraph.simulation.transport import Outlets, Pipes, mix
+
+SETTLING_ROUNDS = 60
+SETTLING_PACE = 0.7  # at full pace, a flow and the supply temperature that it brings can chase each other
+BATCH_VALUES = 16_000  # branches times episodes; arrays of this size stay in the processor's cache
+LEAST_BATCH = 32
+
+
+class Simulator:
+    """Runs chosen faults under chosen conditions. Each episode begins in the steady state of its first row."""
+
+    def __init__(self, plant: Plant, step_s: float = 60.0) -> None:
+        if not step_s > 0:
+            raise InputError("The step between rows must be longer than zero.")
+        self.plant, self.step_s = plant, step_s
+        self.circuit = circuit = Circuit(plant)
+        self.meters, self.pipes = Meters(circuit), Pipes(circuit, step_s)
+        self._resistances, self._control = Resistances(circuit), Control(circuit)
+        self._sources, self._buildings = Sources(circuit), Buildings(circuit)
+        self._exchangers = Exchangers(circuit)
+        self._bypasses = circuit.of_kind("bypass")
+        self._bypass_kg_s = circuit.column(self._bypasses, "bypass_kg_h") / 3600
+        self.batch = max(BATCH_VALUES // len(circuit.branches), LEAST_BATCH)
+
+    def readings(self, conditions: Conditions, faults: Sequence[Fault | None] | None = None) -> np.ndarray:
+        """(episode, row, sensor) in the sensors' own units, without noise."""
+        faults = faults or [None] * len(conditions)
+        rows = conditions.outdoor_c.shape[1]
+        values = np.empty((len(conditions), rows, len(self.meters.sensors)))
+        for first in range(0, len(conditions), self.batch):
+            batch = slice(first, first + self.batch)
+            for row, state in enumerate(self.states(conditions[batch], faults[batch])):
+                values[batch, row] = self.meters.true_values(state, conditions.outdoor_c[batch, row])
+        for episode, fault in enumerate(faults):
+            if fault and mechanism(self.plant, fault) == "sensor_drift":
+                sensor = self.meters.sensors.index(fault.component)
+                values[episode, :, sensor] += fault.severity * fault.progress(rows)
+        return self.meters.to_readings(values)
+
+    def pairs(
+        self, conditions: Conditions, faults: Sequence[Fault | None], rng: np.random.Generator | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Readings with and without each fault. Given `rng`, both carry one and the same noise."""
+        faulty, healthy = self.readings(conditions, faults), self.readings(conditions)
+        if rng is None:
+            return faulty, healthy
+        shocks = rng.standard_normal(faulty.shape)
+        return self.meters.noisy(faulty, shocks), self.meters.noisy(healthy, shocks)
+
+    def states(self, conditions: Conditions, faults: Sequence[Fault | None] | None = None) -> Iterator[State]:
+        """The whole network, row by row."""
+        rows = conditions.outdoor_c.shape[1]
+        damage = Damage(self.circuit, faults or [None] * len(conditions), rows)
+        pace = approach(conditions.response_s, self.step_s)
+        state = self.steady(conditions.outdoor_c[:, 0], conditions.demand_kw[:, 0])
+        self.pipes.fill(state.flow_kg_s, state.inlet_c)
+        for row in range(rows):
+            outdoor_c = conditions.outdoor_c[:, row]
+            wanted = self._wanted_kg_s(state, outdoor_c, conditions.demand_kw[:, row])
+            opening = self._control.opening(state, wanted, pace)
+            wear, leak = damage.strike(row, state, opening)
+            flow, pressure = self._flows(state, wanted, opening, wear, leak)
+            outlets = self._outlets(state, flow, outdoor_c, self.step_s)
+            self.pipes.push(flow, outlets)
+            node_c, inlet_c, outlet_c = mix(self.circuit, flow, outlets, state.node_c)
+            self.pipes.refill(inlet_c)
+            state = State(flow, opening, inlet_c, outlet_c, pressure, node_c, leak)
+            yield state
+
+    def steady(self, outdoor_c: np.ndarray, demand_kw: np.ndarray) -> State:
+        """The healthy network at rest, for `outdoor_c` (episode,) and `demand_kw` (episode, building)."""
+        state = self._first_guess(outdoor_c)
+        wear, pace = np.ones_like(state.opening), np.array(SETTLING_PACE)
+        wanted = self._wanted_kg_s(state, outdoor_c, demand_kw)
+        for _ in range(SETTLING_ROUNDS):
+            wanted += pace * (self._wanted_kg_s(state, outdoor_c, demand_kw) - wanted)
+            opening = self._control.opening(state, wanted, pace)
+            flow, pressure = self._flows(state, wanted, opening, wear, state.leak_kg_s)
+            outlets = self._outlets(state, flow, outdoor_c, np.inf)
+            self.pipes.steady(flow, outlets)
+            node_c, inlet_c, outlet_c = mix(self.circuit, flow, outlets, state.node_c)
+            before, state = state, State(flow, opening, inlet_c, outlet_c, pressure, node_c, state.leak_kg_s)
+            if np.allclose(flow, before.flow_kg_s, rtol=1e-4) and np.allclose(
+                node_c, before.node_c, atol=1e-3
+            ):
+                break
+        return state
+
+    def _first_guess(self, outdoor_c: np.ndarray) -> State:
+        circuit, episodes = self.circuit, len(outdoor_c)
+        branches, nodes = np.ones((len(circuit.branches), episodes)), np.ones((circuit.nodes, episodes))
+        opening, valves = branches.copy(), circuit.of_kind("valve")
+        opening[valves] = circuit.column(valves, "opening")
+        hot_c = np.max([source.set_point_c(outdoor_c) for source in self.plant.sources.values()], axis=0)
+        return State(
+            flow_kg_s=branches * self._buildings.design_kg_s.mean(),
+            opening=opening,
+            inlet_c=branches * hot_c,
+            outlet_c=branches * hot_c,
+            pressure_kpa=nodes * self.plant.static_pressure_kpa,
+            node_c=nodes * hot_c,
+            leak_kg_s=0 * nodes,
+        )
+
+    def _wanted_kg_s(self, before: State, outdoor_c: np.ndarray, demand_kw: np.ndarray) -> np.ndarray:
+        wanted = np.zeros_like(before.flow_kg_s)
+        wanted[self._buildings.branches] = self._buildings.wanted_kg_s(before, demand_kw.T)
+        wanted[self._exchangers.branches] = self._exchangers.wanted_kg_s(before, outdoor_c)
+        wanted[self._bypasses] = self._bypass_kg_s
+        return wanted
+
+    def _flows(
+        self, before: State, wanted_kg_s: np.ndarray, opening: np.ndarray, wear: np.ndarray, leak: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        limit = self._control.limit_kg_s(wanted_kg_s)
+        guess = np.where(np.isfinite(limit), limit, before.flow_kg_s)
+        law = self._resistances.law(opening, limit, wear)
+        return solve_flows(self.circuit, law, leak, guess, before.pressure_kpa)
+
+    def _outlets(self, before: State, flow_kg_s: np.ndarray, outdoor_c: np.ndarray, step_s: float) -> Outlets:
+        outlets = Outlets.unchanged(flow_kg_s.shape)
+        self._sources.heat(before, flow_kg_s, outdoor_c, step_s, outlets)
+        self._buildings.cool(before, flow_kg_s, step_s, outlets)
+        self._exchangers.exchange(before, flow_kg_s, outlets)
+        return outlets
