@@ -1,0 +1,171 @@
+"""Which rows each fold of an evaluation tests on, and which it must not train on."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from faultgraph.data.recording import NORMAL, UNKNOWN, Recording
+from faultgraph.errors import InputError
+
+DEFAULT_FOLDS = 3
+PAPER_FOLDS, PAPER_TEST_SHARE = 10, 0.1
+GAP_WINDOWS = 2  # left out of training on each side of a held-out event or block
+
+
+class Span(NamedTuple):
+    recording: int  # its place in the list of recordings
+    first: int
+    stop: int  # one past the last row
+
+
+@dataclass(frozen=True)
+class Fold:
+    test: tuple[Span, ...]
+    gap: int = 0  # rows
+
+    def training(self, recordings: Sequence[Recording]) -> list[Recording]:
+        """The recordings with the test rows, and the gap around them, blanked."""
+        hidden = [np.zeros(len(recording), dtype=bool) for recording in recordings]
+        for place, first, stop in self.test:
+            hidden[place][max(first - self.gap, 0) : stop + self.gap] = True
+        return [_blanked(r, rows) for r, rows in zip(recordings, hidden, strict=True) if not rows.all()]
+
+
+@dataclass(frozen=True)
+class Split:
+    kind: str  # what is held out: "recordings", "events", "blocks" or "windows"
+    folds: tuple[Fold, ...]
+
+
+def split_recordings(
+    recordings: Sequence[Recording], window: int, folds: int | None = None, seed: int = 0
+) -> Split:
+    """Hold out whole recordings or, if most faults are in only one, whole events, or else blocks of time.
+
+    Every row is tested once. There are fewer folds than asked if there are fewer parts to hold out.
+    """
+    folds = _fold_count(folds, DEFAULT_FOLDS, least=2)
+    measured = _measured(recordings, window)
+    gap = GAP_WINDOWS * window
+    whole = [Span(place, 0, len(recordings[place])) for place in measured]
+    events = [span for place in measured for span in _around_events(place, recordings[place])]
+    for kind, parts, margin in ("recordings", whole, 0), ("events", events, gap):
+        held = {part: _states_in(recordings[part.recording], part, window) for part in parts}
+        held = {part: states for part, states in held.items() if states}
+        if _repeats_most_states(list(held.values())):
+            return Split(kind, tuple(Fold(test, margin) for test in _deal(held, folds, seed)))
+    runs = [windows for _, windows in _runs_of_windows(recordings, measured, window)]
+    blocks = (tuple(_blocks(runs, fold, folds)) for fold in range(min(folds, max(map(len, runs)))))
+    return Split("blocks", tuple(Fold(test, gap) for test in blocks))
+
+
+def split_windows(
+    recordings: Sequence[Recording], window: int, folds: int | None = None, seed: int = 0
+) -> Split:
+    """The paper's protocol: a random tenth of each state's windows is the test set of every fold."""
+    folds = _fold_count(folds, PAPER_FOLDS, least=1)
+    by_state: dict[str, list[Span]] = {}
+    for state, windows in _runs_of_windows(recordings, _measured(recordings, window), window):
+        by_state.setdefault(state, []).extend(windows)
+    random, test = np.random.default_rng(seed), []
+    for windows in by_state.values():
+        count = min(max(round(PAPER_TEST_SHARE * len(windows)), 1), len(windows) - 1)
+        test += [windows[place] for place in random.permutation(len(windows))[:count]]
+    return Split("windows", (Fold(tuple(sorted(test))),) * folds)
+
+
+def _fold_count(asked: int | None, default: int, least: int) -> int:
+    if asked is not None and asked < least:
+        raise InputError(f"--folds is {asked}. This split needs at least {least}.")
+    return asked or default
+
+
+def _measured(recordings: Sequence[Recording], window: int) -> list[int]:
+    """The recordings that may be tested on, once it is clear that they hold something to test."""
+    places = [place for place, recording in enumerate(recordings) if not recording.generated]
+    if not places:
+        raise InputError("Every recording is generated, and those are never tested on. Add measured ones.")
+    states = {state for state, _ in _runs_of_windows(recordings, places, window)}
+    if not states - {NORMAL, UNKNOWN}:
+        raise InputError(
+            f"No logged fault fills a window of {window} rows, so there is nothing to score. "
+            "Give the faults with --events or --label, or choose a shorter --window."
+        )
+    return places
+
+
+def _runs(recording: Recording) -> Iterator[tuple[int, int, str]]:
+    """The half-open ranges of rows in one state, with no break in time."""
+    states = recording.states()
+    edges = {0, *(stop for _, stop in recording.stretches())}
+    edges.update((np.flatnonzero(states[1:] != states[:-1]) + 1).tolist())
+    return ((first, stop, states[first]) for first, stop in pairwise(sorted(edges)))
+
+
+def _runs_of_windows(
+    recordings: Sequence[Recording], places: list[int], window: int
+) -> Iterator[tuple[str, list[Span]]]:
+    """Each run's state and windows, which are cut without overlap from the first row after a break."""
+    for place in places:
+        beginnings, origin = {first for first, _ in recordings[place].stretches()}, 0
+        for first, stop, state in _runs(recordings[place]):
+            origin = first if first in beginnings else origin
+            if starts := range(first + (origin - first) % window, stop - window + 1, window):
+                yield state, [Span(place, start, start + window) for start in starts]
+
+
+def _around_events(place: int, recording: Recording) -> list[Span]:
+    """A recording cut halfway between its events."""
+    events = sorted(recording.events, key=lambda event: event.first)
+    cuts = [(one.last + 1 + following.first) // 2 for one, following in pairwise(events)]
+    return [Span(place, first, stop) for first, stop in pairwise([0, *cuts, len(recording)])]
+
+
+def _states_in(recording: Recording, span: Span, window: int) -> set[str]:
+    """The states that have a window's worth of rows in the span."""
+    rows: Counter[str] = Counter()
+    for event in recording.events:
+        rows[event.fault] += max(min(event.last + 1, span.stop) - max(event.first, span.first), 0)
+    rows[NORMAL] = span.stop - span.first - rows.total()
+    return {state for state, count in rows.items() if count >= window}
+
+
+def _repeats_most_states(parts: list[set[str]]) -> bool:
+    counts = Counter(state for states in parts for state in states - {UNKNOWN})
+    healthy = counts.pop(NORMAL, 0)
+    return healthy != 1 and 2 * sum(count > 1 for count in counts.values()) >= max(len(counts), 1)
+
+
+def _deal(parts: dict[Span, set[str]], folds: int, seed: int) -> list[tuple[Span, ...]]:
+    """Give each part, rarest first, to the fold that has least of its states."""
+    counts = Counter(state for states in parts.values() for state in states)
+    rarest_first = {part: sorted((counts[s], s) for s in states) for part, states in parts.items()}
+    spans = list(parts)
+    shuffled = [spans[place] for place in np.random.default_rng(seed).permutation(len(spans))]
+    hands: list[list[Span]] = [[] for _ in range(min(folds, len(parts)))]
+    dealt: Counter[tuple[int, str]] = Counter()
+    for part in sorted(shuffled, key=lambda part: rarest_first[part][0]):
+        loads = [([dealt[n, s] for _, s in rarest_first[part]], len(hand)) for n, hand in enumerate(hands)]
+        lightest = loads.index(min(loads))
+        hands[lightest].append(part)
+        dealt.update((lightest, state) for state in parts[part])
+    return [tuple(sorted(hand)) for hand in hands]
+
+
+def _blocks(runs: list[list[Span]], fold: int, folds: int) -> Iterator[Span]:
+    """The fold's share of each run, so that every fold has some of every state."""
+    for windows in runs:
+        if len(share := np.array_split(np.arange(len(windows)), folds)[fold]):
+            yield windows[share[0]]._replace(stop=windows[share[-1]].stop)
+
+
+def _blanked(recording: Recording, hidden: np.ndarray) -> Recording:
+    if not hidden.any():
+        return recording
+    values = np.where(hidden[:, None], np.nan, recording.values)
+    events = tuple(event for event in recording.events if not hidden[event.first : event.last + 1].all())
+    return replace(recording, values=values, events=events, logged=None)
