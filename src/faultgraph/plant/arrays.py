@@ -13,3 +13,20 @@ def namespace(array: Array) -> ModuleType:
     """The library that `array` belongs to."""
     torch = sys.modules.get("torch")
     return torch if torch is not None and isinstance(array, torch.Tensor) else np
+
+
+def plain(array: Array) -> np.ndarray:
+    """The numbers alone, for finding rows: nothing done with them is differentiated."""
+    return array if namespace(array) is np else array.detach().cpu().numpy()
+
+
+def like(numbers: np.ndarray, array: Array) -> Array:
+    """`numbers` with the library, type and device of `array`."""
+    return numbers.astype(array.dtype) if namespace(array) is np else array.new_tensor(numbers)
+
+
+def take(array: Array, rows: np.ndarray) -> Array:
+    """`array` (..., row) at the `rows` of the same shape."""
+    if namespace(array) is np:
+        return np.take_along_axis(array, rows, axis=-1)
+    return array.gather(-1, namespace(array).as_tensor(rows, device=array.device))

@@ -200,7 +200,8 @@ class Building(Entry):
     room_c: Celsius = 20.0
     radiator_excess_k: Positive = 47.0
     """The log-mean of water above room at the design load."""
-    radiator_exponent: float = Field(1.3, ge=1, le=2)
+    radiator_exponent: float = Field(1.0, ge=0.8, le=2)
+    """Output grows with this power of the log-mean; `plant update` sets it."""
     radiator_factor: Positive = 1.0
     """Output as found over as designed; `plant update` sets it."""
     lag_min: NonNegative = 15.0

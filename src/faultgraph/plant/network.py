@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import networkx as nx
 
-from faultgraph.plant.mistakes import PlantError, closest
+from faultgraph.data import closest
+from faultgraph.plant.mistakes import PlantError
 from faultgraph.plant.schema import SECTIONS, Plant
 
 Kind = Literal["source", "pump", "pipe", "valve", "building", "bypass", "primary", "secondary", "link"]

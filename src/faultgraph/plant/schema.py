@@ -18,9 +18,10 @@ from faultgraph.plant.components import (
     Valve,
     Water,
 )
+from faultgraph.plant.devices import AnyDevice, Relation
 from faultgraph.plant.monitoring import MECHANISMS, Evidence, FaultMode, Sensor
 
-SECTIONS = ("sources", "pumps", "pipes", "valves", "manifolds", "exchangers", "buildings")
+SECTIONS = ("sources", "pumps", "pipes", "valves", "manifolds", "exchangers", "buildings", "devices")
 
 
 class Plant(Entry):
@@ -40,9 +41,13 @@ class Plant(Entry):
     manifolds: dict[Name, Manifold] = Field(default_factory=dict)
     exchangers: dict[Name, Exchanger] = Field(default_factory=dict)
     buildings: dict[Name, Building] = Field(default_factory=dict)
+    devices: dict[Name, AnyDevice] = Field(default_factory=dict)
     sensors: dict[Name, Sensor] = Field(default_factory=dict)
+    rules: dict[Name, Relation] = Field(default_factory=dict)
     faults: dict[Name, FaultMode] = Field(default_factory=dict)
     """Changes to the five built-in fault modes, and further ones."""
+    confidence_half_life_days: Positive = 365.0
+    """A rule that no data has tested for this long keeps half of its confidence."""
     evidence: dict[str, Evidence] = Field(default_factory=dict)
 
     @model_validator(mode="before")

@@ -1,6 +1,7 @@
 """Where each fault mode can happen."""
 
-from faultgraph.plant.mistakes import PlantError, closest
+from faultgraph.data import closest
+from faultgraph.plant.mistakes import PlantError
 from faultgraph.plant.network import Network, build_network
 from faultgraph.plant.schema import Plant
 

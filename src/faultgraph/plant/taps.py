@@ -1,6 +1,7 @@
 """Where in the circuit each sensor sits."""
 
-from faultgraph.plant.mistakes import PlantError, closest
+from faultgraph.data import closest
+from faultgraph.plant.mistakes import PlantError
 from faultgraph.plant.monitoring import Sensor
 from faultgraph.plant.network import Network, Tap
 from faultgraph.plant.schema import Plant
@@ -13,7 +14,7 @@ def find_taps(network: Network, plant: Plant) -> dict[str, Tap]:
     for name, sensor in plant.sensors.items():
         if sensor.measures == "outdoor_temperature":
             taps[name] = Tap("outdoor")
-        elif sensor.measures not in OUTSIDE and sensor.at is not None:
+        elif sensor.measures not in OUTSIDE and sensor.at is not None and sensor.at not in plant.devices:
             known = [*network.index, *network.places, *plant.pipes]
             if sensor.at not in known:
                 cause = f'no component or place is named "{sensor.at}".{closest(sensor.at, known)}'

@@ -1,0 +1,112 @@
+"""Rules of energy devices (Eqs. 1 to 5, 7, 9 and 10)."""
+
+from collections.abc import Iterator
+
+from faultgraph.plant.arrays import Array, namespace
+from faultgraph.plant.devices import (
+    Boiler,
+    Counterflow,
+    Device,
+    GasTurbine,
+    Grid,
+    HeatPump,
+    Hub,
+    PowerBalance,
+    Storage,
+)
+from faultgraph.plant.rules.dynamics import earlier, lagged
+from faultgraph.plant.rules.rule import Rule, draft
+from faultgraph.plant.rules.signals import STEP_S, Signal, presence, total
+from faultgraph.plant.rules.survey import Survey
+
+FLOOR_KW = 0.5
+STORAGE_SMOOTHING_S = 600.0  # a level gauge is too coarse to be differenced row by row
+
+
+def device_rules(survey: Survey) -> Iterator[Rule]:
+    for name, device in survey.plant.devices.items():
+        if all(sensor in survey.readings for _, sensor, _ in device.bound()):
+            for subject, residual, throughput, wording in _laws(survey, name, device):
+                allowed = device.tolerance * abs(throughput) + FLOOR_KW
+                yield draft(
+                    device.type, subject, [name], "kW", residual.given(("device", name)), allowed, wording
+                )
+
+
+def _laws(survey: Survey, name: str, device: Device) -> Iterator[tuple[str, Signal, Signal, str]]:
+    """The subject, residual, throughput and wording of each of a device's rules."""
+    read = survey.readings
+
+    def summed(sensors: tuple[str, ...]) -> Signal:
+        return total(read[sensor] for sensor in sensors)
+
+    def gives(
+        sensor: str, expected: Signal, cause: str, subject: str = name
+    ) -> tuple[str, Signal, Signal, str]:
+        return (
+            subject,
+            read[sensor] - expected,
+            expected,
+            f"{sensor} is {{}} <more|less> than {name} gives {cause}",
+        )
+
+    match device:
+        case HeatPump():
+            yield gives(device.heat, device.cop * read[device.power], "for its power")
+        case Boiler():
+            yield gives(device.heat, device.efficiency * read[device.power], "for its power")
+        case GasTurbine():
+            kj_kg = 1000 * device.heating_value_mj_kg
+            yield gives(device.power, device.efficiency * kj_kg * read[device.gas], "for its gas")
+        case Counterflow():
+            ends = read[device.hot_in] - read[device.cold_out], read[device.hot_out] - read[device.cold_in]
+            yield gives(device.heat, device.ua_kw_k * Signal(_log_mean, *ends), "at these temperatures")
+        case Grid():
+            yield gives(device.loss, _grid_loss_kw(read, device), "off at these voltages")
+        case Hub():
+            for output, row in zip(device.outputs, device.coupling, strict=True):
+                expected = total(
+                    share * read[sensor] for share, sensor in zip(row, device.inputs, strict=True)
+                )
+                yield gives(output, expected, "for its inputs", f"{name}, {output}")
+        case PowerBalance():
+            entering = summed(device.inputs)
+            missing = entering - summed(device.outputs + device.losses)
+            yield name, missing, entering, f"{{}} <more|less> enters {name} than leaves it"
+        case Storage():
+            entering, leaving, stored = summed(device.inputs), summed(device.outputs), read[device.stored]
+            growth = (stored - earlier(stored, 0)) * 3600 / STEP_S
+            seen = earlier(presence(survey.columns[device.stored]), 0, before_start=0.0)
+            missing = lagged(seen * (entering - leaving - device.loss_kw - growth), STORAGE_SMOOTHING_S)
+            yield (
+                name,
+                missing,
+                abs(entering) + abs(leaving),
+                f"{{}} <more|less> goes into {name} than it stores",
+            )
+
+
+def _log_mean(first: Array, second: Array) -> Array:
+    xp = namespace(first)
+    first, second = first.clip(0.01, None), second.clip(0.01, None)
+    spread = abs(xp.log(first / second)) + 1e-6
+    return xp.maximum(first, second) * -xp.expm1(-spread) / spread
+
+
+def _grid_loss_kw(read: dict[str, Signal], grid: Grid) -> Signal:
+    """Eq. 7 summed by line: g·|V_i − V_j|². The double sum would lose the loss among far larger terms."""
+
+    def squared_drop(near: Array, far: Array, angle: Array) -> Array:
+        return (near - far) ** 2 + 4 * near * far * namespace(angle).sin(angle / 2) ** 2
+
+    return total(
+        1000
+        * (1 / complex(line.resistance_ohm, line.reactance_ohm)).real
+        * Signal(
+            squared_drop,
+            read[grid.voltages[line.start]],
+            read[grid.voltages[line.end]],
+            read[grid.angles[line.start]] - read[grid.angles[line.end]],
+        )
+        for line in grid.lines
+    )

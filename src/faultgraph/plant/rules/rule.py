@@ -1,0 +1,97 @@
+"""A rule: something that holds between sensors while the plant is healthy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from faultgraph.plant.arrays import Array, like, namespace
+from faultgraph.plant.confidence import UNTESTED_WEIGHT
+from faultgraph.plant.rules.signals import Premise, Readings, Signal, rows_needed, work_out
+
+UNTIMED_STEP_S = 60.0
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """Its residual is near zero on a healthy plant, in `unit`, and within `allowed` while the rule holds."""
+
+    name: str
+    kind: str
+    components: tuple[str, ...]
+    unit: str
+    signal: Signal = field(repr=False)
+    allowed: Signal = field(repr=False)
+    wording: tuple[str, str] = field(repr=False)  # above zero and below; "{}" stands for the amount
+    sensors: tuple[str, ...] = ()
+    columns: tuple[int, ...] = field(default=(), repr=False)
+    confidence: float = UNTESTED_WEIGHT
+    standing: str = "untested"
+
+    @property
+    def premises(self) -> frozenset[Premise]:
+        return self.signal.premises
+
+    def memory(self, step_s: float | None = None) -> int:
+        """How many earlier rows can bear on a row's residual."""
+        return memory([self], step_s)
+
+    def residual(self, values: Array, step_s: float | None = None) -> Array:
+        """(..., row, sensor) to (..., row); see `residuals`."""
+        return residuals([self], values, step_s)[..., 0]
+
+    def sentence(self, residual: float) -> str:
+        """What a residual of this size means, in an engineer's words."""
+        size = np.format_float_positional(abs(residual), precision=2, fractional=False, trim="-")
+        return self.wording[int(residual < 0)].replace("{}", f"{size} {self.unit}".strip(), 1)
+
+
+def draft(
+    kind: str,
+    subject: str,
+    components: Sequence[str],
+    unit: str,
+    signal: Signal,
+    allowed: Signal,
+    wording: str,
+) -> Rule:
+    """A rule named for its kind and subject. In `wording`, "<more|less>" goes by the residual's sign."""
+    before, _, rest = wording.partition("<")
+    choice, _, after = rest.partition(">")
+    above, _, below = choice.partition("|")
+    name = f"{kind.replace('_', ' ')} at {subject}"
+    sentences = before + above + after, before + below + after
+    return Rule(name, kind, tuple(dict.fromkeys(components)), unit, signal, allowed, sentences)
+
+
+def memory(rules: Sequence[Rule], step_s: float | None = None) -> int:
+    """How many earlier rows can bear on any of the rules' residuals."""
+    return rows_needed([rule.signal for rule in rules], step_s or UNTIMED_STEP_S)
+
+
+def residuals(rules: Sequence[Rule], values: Array, step_s: float | None = None) -> Array:
+    """All residuals, (..., row, rule), of an array or tensor (..., row, sensor) in the users' units.
+
+    The columns are those given to `derive_rules`, and the rows are `step_s` apart. A residual is NaN in a
+    row where one of its sensors is. The plant is taken to have been steady before the first row.
+    """
+    return _stacked(rules, [rule.signal for rule in rules], values, step_s)
+
+
+def tolerances(rules: Sequence[Rule], values: Array, step_s: float | None = None) -> Array:
+    """How large each residual may be, once its noise is averaged out, before its rule is broken."""
+    return _stacked(rules, [rule.allowed for rule in rules], values, step_s)
+
+
+def _stacked(rules: Sequence[Rule], signals: list[Signal], values: Array, step_s: float | None) -> Array:
+    xp = namespace(values)
+    values = values * 1.0  # whole numbers become floats
+    if not rules or 0 in values.shape:
+        return like(np.zeros((*values.shape[:-1], len(rules))), values)
+    readings = Readings.of(values, step_s or UNTIMED_STEP_S)
+    with np.errstate(all="ignore"):  # absurd readings may overflow
+        stacked = xp.stack(work_out(signals, readings), -1)
+    if readings.present.all():
+        return stacked
+    known = np.stack([readings.present[list(rule.columns)].all(0) for rule in rules], -1)
+    return xp.where(like(known, stacked) > 0, stacked, np.nan)

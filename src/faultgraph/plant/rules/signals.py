@@ -1,0 +1,148 @@
+"""Signals: formulas over a plant's readings, written once and worked out for arrays or tensors."""
+
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from faultgraph.plant.arrays import Array, like, namespace, plain, take
+
+# What a formula takes for granted about a component: that it loses no water, keeps its pressure law, keeps
+# its heat law, follows its demand, or works as its entry says; or that its flow may be guessed from the weather.
+Aspect = Literal["tight", "hydraulic", "thermal", "control", "device", "guess"]
+Premise = tuple[Aspect, str]
+
+_births = itertools.count()
+
+
+@dataclass(frozen=True)
+class Readings:
+    columns: Array  # (sensor, ..., row), with no gaps
+    present: np.ndarray  # the same shape; False in the gaps
+    step_s: float
+
+    @classmethod
+    def of(cls, values: Array, step_s: float) -> "Readings":
+        """Fill each gap with the reading after it.
+
+        That is causal, since a rule gives nothing for a row where one of its sensors is missing, and unlike
+        the reading before it, it lets nothing in from before the rule's memory.
+        """
+        xp = namespace(values)
+        columns = xp.moveaxis(values, -1, 0)
+        present = np.isfinite(plain(columns))
+        if not present.all():
+            count = present.shape[-1]
+            rows = np.where(present, np.arange(count), count - 1)
+            following = np.minimum.accumulate(rows[..., ::-1], axis=-1)[..., ::-1].copy()
+            columns = take(xp.nan_to_num(columns, nan=0.0, posinf=0.0, neginf=0.0), following)
+        return cls(columns, present, step_s)
+
+
+class Signal:
+    """`formula` of the `inputs`' values, as an array (..., row). Inputs that are no signals pass as they are."""
+
+    def __init__(
+        self,
+        formula: Callable[..., Any],
+        *inputs: Any,
+        sensors: Iterable[str] = (),
+        premises: Iterable[Premise] = (),
+        reach: Callable[[float], int] | None = None,
+    ) -> None:
+        self.formula, self.inputs = formula, inputs
+        self.reach = reach  # how many rows it looks back into its inputs, for a step in seconds
+        self.parents: list[Signal] = [given for given in inputs if isinstance(given, Signal)]
+        self.sensors: frozenset[str] = frozenset(sensors).union(*(p.sensors for p in self.parents))
+        self.premises: frozenset[Premise] = frozenset(premises).union(*(p.premises for p in self.parents))
+        self.birth = next(_births)
+
+    def given(self, *premises: Premise) -> "Signal":
+        return Signal(operator.pos, self, premises=premises)
+
+    def clip(self, low: float | None, high: float | None) -> "Signal":
+        return Signal(lambda value: value.clip(low, high), self)
+
+    def __add__(self, other: "Signal | float") -> "Signal":
+        return Signal(operator.add, self, other)
+
+    def __sub__(self, other: "Signal | float") -> "Signal":
+        return Signal(operator.sub, self, other)
+
+    def __rsub__(self, other: float) -> "Signal":
+        return Signal(operator.sub, other, self)
+
+    def __mul__(self, other: "Signal | float") -> "Signal":
+        return Signal(operator.mul, self, other)
+
+    def __truediv__(self, other: "Signal | float") -> "Signal":
+        return Signal(operator.truediv, self, other)
+
+    def __neg__(self) -> "Signal":
+        return Signal(operator.neg, self)
+
+    def __abs__(self) -> "Signal":
+        return Signal(abs, self)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+READINGS = Signal(lambda: None)  # `work_out` puts the readings in its place
+STEP_S = Signal(lambda readings: readings.step_s, READINGS)
+
+
+def column(sensor: str, number: int) -> Signal:
+    return Signal(lambda readings: readings.columns[number], READINGS, sensors=[sensor])
+
+
+def presence(number: int) -> Signal:
+    """1 where the column has a reading, else 0."""
+    return Signal(lambda readings: like(readings.present[number], readings.columns), READINGS)
+
+
+def constant(value: float) -> Signal:
+    return Signal(
+        lambda readings: like(np.full(readings.present.shape[1:], value), readings.columns), READINGS
+    )
+
+
+def total(signals: Iterable[Signal]) -> Signal:
+    terms = list(signals) or [constant(0.0)]
+    return terms[0] if len(terms) == 1 else Signal(lambda *values: sum(values[1:], values[0]), *terms)
+
+
+def work_out(signals: Sequence[Signal], readings: Readings) -> list[Array]:
+    """The value of each signal. What they share is worked out once, and let go after its last use."""
+    order = _lineage(signals)
+    last_use = {parent: signal for signal in order for parent in signal.parents}
+    wanted = set(signals)
+    values: dict[Signal, Any] = {}
+    for signal in order:
+        inputs = (values[given] if isinstance(given, Signal) else given for given in signal.inputs)
+        values[signal] = readings if signal is READINGS else signal.formula(*inputs)
+        for parent in signal.parents:
+            if last_use[parent] is signal and parent not in wanted:
+                values.pop(parent, None)
+    return [values[signal] for signal in signals]
+
+
+def rows_needed(signals: Sequence[Signal], step_s: float) -> int:
+    """How many earlier rows can bear on the signals' values."""
+    needed: dict[Signal, int] = {}
+    for signal in _lineage(signals):
+        own = signal.reach(step_s) if signal.reach else 0
+        needed[signal] = own + max((needed[parent] for parent in signal.parents), default=0)
+    return max(needed.values(), default=0)
+
+
+def _lineage(signals: Sequence[Signal]) -> list[Signal]:
+    """The signals and all that they come from, each after its inputs."""
+    found, waiting = set(signals), list(signals)
+    while waiting:
+        new = set(waiting.pop().parents) - found
+        found |= new
+        waiting.extend(new)
+    return sorted(found, key=operator.attrgetter("birth"))

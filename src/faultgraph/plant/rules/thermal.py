@@ -1,0 +1,119 @@
+"""Rules of heat: pipe loss and delay, mixing, radiators, exchangers, and the balance of each heat meter."""
+
+from collections.abc import Iterator
+
+from faultgraph.plant.network import Tap
+from faultgraph.plant.rules.flows import Flows
+from faultgraph.plant.rules.rule import Rule, draft
+from faultgraph.plant.rules.signals import Signal, constant
+from faultgraph.plant.rules.survey import Survey
+from faultgraph.plant.rules.temperatures import Temperatures
+
+ALLOWED_K, ALLOWED_GUESSED_K = 0.8, 3.0
+HEAT_SHARE, HEAT_FLOOR_K = 0.05, 0.5  # Eq. 33, and what two thermometers may be off at low load
+TRICKLE = 0.05  # of the smallest design flow; a thermometer in slower water says little of what is upstream
+BY_KIND = {  # of the branch that the water leaves
+    "source": ("set_point", "its set point"),
+    "secondary": ("set_point", "its set point"),
+    "building": ("radiator_law", "what the radiators leave at this flow"),
+    "primary": ("exchanger_law", "what the exchanger leaves at these flows"),
+}
+
+
+def temperature_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Rule]:
+    """Each thermometer against the water that reaches it."""
+    for tap, (sensor, *_) in survey.tapped.items():
+        if tap.quantity != "temperature":
+            continue
+        law = None
+        if tap.branch is not None:
+            branch = survey.branches[tap.branch]
+            expected, flow = temperatures.expected(tap.branch), temperatures.flows.get(tap.branch)
+            law = BY_KIND.get(branch.kind)
+        elif tap.node is not None:
+            expected, flow = temperatures.arriving(tap.node), temperatures.inflow(tap.node)
+        if expected is None:
+            continue
+        if law:
+            (kind, cause), subject, passed = law, branch.component, [branch.component]
+        else:
+            subject, passed = (
+                sensor,
+                sorted(name for aspect, name in expected.premises if aspect == "thermal"),
+            )
+            kind, cause = "pipe_loss", "the water sent to it, after the pipes' loss and delay"
+            if survey.plant.sensors[sensor].measures == "return_temperature":
+                kind, cause = "mixing", "the mixture of the water that returns to it"
+        residual = survey.readings[sensor] - expected
+        if flow and kind != "set_point":
+            residual = residual * _flowing(survey, flow)
+        wording = f"{sensor} reads {{}} <above|below> {cause}"
+        yield draft(kind, subject, passed, "K", residual, _allowed_k(residual), wording)
+
+
+def heat_rules(survey: Survey, flows: Flows, temperatures: Temperatures) -> Iterator[Rule]:
+    """Each heat meter against its water (Eq. 32), and each exchanger's two sides against each other."""
+    for tap, (sensor, *_) in survey.tapped.items():
+        if tap.quantity == "heat" and tap.branch is not None:
+            carried = carried_heat(survey, temperatures, tap.branch)
+            if carried and sensor not in carried.sensors:  # else the flow came from this very meter
+                name = survey.branches[tap.branch].component
+                wording = (
+                    f"the heat meter of {name} reads {{}} <more|less> than its flow and temperatures give"
+                )
+                yield _heat_balance(
+                    survey, name, survey.readings[sensor], carried, flows.known[tap.branch], wording
+                )
+    for name, secondary in survey.network.secondaries.items():
+        sides = survey.network.index[name], secondary
+        given, taken = (carried_heat(survey, temperatures, number) for number in sides)
+        if given and taken and Tap("temperature", branch=sides[0]) in survey.tapped:
+            wording = f"{{}} <more|less> enters {name} than leaves it"
+            yield _heat_balance(
+                survey, f"both sides of {name}", given, taken, flows.known[secondary], wording, name
+            )
+
+
+def carried_heat(survey: Survey, temperatures: Temperatures, number: int) -> Signal | None:
+    """The kW that a consumer takes from its water, or a supplier gives to it."""
+    branch = survey.branches[number]
+    inlet, outlet = temperatures.mixed(branch.start), temperatures.leaving(number)
+    flow = temperatures.flows.get(number)
+    if not (inlet and outlet and flow) or is_guessed(flow):
+        return None
+    change = outlet - inlet if branch.kind in ("source", "secondary") else inlet - outlet
+    return survey.heat_capacity * flow * change
+
+
+def is_guessed(signal: Signal) -> bool:
+    return any(aspect == "guess" for aspect, _ in signal.premises)
+
+
+def _heat_balance(
+    survey: Survey,
+    subject: str,
+    heat: Signal,
+    carried: Signal,
+    flow: Signal,
+    wording: str,
+    component: str = "",
+) -> Rule:
+    floor = HEAT_FLOOR_K * survey.heat_capacity * (abs(flow) + _trickle_kg_s(survey))
+    allowed = Signal(
+        lambda share, least: least + (share - least).clip(0, None), HEAT_SHARE * abs(heat), floor
+    )
+    return draft("heat_balance", subject, [component or subject], "kW", heat - carried, allowed, wording)
+
+
+def _allowed_k(residual: Signal) -> Signal:
+    return constant(ALLOWED_GUESSED_K if is_guessed(residual) else ALLOWED_K)
+
+
+def _flowing(survey: Survey, flow: Signal) -> Signal:
+    """0 in standing water, rising to 1 between one trickle and two."""
+    return (flow / _trickle_kg_s(survey) - 1).clip(0, 1)
+
+
+def _trickle_kg_s(survey: Survey) -> float:
+    flows = [building.design_flow_kg_s(survey.plant.water) for building in survey.plant.buildings.values()]
+    return TRICKLE * min(flows, default=1.0)

@@ -1,0 +1,64 @@
+"""How well each rule holds on recordings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.data import Recording, closest
+from faultgraph.errors import InputError
+from faultgraph.plant.confidence import standing
+from faultgraph.plant.graph import KnowledgeGraph
+from faultgraph.plant.rules import derive_rules
+from faultgraph.plant.schema import Plant
+from faultgraph.plant.update.conflicts import conflict_table
+from faultgraph.plant.update.samples import Samples, healthy_samples, present_sensors
+
+
+@dataclass(frozen=True)
+class Check:
+    rules: pd.DataFrame  # rule, unit, bias, scatter, tolerance, matched, total, confidence, standing
+    conflicts: pd.DataFrame  # recording, start, end, rule, residual, unit, finding, suspect
+    absent: list[str]  # the plant's sensors that no recording has
+    hours: float  # of healthy time
+
+
+def check_plant(plant: Plant, recordings: Sequence[Recording]) -> Check:
+    """Test the rules on the time that is logged as healthy."""
+    return check_samples(plant, take_samples(plant, recordings))
+
+
+def take_samples(plant: Plant, recordings: Sequence[Recording]) -> Samples:
+    sensors = present_sensors(plant, recordings) if recordings else list(plant.sensors)
+    if recordings and plant.sensors and not sensors:
+        first = next(iter(plant.sensors))
+        raise InputError(
+            f'{recordings[0].name} has none of the plant\'s sensors, such as "{first}".'
+            f"{closest(first, recordings[0].sensors)} In the plant file, name each sensor as its column is named."
+        )
+    return healthy_samples(recordings, plant, sensors, derive_rules(plant, sensors))
+
+
+def check_samples(plant: Plant, samples: Samples) -> Check:
+    graph = KnowledgeGraph(plant, samples.sensors)
+    residuals, allowed = samples.residuals(graph.rules), samples.tolerances(graph.rules)
+    tested = np.isfinite(residuals + allowed)
+    seen = pd.DataFrame(np.where(tested, residuals, np.nan))
+    table = pd.DataFrame(
+        {
+            "rule": [rule.name for rule in graph.rules],
+            "unit": [rule.unit for rule in graph.rules],
+            "bias": seen.mean(),
+            "scatter": seen.std(),
+            "tolerance": pd.DataFrame(allowed).mean(),
+            "matched": (abs(residuals) <= allowed).sum(0),
+            "total": tested.sum(0),
+        }
+    )
+    table["confidence"] = table["matched"] / table["total"]
+    table["standing"] = [standing(None if np.isnan(share) else share) for share in table["confidence"]]
+    absent = [name for name in plant.sensors if name not in samples.sensors]
+    return Check(
+        table, conflict_table(samples, graph, residuals, allowed), absent, float(samples.table["hours"].sum())
+    )

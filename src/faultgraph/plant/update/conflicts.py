@@ -1,0 +1,85 @@
+"""Where data that is logged as healthy contradicts the plant's laws (Eq. 24)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.plant.graph import KnowledgeGraph
+from faultgraph.plant.rules import Rule
+from faultgraph.plant.update.samples import Samples
+
+HABITS = ("demand", "valve_travel")  # rules of how a plant is run, which no conservation law backs
+MARGIN = 2  # samples around a conflict in which its cause may already be growing
+COLUMNS = ["recording", "start", "end", "rule", "residual", "unit", "finding", "suspect"]
+
+
+def broken(samples: Samples, rules: Sequence[Rule], misfit: np.ndarray) -> np.ndarray:
+    """(sample, rule): beyond the tolerance, and the same way in the sample before or after."""
+    sign = np.where(abs(misfit) > 1, np.sign(misfit), 0) * [rule.kind not in HABITS for rule in rules]
+    lasting = (sign[1:] == sign[:-1]) & (sign[1:] != 0) & _continues(samples)
+    return np.pad(lasting, ((1, 0), (0, 0)))[: len(sign)] | np.pad(lasting, ((0, 1), (0, 0)))[: len(sign)]
+
+
+def spoilt_by_leaks(samples: Samples, rules: Sequence[Rule], misfit: np.ndarray) -> np.ndarray:
+    """(sample, rule): where water goes missing, and a rule counts on it. No parameter can excuse that."""
+    spoilt = np.zeros(misfit.shape, dtype=bool)
+    conflicts = _widened(samples, broken(samples, rules, misfit))
+    for number, balance in enumerate(rules):
+        if balance.kind == "mass_balance" and conflicts[:, number].any():
+            sharing = [rule is balance or not balance.premises.isdisjoint(rule.premises) for rule in rules]
+            spoilt |= np.outer(conflicts[:, number], sharing)
+    return spoilt
+
+
+def spoilt_by_faults(samples: Samples, rules: Sequence[Rule], misfit: np.ndarray) -> np.ndarray:
+    """(sample, rule): a passing conflict spoils its time for all rules, a standing one only its own rule."""
+    conflicts = broken(samples, rules, misfit)
+    standing = conflicts.sum(0) > np.isfinite(misfit).sum(0) / 2
+    conflicts = _widened(samples, conflicts)
+    return conflicts | conflicts[:, ~standing].any(1, keepdims=True)
+
+
+def conflict_table(
+    samples: Samples, graph: KnowledgeGraph, residuals: np.ndarray, allowed: np.ndarray
+) -> pd.DataFrame:
+    """A row for each rule and each run of samples in which it is broken."""
+    conflicts = broken(samples, graph.rules, residuals / allowed)
+    joined = np.pad(conflicts[1:] & conflicts[:-1] & _continues(samples), ((1, 0), (0, 0)))[: len(conflicts)]
+    suspects: dict[tuple[str, ...], str] = {}
+    rows = []
+    for first, number in np.argwhere(conflicts & ~joined):
+        stop = first + 1
+        while stop < len(joined) and joined[stop, number]:
+            stop += 1
+        rule, residual = graph.rules[number], float(np.median(residuals[first:stop, number]))
+        together = tuple(graph.rules[k].name for k in np.flatnonzero(conflicts[first:stop].mean(0) >= 0.5))
+        if together not in suspects:
+            suspects[together] = _suspect(graph, together)
+        when = (
+            samples.table["recording"].iat[first],
+            samples.table["start"].iat[first],
+            samples.table["end"].iat[stop - 1],
+        )
+        rows.append(
+            (*when, rule.name, round(residual, 4), rule.unit, rule.sentence(residual), suspects[together])
+        )
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _suspect(graph: KnowledgeGraph, rules: tuple[str, ...]) -> str:
+    return next((f"{suspect.fault} at {suspect.component}" for suspect in graph.explain(rules=rules)), "")
+
+
+def _continues(samples: Samples) -> np.ndarray:
+    """(sample − 1, 1): whether the next sample follows without a break."""
+    return (np.diff(samples.table["stretch"].to_numpy()) == 0)[:, None]
+
+
+def _widened(samples: Samples, conflicts: np.ndarray) -> np.ndarray:
+    for _ in range(MARGIN):
+        wider = conflicts.copy()
+        wider[1:] |= conflicts[:-1] & _continues(samples)
+        wider[:-1] |= conflicts[1:] & _continues(samples)
+        conflicts = wider
+    return conflicts

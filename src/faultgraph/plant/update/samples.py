@@ -1,0 +1,174 @@
+"""Healthy time cut into samples of a quarter of an hour, over which a rule's noise averages out."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.data import NORMAL, Recording, name_key
+from faultgraph.errors import InputError
+from faultgraph.plant.rules import Rule, memory, residuals, tolerances
+from faultgraph.plant.rules.rule import UNTIMED_STEP_S
+from faultgraph.plant.schema import Plant
+from faultgraph.plant.units import spelled
+
+SAMPLE_S = 900.0
+FINEST_STEP_S = 60.0  # finer rows are averaged: nothing that the rules know is quicker
+SETTLING_S = 2700.0  # after a start, rules that remember rest on a guess at what came before
+PIECE_ROWS = 1440
+BATCH_READINGS = 1_000_000
+
+
+class Piece(NamedTuple):
+    values: np.ndarray  # (row, sensor), whole samples
+    step_s: float
+    lead: int  # samples that only repeat the piece before, to fill the rules' memory
+    first: int  # the number of its first own sample
+
+
+@dataclass(frozen=True)
+class Samples:
+    sensors: list[str]
+    table: pd.DataFrame  # a row a sample: recording, stretch, start, end, since_s, hours
+    pieces: list[Piece]
+    newest: datetime | None
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def residuals(self, rules: Sequence[Rule]) -> np.ndarray:
+        """(sample, rule); NaN where a sample does not test a rule."""
+        return self._means(residuals, rules)
+
+    def tolerances(self, rules: Sequence[Rule]) -> np.ndarray:
+        """(sample, rule); NaN where a rule's memory reaches too far before the start."""
+        allowed = self._means(tolerances, rules)
+        settling_s = [min(rule.memory(FINEST_STEP_S) * FINEST_STEP_S, SETTLING_S) for rule in rules]
+        return np.where(self.table["since_s"].to_numpy(float)[:, None] < settling_s, np.nan, allowed)
+
+    def thinned(self, most_rows: int) -> "Samples":
+        """Evenly spread pieces with about `most_rows` in all. The other samples test nothing."""
+        every = math.ceil(sum(len(piece.values) for piece in self.pieces) / most_rows)
+        return replace(self, pieces=self.pieces[:: max(every, 1)])
+
+    def _means(self, measure: Callable, rules: Sequence[Rule]) -> np.ndarray:
+        means = np.full((len(self), len(rules)), np.nan)
+        for batch in self._batches():
+            step_s, longest = batch[0].step_s, max(len(piece.values) for piece in batch)
+            values = np.stack(
+                [np.pad(p.values, ((0, longest - len(p.values)), (0, 0)), "edge") for p in batch]
+            )
+            rows = _sample_rows(step_s)
+            for piece, result in zip(batch, measure(rules, values, step_s), strict=True):
+                own = _pooled(result[piece.lead * rows : len(piece.values)], rows)
+                means[piece.first : piece.first + len(own)] = own
+        return means
+
+    def _batches(self) -> Iterator[list[Piece]]:
+        alike = defaultdict(list)
+        for piece in self.pieces:
+            alike[piece.step_s, len(piece.values).bit_length()].append(piece)
+        for pieces in alike.values():
+            count = max(1, BATCH_READINGS // pieces[0].values.size)
+            yield from (pieces[start : start + count] for start in range(0, len(pieces), count))
+
+
+def present_sensors(plant: Plant, recordings: Sequence[Recording]) -> list[str]:
+    """The plant's sensors that any of the recordings has."""
+    found = {name for recording in recordings for name in _columns(plant, recording)}
+    return [name for name in plant.sensors if name in found]
+
+
+def healthy_samples(
+    recordings: Sequence[Recording], plant: Plant, sensors: list[str], rules: Sequence[Rule]
+) -> Samples:
+    pieces: list[Piece] = []
+    table: list[tuple[Any, ...]] = []
+    for recording in recordings:
+        own_step_s = UNTIMED_STEP_S if recording.step is None else recording.step.total_seconds()
+        pooling = max(1, round(FINEST_STEP_S / own_step_s))
+        step_s = pooling * own_step_s
+        rows, span = _sample_rows(step_s), pooling * _sample_rows(step_s)
+        lead, length = math.ceil(min(memory(rules, step_s), PIECE_ROWS) / rows), PIECE_ROWS // rows
+        values, places = _values(plant, recording, sensors), _places(recording)
+        for start, stop in _healthy_stretches(recording):
+            count, stretch = (stop - start) // span, len(table)
+            pooled = _pooled(values[start : start + count * span], pooling)
+            for first in range(0, count, length):
+                before = min(lead, first)
+                pieces.append(
+                    Piece(
+                        pooled[(first - before) * rows : (first + length) * rows],
+                        step_s,
+                        before,
+                        stretch + first,
+                    )
+                )
+            table += [
+                (
+                    recording.name,
+                    stretch,
+                    places[row],
+                    places[row + span - 1],
+                    (row - start) * own_step_s,
+                    span * own_step_s / 3600,
+                )
+                for row in range(start, start + count * span, span)
+            ]
+    ends = [r.times[-1] for r in recordings if r.times is not None and len(r)]
+    newest = max(
+        (pd.Timestamp(end.value).floor("s").to_pydatetime() for end in ends), default=None
+    )  # zones to UTC
+    frame = pd.DataFrame(table, columns=["recording", "stretch", "start", "end", "since_s", "hours"])
+    return Samples(sensors, frame, pieces, newest)
+
+
+def _columns(plant: Plant, recording: Recording) -> dict[str, int]:
+    exact = {name: number for number, name in enumerate(recording.sensors)}
+    loose = {name_key(name): number for name, number in exact.items() if name not in plant.sensors}
+    found = {name: exact.get(name, loose.get(name_key(name))) for name in plant.sensors}
+    return {name: number for name, number in found.items() if number is not None}
+
+
+def _values(plant: Plant, recording: Recording, sensors: list[str]) -> np.ndarray:
+    values = np.full((len(recording), len(sensors)), np.nan)
+    for name, number in _columns(plant, recording).items():
+        sensor, unit = plant.sensors[name], None
+        with suppress(KeyError, ValueError):  # no unit given, or none that we know
+            unit = spelled(recording.units[recording.sensors[number]], str(sensor.dimension))
+        if unit not in (None, sensor.unit):
+            raise InputError(
+                f'{recording.name} gives "{name}" in {unit}, but the plant file has it in {sensor.unit}. '
+                "Set the sensor's `unit` there."
+            )
+        values[:, sensors.index(name)] = recording.values[:, number]
+    return values
+
+
+def _places(recording: Recording) -> Any:
+    return range(len(recording)) if recording.times is None else recording.times
+
+
+def _healthy_stretches(recording: Recording) -> Iterator[tuple[int, int]]:
+    healthy = recording.states() == NORMAL
+    for start, stop in recording.stretches():
+        edges = start + np.flatnonzero(np.diff(healthy[start:stop], prepend=False, append=False))
+        yield from zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True)
+
+
+def _sample_rows(step_s: float) -> int:
+    return max(1, round(SAMPLE_S / step_s))
+
+
+def _pooled(values: np.ndarray, rows: int) -> np.ndarray:
+    """Means of `rows` rows at a time, over the readings that there are."""
+    blocks = values.reshape(len(values) // rows, rows, values.shape[1])
+    known = np.isfinite(blocks)
+    with np.errstate(invalid="ignore"):
+        return np.where(known, blocks, 0).sum(1) / known.sum(1)
