@@ -1,6 +1,12 @@
 """Hydraulics, heat transport, control and faults of a plant."""
 
-from faultgraph.simulation.conditions import Conditions, draw_conditions, heating_season_c, mean_demand_kw
+from faultgraph.simulation.conditions import (
+    RESPONSE_S,
+    Conditions,
+    draw_conditions,
+    heating_season_c,
+    mean_demand_kw,
+)
 from faultgraph.simulation.episodes import as_recordings, check_size, choose_faults, simulate
 from faultgraph.simulation.faults import Fault, draw_fault, simulated_sites
 from faultgraph.simulation.hydraulics import ConvergenceError
@@ -8,6 +14,7 @@ from faultgraph.simulation.simulator import Simulator
 from faultgraph.simulation.state import State
 
 __all__ = [
+    "RESPONSE_S",
     "Conditions",
     "ConvergenceError",
     "Fault",

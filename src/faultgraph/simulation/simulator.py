@@ -24,7 +24,7 @@ LEAST_BATCH = 32
 
 
 class Simulator:
-    """Runs chosen faults under chosen conditions. Each episode begins in the steady state of its first row."""
+    """Runs chosen faults under chosen conditions. An episode begins in the steady state of its first row."""
 
     def __init__(self, plant: Plant, step_s: float = 60.0) -> None:
         if not step_s > 0:

@@ -1,0 +1,7 @@
+"""The KG-GAN and the simple augmenters that it is measured against."""
+
+from faultgraph.synthesis.kggan import PARTS
+from faultgraph.synthesis.screening import Verdict
+from faultgraph.synthesis.synthesizer import METHODS, Synthesis, Synthesizer, synthesize
+
+__all__ = ["METHODS", "PARTS", "Synthesis", "Synthesizer", "Verdict", "synthesize"]

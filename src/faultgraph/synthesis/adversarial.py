@@ -1,0 +1,51 @@
+"""What the two adversarial networks share: their layers, their losses and their record of training."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+
+@dataclass(frozen=True)
+class Training:
+    losses: pd.DataFrame  # a row for each step, a column for each term
+    collapsed: list[str]  # states
+
+
+@contextmanager
+def seeded(rng: np.random.Generator) -> Iterator[None]:
+    """Let torch's randomness follow `rng`, and leave the caller's alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(int(rng.integers(2**31)))
+        yield
+
+
+def tensor(array: object) -> Tensor:
+    return torch.as_tensor(np.asarray(array), dtype=torch.float32)
+
+
+def perceptron(*widths: int) -> nn.Sequential:
+    layers = [layer for sizes in pairwise(widths) for layer in (nn.Linear(*sizes), nn.SiLU())]
+    return nn.Sequential(*layers[:-1])
+
+
+def discriminator_loss(real_logits: Tensor, generated_logits: Tensor) -> Tensor:
+    """The negative of Eq. 35."""
+    return softplus(-real_logits).mean() + softplus(generated_logits).mean()
+
+
+def generator_loss(generated_logits: Tensor) -> Tensor:
+    """−log D(G(z)), which unlike Eq. 35's term keeps its gradient while the discriminator is winning."""
+    return softplus(-generated_logits).mean()
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
+    optimiser.zero_grad()
+    loss.backward(inputs=optimiser.param_groups[0]["params"])
+    optimiser.step()

@@ -1,0 +1,106 @@
+"""Real recordings, cut into the healthy stretches and the examples of faults that generation builds on."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+from scipy.signal import savgol_filter
+
+from faultgraph.data import NO_DATA, NORMAL, UNKNOWN, Recording, name_key, unify
+from faultgraph.errors import InputError
+from faultgraph.plant import Plant
+from faultgraph.simulation import Fault
+from faultgraph.synthesis.episode import Episode
+
+UNTIMED_STEP_S = 60.0
+EPISODE_S = 4 * 3600
+ROWS = (120, 720)  # the range of an episode's length, whatever the step
+LEAST_ROWS = 10
+MOST_EPISODES = 60  # of each state; more add time and little else
+RECOVERY_S = 1800.0  # after a fault ends, the plant is not yet itself
+SMOOTHING_ROWS = 15
+
+
+class History:
+    def __init__(self, plant: Plant, recordings: Sequence[Recording], rows: int | None = None) -> None:
+        recordings = unify(recordings)
+        self.sensors, self.step, self.units = recordings[0].sensors, recordings[0].step, recordings[0].units
+        self.step_s = self.step.total_seconds() if self.step else UNTIMED_STEP_S
+        self.rows = rows or int(np.clip(EPISODE_S / self.step_s, *ROWS))
+        self.plant_sensors = _plant_spelling(self.sensors, plant.sensors)
+        logged = sorted({event.fault for recording in recordings for event in recording.events})
+        # A fault goes by the plant's spelling in here, and by the log's in what comes out.
+        self._faults = dict(zip(logged, _plant_spelling(logged, plant.fault_modes), strict=True))
+        self.logged_names = {ours: theirs for theirs, ours in self._faults.items()}
+
+        by_state: dict[str, list[Episode]] = {}
+        for recording in recordings:
+            for episode in self._cut(recording):
+                if np.isfinite(episode.values).any(axis=1).mean() > 0.5:
+                    by_state.setdefault(episode.fault.name if episode.fault else NORMAL, []).append(episode)
+        if NORMAL not in by_state:
+            raise InputError(
+                f"The recordings have no healthy stretch of {LEAST_ROWS} rows to build on. "
+                "Add a recording of healthy running."
+            )
+        healthy = by_state.pop(NORMAL)
+        longest = max(len(episode.values) for episode in healthy)
+        self.healthy = _thinned([episode for episode in healthy if len(episode.values) > longest / 2])
+        self.examples = {fault: _thinned(examples) for fault, examples in by_state.items()}
+
+        readings = pd.DataFrame(np.concatenate([episode.values for episode in self.healthy]))
+        self.mean = readings.mean().fillna(0.0).to_numpy()
+        least = 1e-3 * np.abs(self.mean) + 1e-9  # for a sensor that never moves
+        self.spread = np.fmax(readings.std().to_numpy(), least)
+        jitter = pd.DataFrame(np.concatenate([e.values - smoothed(e.values) for e in self.healthy]))
+        self.noise = np.fmax(jitter.std().to_numpy(), 0.01 * self.spread)
+
+    def _cut(self, recording: Recording) -> Iterator[Episode]:
+        states = recording.states()
+        components = {event.first: event.component for event in recording.events}
+        for start, stop in recording.stretches():
+            first = healthy_from = start
+            for state, run in groupby(states[start:stop]):
+                end = first + sum(1 for _ in run)
+                if state == NORMAL:
+                    for piece in range(healthy_from, end - LEAST_ROWS + 1, self.rows):
+                        piece = max(healthy_from, min(piece, end - self.rows))
+                        yield Episode(recording.values[piece:end][: self.rows], None, (recording.name,))
+                else:
+                    lead = int(np.clip(first - healthy_from, 0, self.rows // 2))
+                    if state not in (UNKNOWN, NO_DATA) and end - first >= LEAST_ROWS:
+                        fault = Fault(self._faults[state], components.get(first), 1.0, lead)
+                        yield Episode(
+                            recording.values[first - lead : end][: self.rows], fault, (recording.name,)
+                        )
+                    healthy_from = end + round(RECOVERY_S / self.step_s)
+                first = end
+
+
+def _plant_spelling(names: Sequence[str], known: dict) -> tuple[str, ...]:
+    spellings = {name_key(name): name for name in known if name not in names}
+    return tuple(spellings.pop(name_key(name), name) for name in names)
+
+
+def _thinned(episodes: list[Episode]) -> list[Episode]:
+    return episodes[:: -(-len(episodes) // MOST_EPISODES)]
+
+
+def filled(values: np.ndarray) -> np.ndarray:
+    """(row, sensor) with its gaps bridged. A sensor with no reading at all stays NaN."""
+    if np.isfinite(values).all():
+        return values
+    return pd.DataFrame(values).interpolate(limit_direction="both").to_numpy()
+
+
+def smoothed(values: np.ndarray) -> np.ndarray:
+    """(row, sensor) without its noise and gaps."""
+    values = filled(values)
+    window = min(SMOOTHING_ROWS, len(values) - 1 + len(values) % 2)
+    return np.where(np.isnan(values), np.nan, savgol_filter(np.nan_to_num(values), window, 2, axis=0))
+
+
+def stretched(values: np.ndarray, rows: int) -> np.ndarray:
+    """(row, sensor) cut to `rows`, or run back and forth until it is that long."""
+    return np.pad(values, ((0, max(rows - len(values), 0)), (0, 0)), mode="reflect")[:rows]

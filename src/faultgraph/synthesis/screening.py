@@ -1,0 +1,95 @@
+"""Generated episodes before the plant's rules: which are kept, and how each rule fared."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.plant import KnowledgeGraph, residuals, tolerances
+from faultgraph.simulation import Fault
+from faultgraph.synthesis.episode import Episode
+from faultgraph.synthesis.history import History
+
+BLOCK_ROWS = 15  # residuals are averaged over this many rows, to judge them and not their noise
+BROKEN_SHARE = 0.15  # of an episode's blocks
+RELIABLE = 0.8  # a rule may drop episodes only if it holds in this share of the real healthy ones
+BREAKS_RULE, UNSEEN = "broke a rule", "showed in no sensor"
+
+
+class Verdict(NamedTuple):
+    matched: int  # episodes in which the rule held
+    total: int  # episodes that put it to the test
+
+
+def excused(graph: KnowledgeGraph, fault: str, component: str | None) -> np.ndarray:
+    """Which rules a fault may break. Any fault that starves the valves defeats the rules of control."""
+    mode = graph.plant.fault_modes.get(fault)
+    if mode is None or mode.like is None:
+        return np.ones(len(graph.rules), dtype=bool)
+    suspects = [component] if component else [at for name, at in graph.sites if name == fault]
+    broken = {rule for at in suspects for rule in graph.breaks(fault, at)}
+    of_control = [any(aspect in ("control", "guess") for aspect, _ in rule.premises) for rule in graph.rules]
+    named = np.array([rule.name in broken for rule in graph.rules], dtype=bool)
+    return named | (np.array(of_control, dtype=bool) & (mode.like != "sensor_drift"))
+
+
+class Screen:
+    """Judges episodes one by one, and keeps the tally."""
+
+    def __init__(self, graph: KnowledgeGraph, history: History) -> None:
+        self._graph, self._history = graph, history
+        self._excuses: dict[tuple[str, str | None], np.ndarray] = {}
+        self._is_heat = np.array([rule.kind == "heat_balance" for rule in graph.rules], dtype=bool)
+        held, tested = np.sum([self._judge(self._strain(episode)) for episode in history.healthy], axis=0)
+        self._reliable = held >= RELIABLE * np.maximum(tested, 1)
+        self._tally = np.zeros((2, len(graph.rules)), dtype=int)
+        self._heat_readings = Counter[bool]()
+
+    def objection(self, episode: Episode) -> str | None:
+        """Why the episode should be dropped, if it should."""
+        strain = self._strain(episode)
+        held, tested = self._judge(strain)
+        self._tally += held, tested
+        heat = np.abs(strain[:, self._is_heat])
+        self._heat_readings.update({True: int((heat <= 1).sum()), False: int((heat > 1).sum())})
+        if (tested & ~held & self._reliable).any():
+            return BREAKS_RULE
+        if episode.fault and episode.departure is not None:
+            size = np.sqrt(np.mean(episode.departure[episode.fault.onset :] ** 2, axis=0))
+            if not (size > self._history.noise).any():
+                return UNSEEN
+        return None
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        tallies = zip(self._graph.rules, self._tally.T.tolist(), strict=True)
+        return {rule.name: Verdict(*tally) for rule, tally in tallies}
+
+    @property
+    def heat_balance(self) -> float | None:
+        """The share of single readings, from sound sensors, that met their heat balance (Eq. 33)."""
+        total = self._heat_readings.total()
+        return self._heat_readings[True] / total if total else None
+
+    def _strain(self, episode: Episode) -> np.ndarray:
+        """(row, rule): each residual over its tolerance; NaN where the fault excuses it."""
+        given = self._graph.rules, episode.values, self._history.step_s
+        strain = residuals(*given) / np.maximum(tolerances(*given), 1e-12)
+        if episode.fault:
+            strain[episode.fault.onset :, self._excused(episode.fault)] = np.nan
+        return strain
+
+    def _excused(self, fault: Fault) -> np.ndarray:
+        site = fault.name, fault.component
+        if site not in self._excuses:
+            self._excuses[site] = excused(self._graph, *site)
+        return self._excuses[site]
+
+    @staticmethod
+    def _judge(strain: np.ndarray) -> Sequence[np.ndarray]:
+        """For each rule, whether it held, and whether it was tested."""
+        blocks = pd.DataFrame(strain).groupby(np.arange(len(strain)) // BLOCK_ROWS).mean().to_numpy()
+        judged = np.isfinite(blocks).sum(axis=0)
+        return (judged > 0) & ((np.abs(blocks) > 1).sum(axis=0) <= BROKEN_SHARE * judged), judged > 0

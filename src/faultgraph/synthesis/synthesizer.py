@@ -1,0 +1,202 @@
+"""From a plant and a few real recordings to as many generated ones as are wanted."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.data import NORMAL, Recording, name_key
+from faultgraph.errors import InputError
+from faultgraph.plant import KnowledgeGraph, Plant
+from faultgraph.simulation import Fault, as_recordings, check_size, choose_faults
+from faultgraph.synthesis.cgan import ConditionalGan
+from faultgraph.synthesis.episode import Episode, Method, Progress, Site
+from faultgraph.synthesis.history import History
+from faultgraph.synthesis.jitter import Jitter
+from faultgraph.synthesis.kggan import PARTS, KgGan
+from faultgraph.synthesis.screening import Screen, Verdict
+from faultgraph.synthesis.transplant import SimulatorAlone, Transplant
+
+METHODS = ("kg-gan", "transplant", "simulator", "cgan", "jitter")
+BASELINES = ("cgan", "jitter")  # they know nothing of the plant, so its rules drop nothing of theirs
+ATTEMPTS = 3  # at each episode
+AT_ONCE = 500  # episodes
+
+
+@dataclass(frozen=True)
+class Synthesis:
+    method: str
+    recordings: list[Recording]
+    origins: dict[str, tuple[str, ...]]  # for each generated recording, the real ones that it was built on
+    made: int  # episodes, the dropped ones included
+    dropped: dict[tuple[str, str], int]  # by state and reason
+    verdicts: dict[str, Verdict]  # by rule, over all that were made
+    heat_balance: float | None  # the share of readings within 5%, before any were dropped
+    losses: pd.DataFrame | None  # of a GAN's training, step by step
+    collapsed: list[str]  # states for which a GAN gives too little variety
+    warnings: list[str]
+
+
+class Synthesizer:
+    """A method of generation, trained on a plant and its recordings.
+
+    `plant` should be fitted to the recordings already. `faults` are by default all that the method can
+    make. `steps` of training and the parts to go `without` concern the GANs alone.
+    """
+
+    def __init__(
+        self,
+        plant: Plant,
+        recordings: Sequence[Recording],
+        *,
+        method: str = "kg-gan",
+        faults: Sequence[str] | None = None,
+        rows: int | None = None,
+        steps: int | None = None,
+        without: Collection[str] = (),
+        seed: int = 0,
+        progress: Progress | None = None,
+    ) -> None:
+        _check_choices(method, without)
+        self.method, self._rng = method, np.random.default_rng(seed)
+        self._progress = progress or (lambda stage, fraction: None)
+        self._history = History(plant, recordings, rows)
+        self._graph = KnowledgeGraph(plant, self._history.plant_sensors)
+        self._maker: Method
+        if method == "jitter":
+            self._maker = Jitter(self._history)
+        elif method == "cgan":
+            self._maker = ConditionalGan(self._history, steps, self._rng, self._progress)
+        else:
+            self._transplant = Transplant(plant, self._history, self._rng)
+            self._maker = SimulatorAlone(self._transplant) if method == "simulator" else self._transplant
+        ours = {name_key(name): name for name in self._maker.sites}
+        self.sites = choose_faults(self._maker.sites, faults and [ours.get(name_key(f), f) for f in faults])
+        if method == "kg-gan":
+            self._maker = KgGan(
+                self._graph, self._transplant, self.sites, steps, without, self._rng, self._progress
+            )
+
+    def sample(self, episodes: int) -> Synthesis:
+        """So many of each state, the components of a fault taking turns. Dropped episodes are made anew."""
+        check_size(episodes, len(self.sites) + 1, self._history.rows, len(self._history.sensors))
+        wanted: list[Site] = [(NORMAL, None)] * episodes
+        for fault, components in self.sites.items():
+            wanted += [
+                (fault, components[turn])
+                for turn in np.resize(self._rng.permutation(len(components)), episodes)
+            ]
+        screen, dropped = Screen(self._graph, self._history), Counter[tuple[str, str]]()
+        kept: dict[int, Episode] = {}
+        for _ in range(ATTEMPTS):
+            missing = [number for number in range(len(wanted)) if number not in kept]
+            for first in range(0, len(missing), AT_ONCE):
+                self._progress("Generating", len(kept) / len(wanted))
+                numbers = missing[first : first + AT_ONCE]
+                for number, episode in zip(
+                    numbers, self._maker.make([wanted[n] for n in numbers], self._rng), strict=True
+                ):
+                    if (reason := screen.objection(episode)) and self.method not in BASELINES:
+                        dropped[self._logged(wanted[number][0]), reason] += 1
+                    else:
+                        kept[number] = episode
+        lacking = Counter(
+            self._logged(state) for number, (state, _) in enumerate(wanted) if number not in kept
+        )
+        return self._summary([kept[number] for number in sorted(kept)], dropped, lacking, screen)
+
+    def episode(
+        self,
+        fault: str,
+        component: str | None,
+        *,
+        severity: float,
+        outdoor_c: float,
+        growth_min: float = 10.0,
+    ) -> Recording:
+        """One chosen fault at a chosen operating point, beginning a third of the way in."""
+        if not isinstance(self._maker, KgGan | Transplant):
+            raise InputError('Only the methods "kg-gan" and "transplant" make a chosen fault.')
+        if component not in self.sites.get(fault, ()):
+            raise InputError(f'"{fault}" at "{component}" cannot be made. These can: {self.sites}.')
+        history = self._history
+        chosen = Fault(fault, component, severity, history.rows // 3, 60 * growth_min / history.step_s)
+        scenes = self._transplant.stage([chosen], self._rng, (outdoor_c, outdoor_c))
+        return self._recordings(self._maker.play(scenes, self._rng))[0]
+
+    def _summary(
+        self,
+        episodes: list[Episode],
+        dropped: Counter[tuple[str, str]],
+        lacking: Counter[str],
+        screen: Screen,
+    ) -> Synthesis:
+        training = self._maker.training if isinstance(self._maker, KgGan | ConditionalGan) else None
+        collapsed = [self._logged(state) for state in training.collapsed] if training else []
+        warnings = [
+            f"The generator has collapsed for {state}: its episodes are nearly all alike. "
+            "Try another seed, more steps or another method."
+            for state in collapsed
+        ] + [
+            f"{state} lacks {count} of its episodes, which were dropped {ATTEMPTS} times over."
+            for state, count in lacking.items()
+        ]
+        recordings = self._recordings(episodes)
+        return Synthesis(
+            method=self.method,
+            recordings=recordings,
+            origins={made.name: episode.origins for made, episode in zip(recordings, episodes, strict=True)},
+            made=len(episodes) + dropped.total(),
+            dropped=dict(dropped),
+            verdicts=screen.verdicts,
+            heat_balance=screen.heat_balance,
+            losses=training.losses if training else None,
+            collapsed=collapsed,
+            warnings=warnings,
+        )
+
+    def _recordings(self, episodes: Sequence[Episode]) -> list[Recording]:
+        history = self._history
+        faults = [e.fault and replace(e.fault, name=self._logged(e.fault.name)) for e in episodes]
+        values = [episode.values for episode in episodes]
+        return as_recordings("generated", values, faults, history.sensors, history.units, history.step)
+
+    def _logged(self, state: str) -> str:
+        return self._history.logged_names.get(state, state)
+
+
+def synthesize(
+    plant: Plant,
+    recordings: Sequence[Recording],
+    *,
+    method: str = "kg-gan",
+    episodes: int = 100,
+    faults: Sequence[str] | None = None,
+    rows: int | None = None,
+    steps: int | None = None,
+    without: Collection[str] = (),
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Synthesis:
+    """Train a `Synthesizer`, and sample so many `episodes` of each state."""
+    return Synthesizer(
+        plant,
+        recordings,
+        method=method,
+        faults=faults,
+        rows=rows,
+        steps=steps,
+        without=without,
+        seed=seed,
+        progress=progress,
+    ).sample(episodes)
+
+
+def _check_choices(method: str, without: Collection[str]) -> None:
+    if method not in METHODS:
+        raise InputError(f'There is no method "{method}". Use one of: {", ".join(METHODS)}.')
+    for part in without:
+        if part not in PARTS:
+            raise InputError(f'The KG-GAN has no part "{part}". It has: {", ".join(PARTS)}.')
