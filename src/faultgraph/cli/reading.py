@@ -78,18 +78,21 @@ def _read(
     from faultgraph.data import read_recordings
 
     recordings = read_recordings(data, events, label, **options)
-    if not quiet:
-        _print_notes(recordings)
+    notes = [] if quiet else merged_notes(recordings)
+    for note in notes[:_MOST_NOTES]:
+        err.print(note)
+    if notes[_MOST_NOTES:]:
+        err.print(f"`faultgraph inspect` shows {len(notes) - _MOST_NOTES} more notes.")
     return recordings
 
 
-def _print_notes(recordings: "list[Recording]") -> None:
-    """Print each note once, however many files it applies to."""
+def merged_notes(recordings: "list[Recording]") -> list[str]:
+    """Each note once, however many files it applies to."""
     origins = defaultdict(list)
     for recording in recordings:
         for note in recording.notes:
             origins[note].append(recording.origin)
-    for note, (first, *others) in list(origins.items())[:_MOST_NOTES]:
-        err.print(f"{first}{f' and {len(others)} more' if others else ''}: {note}")
-    if len(origins) > _MOST_NOTES:
-        err.print(f"`faultgraph inspect` shows {len(origins) - _MOST_NOTES} more notes.")
+    return [
+        f"{first}{f' and {len(rest)} more' if rest else ''}: {note}"
+        for note, (first, *rest) in origins.items()
+    ]

@@ -7,8 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from faultgraph.data.names import closest, listing, name_key, spell_step
-from faultgraph.data.recording import Recording
+from faultgraph.data.names import closest, listing, name_key, spell_step, split_unit
+from faultgraph.data.recording import TEXT, Recording
+from faultgraph.data.sampling import GAP_STEPS, on_grid
+from faultgraph.data.timeline import as_index, nanoseconds
 from faultgraph.errors import InputError
 
 
@@ -17,7 +19,7 @@ def conform(
 ) -> Recording:
     """The recording with a model's sensors, in the model's order and on the model's step."""
     columns = _columns(recording, sensors)
-    absent = [sensor for sensor, column in zip(sensors, columns, strict=True) if column is None]
+    absent = _absent(recording, sensors, columns)
     if absent and (not allow_missing or len(absent) == len(sensors)):
         way_out = "Rename it, retrain without it, or pass --allow-missing to go on without it."
         if len(absent) == len(sensors):
@@ -33,7 +35,7 @@ def unify(recordings: Sequence[Recording]) -> list[Recording]:
     widest = max(recordings, key=lambda recording: len(recording.sensors))
     for recording in recordings:
         columns = _columns(recording, widest.sensors)
-        if absent := [name for name, column in zip(widest.sensors, columns, strict=True) if column is None]:
+        if absent := _absent(recording, widest.sensors, columns):
             raise InputError(
                 f"{_lacks(recording, absent, columns)} {widest.origin} has it, and all recordings need "
                 "the same sensors. Rename it, or leave it out with --ignore."
@@ -52,17 +54,38 @@ def unify(recordings: Sequence[Recording]) -> list[Recording]:
 
 
 def _columns(recording: Recording, sensors: Sequence[str]) -> list[int | None]:
-    """Where each sensor is in the recording: by its exact name, or else but for case and spacing."""
+    """Where each sensor is: by its exact name, else but for case and spacing, else but for a unit."""
     exact = {name: column for column, name in enumerate(recording.sensors)}
     wanted = set(sensors)
-    loose = {name_key(name): column for name, column in exact.items() if name not in wanted}
-    return [exact[name] if name in exact else loose.get(name_key(name)) for name in sensors]
+    spare = {name: column for name, column in exact.items() if name not in wanted}
+    loose = {name_key(split_unit(name)[0]): column for name, column in spare.items()}
+    loose |= {name_key(name): column for name, column in spare.items()}
+    unitless = {name_key(name): column for name, column in spare.items() if not split_unit(name)[1]}
+    return [
+        exact[name]
+        if name in exact
+        else loose.get(name_key(name), unitless.get(name_key(split_unit(name)[0])))
+        for name in sensors
+    ]
+
+
+def _absent(recording: Recording, sensors: Sequence[str], columns: list[int | None]) -> list[str]:
+    """A sensor whose column holds only words is down, not absent."""
+    down = {name_key(name) for name, reason in recording.left_out.items() if reason == TEXT}
+    return [
+        name
+        for name, column in zip(sensors, columns, strict=True)
+        if column is None and name_key(name) not in down
+    ]
 
 
 def _lacks(recording: Recording, absent: list[str], columns: list[int | None]) -> str:
     spare = [name for column, name in enumerate(recording.sensors) if column not in columns]
     others = f" It also lacks {listing(absent[1:])}." if absent[1:] else ""
-    return f'{recording.origin} has no sensor "{absent[0]}".{closest(absent[0], spare)}{others}'
+    hint = closest(absent[0], spare)
+    if reason := recording.left_out.get(absent[0]):
+        hint = f" That column was taken for {reason}; --sensors reads it all the same."
+    return f'{recording.origin} has no sensor "{absent[0]}".{hint}{others}'
 
 
 def _on_step(recording: Recording, step: pd.Timedelta | None) -> Recording:
@@ -70,9 +93,21 @@ def _on_step(recording: Recording, step: pd.Timedelta | None) -> Recording:
         return recording
     if recording.step is None:
         return replace(recording, step=step)
-    raise InputError(
-        f"{recording.origin} has a sampling step of {spell_step(recording.step)}, and the model was "
-        f"trained on {spell_step(step)}. Export it at that step, or resample it with --step {spell_step(step)}."
+    if recording.logged is None or recording.step > GAP_STEPS * step:
+        raise InputError(
+            f"{recording.origin} has a sampling step of {spell_step(recording.step)}, and the model was trained on "
+            f"{spell_step(step)}. Export it at that step, or resample it with --step {spell_step(step)}."
+        )
+    logged = recording.logged
+    ticks, values = on_grid(logged, step, recording.origin) or (logged.times[0], np.stack(logged.values).T)
+    before = nanoseconds(recording.times)
+    events = []
+    for event in recording.events:
+        first, end = np.searchsorted(ticks, [before[event.first], before[event.last] + recording.step.value])
+        if first < end:
+            events.append(replace(event, first=int(first), last=int(end) - 1))
+    return replace(
+        recording, values=values, times=as_index(ticks, recording.times.tz), step=step, events=tuple(events)
     )
 
 
@@ -81,7 +116,7 @@ def _select(recording: Recording, sensors: tuple[str, ...], columns: list[int | 
         return recording
     values = recording.values
     if columns != list(range(len(recording.sensors))):
-        values = values.take([column or 0 for column in columns], axis=1)
+        values = values[:, [column or 0 for column in columns]]
         values[:, [column is None for column in columns]] = np.nan
     renamed = {recording.sensors[c]: name for name, c in zip(sensors, columns, strict=True) if c is not None}
     units = {renamed[name]: unit for name, unit in recording.units.items() if name in renamed}

@@ -2,20 +2,45 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 import pandas as pd
 
+_SYMBOL = (
+    r"(?:[°º] ?[CFK]?|deg ?[CF]?|[CFK]|%(?: ?rh)?|ppm|rpm|psi[ag]?|m?bar[ag]?|[gl]pm|cfm|btu|pct|min|sec|hr?|d|"
+    r"ft|lbs?|gal|in|t|1|-|[mμckMGh]?(?:Pa|Wh?|J|VAr?|V|A|Hz|Nm?|g|l|m|s))\^?[23]?"
+)
+_UNSEEN = re.compile(
+    r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]"
+)  # colour codes and control characters
+_UNIT = re.compile(rf"{_SYMBOL}(?: ?[/·*] ?{_SYMBOL})*", re.IGNORECASE)
+
 
 def name_key(name: str) -> str:
     """Equal for names that differ only in case or spacing. An underscore counts as a space."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
+    spaced = re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"(?<!\d) | (?!\d)", "", spaced) or name.strip()  # "1 11" is not "11 1"
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """`T_supply [°C]` as name and unit; the unit is empty where the name ends in none."""
+    found = re.fullmatch(r"(.+?)\s*[\[(（]\s*(.+?)\s*[\])）]", name)
+    return (found[1], found[2]) if found and is_unit(found[2]) else (name, "")
+
+
+def is_unit(text: str) -> bool:
+    return bool(_UNIT.fullmatch(unicodedata.normalize("NFKC", text).strip("[]() ")))
+
+
+def heading_key(name: str) -> str:
+    """A column's name in bare letters and digits, to be looked up among the usual words for its role."""
+    return re.sub(r"[\W_]+", "", re.sub(r"(?<=.)[\[(].*", "", name_key(name)))
 
 
 def tidy(cell: object) -> str:
     """A cell's text with single spaces inside and none around it."""
-    return " ".join(unicodedata.normalize("NFC", str(cell)).split())
+    return " ".join(unicodedata.normalize("NFC", _UNSEEN.sub("", str(cell))).split())
 
 
 def closest(name: str, candidates: Iterable[str]) -> str:
@@ -23,6 +48,16 @@ def closest(name: str, candidates: Iterable[str]) -> str:
     by_key = {name_key(candidate): candidate for candidate in candidates}
     matches = get_close_matches(name_key(name), by_key, n=1)
     return f' Closest: "{by_key[matches[0]]}".' if matches else ""
+
+
+def similar_pairs(names: Sequence[str]) -> list[tuple[str, str]]:
+    """Names that may be misspellings of each other. Those that differ in a number are meant to."""
+    return [
+        (name, other)
+        for place, name in enumerate(names)
+        for other in get_close_matches(name, names[place + 1 :], cutoff=0.9)
+        if re.findall(r"\d+", name) == re.findall(r"\d+", other)
+    ]
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:

@@ -1,11 +1,14 @@
 """What a user can say about their files, where the files cannot say it themselves."""
 
+import codecs
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pandas as pd
 
+from faultgraph.data.names import name_key, split_unit
 from faultgraph.errors import InputError
 
 
@@ -41,6 +44,30 @@ class Options:
             raise InputError(
                 f'--timezone "{self.timezone}" is not known. Use a name such as Europe/Berlin or UTC.'
             ) from None
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(
+                f'--encoding "{self.encoding}" is not known. Use a name such as cp1252.'
+            ) from None
+
+
+def matching(patterns: Sequence[str], names: Sequence[str]) -> dict[str, list[str]]:
+    """The names that each pattern stands for. Commas part patterns, unless they belong to a name."""
+    keys = {name: (name_key(name), name_key(split_unit(name)[0])) for name in names} if patterns else {}
+
+    def find(pattern: str) -> list[str]:
+        if pattern in keys:
+            return [pattern]
+        rule = re.compile(re.escape(name_key(pattern)).replace(r"\*", ".*"))
+        return [name for name in names if any(map(rule.fullmatch, keys[name]))]
+
+    parts = [
+        part.strip()
+        for given in map(str, patterns)
+        for part in ([given] if find(given) else given.split(","))
+    ]
+    return {part: find(part) for part in parts if part}
 
 
 def duration(given: str | pd.Timedelta | None, option: str) -> pd.Timedelta | None:

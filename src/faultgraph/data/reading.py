@@ -1,76 +1,149 @@
 """The one reader behind every command."""
 
-from dataclasses import replace
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from faultgraph.data.assembly import assemble
+from faultgraph.data.events import apply_log
+from faultgraph.data.fault_log import is_fault_log
+from faultgraph.data.labels import settle_states
+from faultgraph.data.names import closest, listing
 from faultgraph.data.options import Options
-from faultgraph.data.recording import NORMAL, Event, Recording
+from faultgraph.data.recording import Recording
+from faultgraph.data.tables import SUFFIXES, NoReadings, Table, frame_table, read_tables
+from faultgraph.errors import InputError
+
+Source = str | os.PathLike | pd.DataFrame | Recording
 
 
 def read_recordings(
-    data: Any, events: Any = None, label: str | None = None, **options: Any
+    data: Source | Iterable[Source] | Mapping[str, pd.DataFrame],
+    events: str | os.PathLike | pd.DataFrame | None = None,
+    label: str | None = None,
+    **options: Any,
 ) -> list[Recording]:
-    Options(**options)
-    recordings = _gather(data, label)
-    if events is None:
-        return recordings
-    log = events if isinstance(events, pd.DataFrame) else pd.read_csv(events)
-    return [replace(recording, events=_events(recording, log)) for recording in recordings]
+    """Read files, folders or DataFrames, labelled by the fault log `events` or by the column `label`.
+
+    The options are the fields of `faultgraph.data.options.Options`. What was left out or changed is told
+    in each recording's `notes`; what cannot be settled raises `InputError`.
+    """
+    known = [field.name for field in fields(Options)]
+    for name in options.keys() - known:
+        raise TypeError(f'read_recordings has no option "{name}".{closest(name, known)}')
+    settings = Options(**options)
+    if events is not None and label is not None:
+        raise InputError("Give the faults either by --events or by --label, not by both.")
+    log = None if events is None else _log_table(events, settings)
+    recordings, passed_over = [], []
+    for name, source, in_folder in _sources(data):
+        try:
+            recordings += _read(name, source, label, settings, in_folder)
+        except _IsFaultLog as reason:
+            if log is None:
+                passed_over.append(str(reason))
+        except NoReadings as reason:
+            if not in_folder:
+                raise
+            passed_over.append(str(reason))
+    if not recordings:
+        raise InputError(" ".join(["There are no recordings to read.", *passed_over[:3]]))
+    _check_names(recordings)
+    if passed_over:
+        notes = tuple(f"Passed over another file: {reason}" for reason in passed_over)
+        recordings[0] = replace(recordings[0], notes=recordings[0].notes + notes)
+    return settle_states(recordings if log is None else apply_log(recordings, log, settings))
 
 
-def _gather(data: Any, label: str | None) -> list[Recording]:
-    if isinstance(data, Recording):
-        return [data]
-    if isinstance(data, pd.DataFrame):
-        return [_recording("data", data, label)]
-    if isinstance(data, dict):
-        return [_recording(name, frame, label) for name, frame in data.items()]
-    if not isinstance(data, str | Path):
-        return [recording for part in data for recording in _gather(part, label)]
-    path = Path(data)
-    if path.is_dir():
-        return _gather([p for p in sorted(path.rglob("*.csv")) if p.name != "events.csv"], label)
-    if path.suffix == ".mat":
-        from scipy.io import loadmat
-
-        arrays = {name: array for name, array in loadmat(path).items() if name.startswith(("Set", "T"))}
-        return [Recording(n, tuple(str(i + 1) for i in range(a.shape[1])), a) for n, a in arrays.items()]
-    return [
-        _recording(
-            path.stem, pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path), label
-        )
-    ]
+class _IsFaultLog(NoReadings):
+    pass
 
 
-def _recording(name: str, frame: pd.DataFrame, label: str | None) -> Recording:
-    times = frame.index if isinstance(frame.index, pd.DatetimeIndex) else None
-    if "time" in frame:
-        times = pd.DatetimeIndex(pd.to_datetime(frame["time"]))
-    events = []
-    if label:
-        states = frame[label].astype(str).reset_index(drop=True)
-        runs = states.groupby((states != states.shift()).cumsum())
-        events = [Event(r.index[0], r.index[-1], r.iloc[0]) for _, r in runs if r.iloc[0] != NORMAL]
-    numbers = frame.drop(columns=["time", label], errors="ignore").select_dtypes("number")
-    step = None if times is None else times.to_series().diff().median()
-    values = numbers.to_numpy(float, copy=True)
-    return Recording(
-        name, tuple(map(str, numbers)), values, times, step, tuple(events), generated="origin" in frame
+def _sources(data: Any) -> Iterator[tuple[str, Any, bool]]:
+    """Each source once, with the name that it has if it is a DataFrame, and whether it was found in a folder."""
+    if isinstance(data, Mapping):
+        yield from ((str(name), source, False) for name, source in data.items())
+        return
+    several = (
+        list(data) if isinstance(data, Iterable) and not isinstance(data, str | pd.DataFrame) else [data]
     )
+    seen = set()
+    for number, source in enumerate(several, 1):
+        if not isinstance(source, str | os.PathLike):
+            yield "data" if len(several) == 1 else f"data_{number}", source, False
+            continue
+        path = Path(source).expanduser()
+        for file in _files_in(path) if path.is_dir() else [path]:
+            if file.resolve() not in seen:
+                seen.add(file.resolve())
+                yield file.stem, file, path.is_dir()
 
 
-def _events(recording: Recording, log: pd.DataFrame) -> tuple[Event, ...]:
-    events = []
-    for row in log.to_dict("records"):
-        if row.get("recording", recording.name) == recording.name:
-            first, last = row["start"], row["end"]
-            if recording.times is not None:
-                first = recording.times.searchsorted(pd.Timestamp(first))
-                last = recording.times.searchsorted(pd.Timestamp(last), "right") - 1
-            component = row["component"] if isinstance(row.get("component"), str) else None
-            if first <= last:
-                events.append(Event(int(first), int(last), row["fault"], component))
-    return tuple(events)
+def _files_in(folder: Path) -> list[Path]:
+    files = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in SUFFIXES
+        and path.is_file()
+        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+    ]
+    if not files:
+        raise InputError(f"{folder} holds no recordings: no CSV, text, Excel, Parquet or .mat file.")
+    return files
+
+
+def _read(name: str, source: Any, label: str | None, options: Options, in_folder: bool) -> list[Recording]:
+    if isinstance(source, Recording):
+        return [source]
+    if isinstance(source, pd.DataFrame):
+        return [assemble(frame_table(source, name, options), label, options)]
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"A recording is a file, a folder or a DataFrame, not a {type(source).__name__}.")
+    path = Path(source)
+    recordings, reasons = [], []
+    for table in read_tables(path, options):
+        try:
+            recordings.append(_recording(table, label, options, in_folder or table.origin != path.name))
+        except NoReadings as reason:
+            reasons.append(reason)
+    if not recordings:
+        raise reasons[0]
+    if len({recording.name for recording in recordings}) < len(recordings):
+        sheets = listing(recording.origin.partition(", sheet ")[2] for recording in recordings)
+        raise InputError(f"{path.name} has readings on the sheets {sheets}. Choose one with --sheet.")
+    return recordings
+
+
+def _recording(table: Table, label: str | None, options: Options, among_others: bool) -> Recording:
+    if is_fault_log(table):
+        raise _IsFaultLog(f"{table.origin} is a fault log, which is given with --events.")
+    if among_others and not table.holds_values():
+        raise NoReadings(f"{table.origin} holds text rather than readings.")
+    return assemble(table, label, options)
+
+
+def _log_table(events: str | os.PathLike | pd.DataFrame, options: Options) -> Table:
+    if isinstance(events, pd.DataFrame):
+        return frame_table(events, "the fault log", options)
+    tables = read_tables(Path(events).expanduser(), replace(options, sheet=None))
+    logs = [table for table in tables if is_fault_log(table)]
+    if len(logs) > 1:
+        raise InputError(
+            f"There are several fault logs: {listing(log.origin for log in logs)}. Put them on one sheet."
+        )
+    return (logs or tables)[0]
+
+
+def _check_names(recordings: list[Recording]) -> None:
+    origins: dict[str, str] = {}
+    for recording in recordings:
+        if recording.name in origins:
+            raise InputError(
+                f'Two recordings are named "{recording.name}": {origins[recording.name]} and {recording.origin}. '
+                "Rename one, so that fault logs and results can tell them apart."
+            )
+        origins[recording.name] = recording.origin

@@ -10,6 +10,8 @@ NORMAL = "normal"
 UNKNOWN = "unknown"
 NO_DATA = "no_data"
 
+TEXT = "text"  # why a column without numbers is left out
+
 
 @dataclass(frozen=True)
 class Event:
@@ -27,7 +29,7 @@ class Logged:
 
     times: tuple[np.ndarray, ...]  # for each sensor, rising, in int64 nanoseconds
     values: tuple[np.ndarray, ...]
-    on_change: bool  # each sensor has its own times
+    on_change: bool  # each sensor has its own times, and holds its value between them
     max_gap: pd.Timedelta | None = None
 
 
@@ -46,6 +48,7 @@ class Recording:
     generated: bool = False
     file: str | None = None
     chosen: tuple[str, ...] = ()  # sensors that the user named, which are never dropped as giveaways
+    left_out: Mapping[str, str] = field(default_factory=dict)  # the file's other columns, and why
     logged: Logged | None = None  # None where the readings came evenly sampled
 
     @property
@@ -60,7 +63,8 @@ class Recording:
         """The half-open ranges of rows between breaks in time."""
         if self.times is None or self.step is None:
             return [(0, len(self))]
-        breaks = np.flatnonzero(np.diff(self.times.values) > self.step.to_timedelta64() * 1.5) + 1
+        intervals = np.diff(self.times.to_numpy(f"datetime64[{self.times.unit}]"))
+        breaks = np.flatnonzero(intervals > (self.step * 1.5).to_timedelta64()) + 1
         edges = [0, *breaks.tolist(), len(self)]
         return list(zip(edges[:-1], edges[1:], strict=True))
 

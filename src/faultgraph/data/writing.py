@@ -47,6 +47,10 @@ def write_recordings(recordings: Sequence[Recording], folder: str | Path) -> Non
         frame = pd.DataFrame(recording.values, columns=list(recording.sensors))
         if recording.times is not None:
             frame.insert(0, "time", recording.times)
+        else:  # or a row without readings would read as a blank line, and shift the rows after it
+            frame = (
+                frame.astype(object).where(frame.notna(), "NaN") if frame.isna().all(axis=1).any() else frame
+            )
         if recording.generated:
             frame[GENERATED[0]] = GENERATED[1]
         write_table(frame, folder / "recordings" / f"{recording.name}.csv")

@@ -1,0 +1,94 @@
+"""`faultgraph inspect`: what was read, and what will hurt training."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rich.cells import cell_len, set_cell_size
+
+from faultgraph.cli.console import out
+from faultgraph.cli.reading import Data, Events, Label, Read, merged_notes, reads_data
+
+if TYPE_CHECKING:
+    from faultgraph.data import Recording
+    from faultgraph.data.inspection import SensorSummary
+
+_MOST_GAPS = 3
+
+
+@reads_data
+def inspect(data: Data, read: Read, events: Events = None, label: Label = None) -> None:
+    """Show what is read from each file, what will hurt training, and what to do about it."""
+    from faultgraph.data import inspect_recordings
+
+    recordings = read(data, events, label, quiet=True)
+    found = inspect_recordings(recordings)
+    _table(
+        ["Recording", "Rows", "Sensors", "From", "To", "Step", "Gaps"],
+        [_recording_row(r) for r in recordings],
+    )
+    _table(
+        ["Sensor", "Unit", "Lowest", "Mean", "Highest", "Missing", ""],
+        [_sensor_row(s) for s in found.sensors],
+    )
+    if found.faults:
+        rows = [[f.name, f"{f.events}", f"{f.recordings}", f"{f.rows:,}", f.example] for f in found.faults]
+        rows.append(["normal", "", "", f"{found.healthy_rows:,}", ""])
+        _table(["Fault", "Events", "Recordings", "Rows", "Example"], rows)
+    _list("Notes", [*merged_notes(recordings), *filter(None, map(_gaps, recordings))])
+    _list("Before training", found.concerns or ["Nothing was found that will hurt it."])
+
+
+def _recording_row(recording: "Recording") -> list[str]:
+    from faultgraph.data import spell_step
+
+    row = [recording.name, f"{len(recording):,}", f"{len(recording.sensors)}"]
+    if recording.times is None:
+        return [*row, "row 0", f"row {len(recording) - 1}", "no times", ""]
+    step = "" if recording.step is None else spell_step(recording.step)
+    return [
+        *row,
+        f"{recording.times[0]}",
+        f"{recording.times[-1]}",
+        step,
+        f"{len(recording.stretches()) - 1}",
+    ]
+
+
+def _sensor_row(sensor: "SensorSummary") -> list[str]:
+    remark = "cumulative" if sensor.cumulative else "constant" if sensor.constant else ""
+    if sensor.frozen:
+        remark = f"frozen for {sensor.frozen[1]:,} rows in {sensor.frozen[0]}"
+    figures = [
+        f"{value:.6g}" if sensor.missing < 1 else "" for value in (sensor.low, sensor.mean, sensor.high)
+    ]
+    missing = "<0.1%" if 0 < sensor.missing < 0.001 else f"{sensor.missing:.1%}"
+    return [sensor.name, sensor.unit, *figures, missing, remark]
+
+
+def _gaps(recording: "Recording") -> str:
+    times, starts = recording.times, [first for first, _ in recording.stretches()[1:]]
+    if times is None or not starts:
+        return ""
+    longest = sorted(starts, key=lambda row: times[row - 1] - times[row])[:_MOST_GAPS]
+    spans = "; ".join(f"{times[row - 1]} to {times[row]}" for row in longest)
+    which = (
+        f"{len(starts)} gaps, which no window crosses. The longest"
+        if starts[1:]
+        else "1 gap, which no window crosses"
+    )
+    return f"{recording.origin}: {which}: {spans}."
+
+
+def _table(headings: Sequence[str], rows: list[list[str]]) -> None:
+    """Plain columns, since a fitted table would cut long names short in a pipe."""
+    widths = [max(map(cell_len, column)) for column in zip(headings, *rows, strict=True)]
+    for place, row in enumerate([headings, *rows]):
+        line = "  ".join(set_cell_size(cell, width) for cell, width in zip(row, widths, strict=True))
+        out.print(line.rstrip(), style="" if place else "bold")
+    out.print()
+
+
+def _list(heading: str, lines: Sequence[str]) -> None:
+    if lines:
+        out.print(heading, style="bold")
+        out.print("".join(f"- {line}\n" for line in lines))

@@ -1,0 +1,140 @@
+"""From a table to a recording."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from faultgraph.data.columns import Roles, find_roles
+from faultgraph.data.labels import label_events
+from faultgraph.data.names import counted, listing
+from faultgraph.data.options import Options, duration, matching
+from faultgraph.data.recording import Recording
+from faultgraph.data.series import logged_readings, sampled
+from faultgraph.data.tables import BAD, NO_TIME, NoReadings, Stamps, Table, encode, parse_numbers, parse_times
+from faultgraph.data.timeline import Timeline, nanoseconds
+from faultgraph.data.values import Readings, blanked, keep_rows, long_readings, wide_readings
+from faultgraph.errors import InputError
+
+_FOOTER = re.compile(
+    r"total|summe|(sum|mean|average|avg|min|max|count|rows|end)\b|export|generated|printed|# ", re.I
+)
+_FOOTER_ROWS = 10
+
+
+def assemble(table: Table, label: str | None, options: Options) -> Recording:
+    if not table.length:
+        raise NoReadings(f"{table.origin} has no rows of readings.")
+    roles = find_roles(table, label, options)
+    stamps = _stamps(table, roles, options)
+    rows = np.any([each.values != NO_TIME for each in stamps], axis=0) if stamps else _untimed_rows(table)
+    extract = long_readings if roles.tags else wide_readings
+    readings = extract(table, roles, None if rows.all() else rows, options)
+    if not readings.sensors or not rows.any():
+        others = f" Left out: {listing(roles.left_out)}." if roles.left_out else ""
+        raise NoReadings(f"{table.origin} has no column of numbers that could be a sensor.{others}")
+    recording = Recording(
+        table.name,
+        tuple(readings.sensors),
+        readings.values.T,
+        units=readings.units,
+        notes=(*table.notes, *_omissions(roles, readings, rows), *readings.notes()),
+        generated=roles.generated,
+        file=table.origin,
+        chosen=tuple(
+            name for found in matching(options.sensors, readings.sensors).values() for name in found
+        ),
+        left_out=roles.left_out,
+    )
+    if stamps:
+        timeline = Timeline(stamps[0], options.timezone, table.origin)
+        logged, whole = logged_readings(readings, roles, stamps, rows, timeline)
+        recording = sampled(
+            recording,
+            replace(logged, max_gap=duration(options.max_gap, "--max-gap")),
+            whole,
+            timeline,
+            options,
+        )
+    else:
+        recording = replace(recording, values=blanked(keep_rows(readings.values, rows)).T)
+    if roles.label is None:
+        return recording
+    codes, texts = encode(table.take(roles.label))
+    codes = _codes_by_time(codes[rows], stamps[0], rows, recording) if stamps else codes[rows]
+    return replace(recording, events=label_events(codes, texts))
+
+
+def _stamps(table: Table, roles: Roles, options: Options) -> list[Stamps]:
+    """The times in each time column; none if the table has no dates."""
+    if roles.calendar:
+        parts = {part: parse_numbers(table.take(c), table, part).values for part, c in roles.calendar.items()}
+        times = pd.to_datetime(pd.DataFrame(parts).replace(BAD, np.nan), errors="coerce")
+        return [Stamps(nanoseconds(pd.DatetimeIndex(times)))]
+    found = []
+    for column in roles.times:
+        name, cells = table.names[column], table.take(column)
+        clocks = None if roles.clock is None else table.take(roles.clock)
+        stamps = parse_times(cells, table.place, options.day_first, clocks)
+        if stamps is None and not roles.tags:
+            roles.left_out[name] = "a count and no date, so rows are numbered from 0"
+            return []
+        filled = sum(len(piece) - piece.null_count for piece in cells)
+        if stamps is None or np.count_nonzero(stamps.values != NO_TIME) <= filled // 4:
+            example = f'holds "{table.samples[column][0]}"' if table.samples[column] else "is blank"
+            raise InputError(
+                f'{table.origin}: the time column "{name}" {example}, which is no date. Write times as '
+                "2026-01-31 14:30:00, name another column with --time, or --ignore this one."
+            )
+        found.append(
+            Stamps(stamps.values, stamps.zone, stamps.utc or (not stamps.zone and "utc" in name.casefold()))
+        )
+    if found and found[0].utc and not options.timezone:
+        table.notes.append("Its times are in UTC. If the fault log is in local time, give --timezone.")
+    return found
+
+
+def _untimed_rows(table: Table) -> np.ndarray:
+    """With no time to mark the data, all rows are kept but blank ones, repeated headers and footers."""
+    columns = table.held
+    if not columns:
+        return np.ones(table.length, bool)
+    rows = np.zeros(table.length, bool)
+    for cells in columns.values():
+        rows |= np.concatenate([piece.is_valid().to_numpy(zero_copy_only=False) for piece in cells])
+    first = min(columns)
+    end = 0
+    for piece in columns[first]:
+        start, end = end, end + len(piece)
+        if pa.types.is_string(piece.type):
+            codes, texts = encode([piece])
+            rows[start:end] &= np.array(
+                [text != table.names[first] or text.isdigit() for text in texts], bool
+            )[codes]
+            for row in range(max(start, table.length - _FOOTER_ROWS), end):
+                rows[row] &= not _FOOTER.match(texts[codes[row - start]])
+    return rows
+
+
+def _omissions(roles: Roles, readings: Readings, rows: np.ndarray) -> Iterator[str]:
+    if lost := np.count_nonzero(np.isfinite(readings.values[:, ~rows]).any(axis=0)):
+        yield f"Left out {counted(lost, 'row')} with numbers but no place in time, such as totals."
+    if described := [f'"{name}" ({reason})' for name, reason in roles.left_out.items()]:
+        yield f"Left out, as no sensors: {', '.join(described)}."
+    if not roles.times and len(readings.sensors) > max(50, len(rows)):
+        yield "Has more sensors than rows. If each line holds one sensor, transpose the file."
+
+
+def _codes_by_time(codes: np.ndarray, stamps: Stamps, rows: np.ndarray, recording: Recording) -> np.ndarray:
+    """The label of each of the recording's rows: that of the last table row at or before its time."""
+    assert recording.times is not None
+    times = stamps.values[rows]
+    if np.array_equal(times, nanoseconds(recording.times)):
+        return codes
+    local = stamps.zone is None and not stamps.utc
+    wanted = nanoseconds(recording.times.tz_localize(None) if local else recording.times)
+    distinct, first = np.unique(times, return_index=True)
+    return codes[first][np.searchsorted(distinct, wanted, "right") - 1]

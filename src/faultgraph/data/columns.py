@@ -1,0 +1,217 @@
+"""What each column of a table is for: time, label, tag, value, quality, a sensor, or none of these."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from faultgraph.data.names import closest, heading_key, listing, name_key
+from faultgraph.data.options import Options, matching
+from faultgraph.data.quality import looks_like_quality
+from faultgraph.data.tables import CLOCK, DATE, Table
+from faultgraph.data.writing import GENERATED
+from faultgraph.errors import InputError
+
+_TIME = re.compile(
+    r"(source|local|utc|unix|epoch|excel|sample|log|elapsed|sim)?"
+    r"(time|timestamp|datetime|dateandtime|date|epoch|unix|zeit|zeitstempel|uhrzeit|datum|datumzeit|tid|tijd|aika|"
+    r"fecha|heure|horodatage|时间)(utc|local|s|sec|seconds|ms|us|ns|min|h|serial|epoch|unix)?"
+)
+_TAG = re.compile(
+    r"(tag|point|sensor|signal|variable|var|item|channel|metric|parameter|entity|datapoint)(name|id|path)?|field|name|messstelle"
+)
+_TAG_PREFIX = re.compile(
+    r"measurement|device(id|name)?|host|equipment|asset|building|station|location|meter(id)?"
+)
+_VALUE = re.compile(
+    r"(v|var|tag|raw|num|numeric|real|float|ip|iptrend)?(value|val)|reading|wert|messwert|valeur|valor|state"
+)
+_QUALITY = re.compile(r"(?:opc|data)?(?:quality|qualität|qual|qc|status|validity|q)(?:code|flag|detail)?")
+_UNIT = re.compile(r"(eng|engineering)?units?|uom|einheit")
+_ROW_NUMBER = re.compile(
+    r"unnamed\d+|index|idx|id|no|nr|(row|line|record|sample|seq|scan)(no|nr|num|number|id|index)?|level0"
+)
+_LABEL = re.compile(
+    r".*groundtruth.*|.*fault(flag|label).*|(is|has)?(label|fault|faulty|class|anomaly)s?(id|code|no|number|type|name)?"
+)
+_REMARK = re.compile("comment|note|remark|mode|state|operator|shift")
+_MAYBE_TIME = re.compile(r"|1|t|ts|.*time.*")
+_CALENDAR = "year", "month", "day", "hour", "minute", "second"
+
+# These describe cells, not headings.
+_EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}([.,]\d+)?")
+_BARE_DAY = re.compile(r"[^:]*([ T]00:00(:00)?)?")
+_WHOLE = re.compile(r"-?\d+([.,]0+)?|true|false", re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d].*|\S*[^\W\d_eE]\S*\d.*|[\\#/].*")
+
+
+@dataclass
+class Roles:
+    """Columns by their place in the table."""
+
+    times: list[int] = field(default_factory=list)  # several, where each sensor has its own
+    clock: int | None = None  # the time of day, beside a date
+    calendar: dict[str, int] = field(default_factory=dict)  # year, month, day and so on, in place of a time
+    label: int | None = None
+    tags: list[int] = field(default_factory=list)  # of a long table; the last names the sensor
+    unit: int | None = None
+    sensors: list[int] = field(default_factory=list)  # of a long table, the one column of values
+    quality: dict[int, int | None] = field(default_factory=dict)  # to its sensor, or None for the whole row
+    left_out: dict[str, str] = field(default_factory=dict)
+    generated: bool = False
+
+
+def find_roles(table: Table, label: str | None, options: Options) -> Roles:
+    roles = Roles()
+    free = dict(enumerate(map(heading_key, table.names)))
+    if label is not None:
+        roles.label = _named(table, label, "--label")
+        del free[roles.label]
+    for column in list(free):
+        if (table.names[column], *table.samples[column][:1]) == GENERATED:
+            roles.generated = True
+            del free[column]
+    _find_time(table, free, roles, options)
+    if not (roles.times or roles.calendar) or not _find_long(table, free, roles):
+        _find_wide(table, free, roles, options)
+    return roles
+
+
+def choose(names: list[str], options: Options, table: Table) -> list[str]:
+    """The names that `--sensors` and `--ignore` leave, in their own order."""
+    wanted = matching(options.sensors, names)
+    for pattern, found in wanted.items():
+        if not found:
+            raise InputError(
+                f'{table.origin} has no sensor "{pattern}", which --sensors names.{closest(pattern, names)}'
+            )
+    for pattern, found in matching(options.ignore, [*names, *table.names]).items():
+        if not found:
+            table.notes.append(f'Has no column "{pattern}", which --ignore names.{closest(pattern, names)}')
+    kept = {name for found in wanted.values() for name in found} if wanted else set(names)
+    kept -= {name for found in matching(options.ignore, names).values() for name in found}
+    return [name for name in names if name in kept]
+
+
+def _named(table: Table, name: str, option: str) -> int:
+    if name in table.names:
+        return table.names.index(name)
+    for column, heading in enumerate(table.names):
+        if name_key(heading) == name_key(name):
+            return column
+    hint = closest(name, table.names) or f" It has {listing(table.names)}."
+    raise InputError(f'{table.origin} has no column "{name}", which {option} names.{hint}')
+
+
+def _mostly(pattern: re.Pattern, cells: list[str]) -> bool:
+    return sum(1 for cell in cells if pattern.fullmatch(cell)) >= max(1, len(cells) / 2)
+
+
+def _find_time(table: Table, free: dict[int, str], roles: Roles, options: Options) -> None:
+    ignored = {name for found in matching(options.ignore, table.names).values() for name in found}
+    usable = [column for column in free if table.names[column] not in ignored]
+    dates = [column for column in usable if _mostly(DATE, table.samples[column][:8])]
+    clocks = [column for column in usable if _mostly(CLOCK, table.samples[column][:8])]
+    named = [column for column in usable if _TIME.fullmatch(free[column]) and column not in clocks]
+    calendar = {free[column]: column for column in usable if free[column] in _CALENDAR}
+    others = [column for column in usable if column not in dates and table.samples[column]]
+    if options.time is not None:
+        roles.times = [_named(table, options.time, "--time")]
+    elif len(dates) > 1 and [column + 1 for column in dates] == others:
+        roles.times = dates
+    elif dates:
+        roles.times = [max(dates, key=lambda column: (_has_hours(table.samples[column]), column in named))]
+    elif calendar.keys() >= set(_CALENDAR[:3]):
+        roles.calendar = calendar
+    else:
+        epochs = [c for c in usable if _MAYBE_TIME.fullmatch(free[c]) and _mostly(_EPOCH, table.samples[c])]
+        roles.times = (epochs or named)[:1]
+    if len(roles.times) == 1 and clocks and not _has_hours(table.samples[roles.times[0]]):
+        roles.clock = clocks[0]
+    used = {*roles.times, *roles.calendar.values(), roles.clock}
+    for column in [column for column in free if column in {*used, *named, *dates, *clocks}]:
+        del free[column]
+        if column not in used:
+            roles.left_out[table.names[column]] = "a time" if roles.times else "a time without a date"
+
+
+def _has_hours(dates: list[str]) -> bool:
+    return not all(map(_BARE_DAY.fullmatch, dates))
+
+
+def _find_long(table: Table, free: dict[int, str], roles: Roles) -> bool:
+    """Whether the table has a row for each reading: a time, a tag and a value."""
+
+    def having(pattern: re.Pattern) -> list[int]:
+        return [column for column, key in free.items() if pattern.fullmatch(key)]
+
+    quality, units, tags = having(_QUALITY), having(_UNIT), having(_TAG)
+    rest = [column for column in free if column not in quality + units and table.samples[column]]
+    words = [column for column in rest if _mostly(_WORD, table.samples[column][:8])]
+    numbers = sorted({*rest} - {*words, *tags, *having(_ROW_NUMBER)})
+    values = sorted(having(_VALUE), key=lambda column: column not in numbers)
+    tags.sort(key=lambda column: column not in words)
+    if len(numbers) == 1:
+        values = values if numbers[0] in values else numbers
+        # With no usual name to go by, the tags are the words that are no label and no remark.
+        filled = [column for column in words if len(table.samples[column]) >= len(table.samples[numbers[0]])]
+        tags = tags or [c for c in filled if not _LABEL.fullmatch(free[c]) and not _REMARK.search(free[c])]
+    if not tags or not values or (len(numbers) > 2 and tags[0] not in words):
+        return False
+    roles.tags = [*(column for column in having(_TAG_PREFIX) if column != tags[0]), tags[0]]
+    roles.sensors = values[:1]
+    roles.unit = units[0] if units else None
+    quality.sort(key=lambda column: not looks_like_quality(table.samples[column]))
+    roles.quality = dict.fromkeys(quality[:1])
+    return True
+
+
+def _find_wide(table: Table, free: dict[int, str], roles: Roles, options: Options) -> None:
+    by_hand = {
+        name
+        for pattern, found in matching(options.sensors, table.names).items()
+        for name in found
+        if "*" not in pattern
+    }
+    owners = {"": None} | {
+        re.sub("(?<=.)(value|val|wert)$", "", key): column for column, key in free.items() if key
+    }
+    for column, key in free.items():
+        name, sample = table.names[column], table.samples[column]
+        if name in by_hand:
+            roles.sensors.append(column)
+        elif (owner := _quality_of(key, sample)) in owners:
+            roles.quality[column] = owners[owner]
+        elif reason := _why_no_sensor(name, key, sample):
+            roles.left_out[name or f"column {column + 1}"] = reason
+        elif name or sample:
+            roles.sensors.append(column)
+    for column in roles.sensors:
+        if len(roles.times) > 1 and (not table.names[column] or _VALUE.fullmatch(free[column])):
+            table.names[column] = table.names[column - 1]  # the tag stands over its times
+        table.names[column] = table.names[column] or f"column {column + 1}"
+    kept = set(choose([table.names[column] for column in roles.sensors], options, table))
+    roles.sensors = [column for column in roles.sensors if table.names[column] in kept]
+    for name, count in Counter(table.names[column] for column in roles.sensors).items():
+        if count > 1:
+            raise InputError(
+                f'{table.origin} has {count} columns named "{name}". Give each its own name, or --ignore them.'
+            )
+
+
+def _quality_of(key: str, sample: list[str]) -> str | None:
+    """The sensor whose quality codes a column holds: empty for the whole row, None for no such column."""
+    found = re.fullmatch(f"(.*?)({_QUALITY.pattern})", key)
+    if not found or not sample or key in {"q", "status"}:
+        return None
+    whole = all(map(_WHOLE.fullmatch, sample))
+    if whole and "qual" in found[2]:
+        return found[1] if found[1] or len(set(sample)) <= 3 else None
+    return found[1] if looks_like_quality(sample) and (whole or _mostly(_WORD, sample)) else None
+
+
+def _why_no_sensor(name: str, key: str, sample: list[str]) -> str | None:
+    if not sample or not all(map(_WHOLE.fullmatch, sample)):
+        return None
+    if _ROW_NUMBER.fullmatch(key) or (name in {"", "#"} and len(set(sample)) == len(sample)):
+        return "row numbers"
+    return "a flag that gives the label away" if _LABEL.fullmatch(key) else None

@@ -1,0 +1,27 @@
+"""Files of any usual form as tables of named columns. What the columns mean is decided outside."""
+
+from faultgraph.data.tables.dates import DAY, NO_TIME, AmbiguousDates, Stamps, parse_times
+from faultgraph.data.tables.formats import SUFFIXES, frame_table, read_tables
+from faultgraph.data.tables.numbers import BAD, parse_numbers
+from faultgraph.data.tables.spelling import CLOCK, DATE
+from faultgraph.data.tables.table import Cells, NoReadings, Table, as_strings, encode
+
+__all__ = [
+    "BAD",
+    "CLOCK",
+    "DATE",
+    "DAY",
+    "NO_TIME",
+    "SUFFIXES",
+    "AmbiguousDates",
+    "Cells",
+    "NoReadings",
+    "Stamps",
+    "Table",
+    "as_strings",
+    "encode",
+    "frame_table",
+    "parse_numbers",
+    "parse_times",
+    "read_tables",
+]
