@@ -7,13 +7,15 @@ those of other places, and which a source, a building or an exchanger joins to e
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from faultgraph.plant.arrays import namespace
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
-Positive = Annotated[float, Field(gt=0)]
-NonNegative = Annotated[float, Field(ge=0)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
+Positive = Annotated[float, Field(gt=0, le=1e9)]
+NonNegative = Annotated[float, Field(ge=0, le=1e9)]
+Minutes = Annotated[float, Field(ge=0, le=1440)]
 Celsius = Annotated[float, Field(ge=-80, le=250)]
 
 
@@ -50,7 +52,7 @@ class Supplier(Entry):
 class Source(Supplier):
     at: Name | None = None
     """Its place; by default a place of its own name."""
-    lag_min: NonNegative = 10.0
+    lag_min: Minutes = 10.0
     capacity_kw: Positive | None = None
 
 
@@ -98,6 +100,9 @@ class Valve(Inline):
     """At a building or an exchanger it follows the demand; between two places it stays at `opening`."""
 
     kvs_m3_h: Positive
+    """Left out, it gives the same pressure drop at the design flow as the nearest other valve."""
+    inherited_from: Name | None = None
+    """Set on reading, where the size was left out."""
     characteristic: Literal["equal_percentage", "linear"] = "equal_percentage"
     rangeability: float = Field(30.0, gt=1)
     opening: float = Field(1.0, ge=0, le=1)
@@ -121,9 +126,11 @@ class Pipe(Entry):
     """The end nearer the source, for a return pipe too."""
     end: Name = Field(alias="to")
     side: Literal["both", "supply", "return"] = "both"
-    length_m: Positive
+    length_m: float = Field(gt=0, le=100_000)
     diameter_mm: float = Field(ge=2, le=5000)
     """Inside. Left out, it is that of the pipe that feeds this one."""
+    inherited_from: Name | None = None
+    """Set on reading, where the size was left out."""
     friction_factor: Positive | None = None
     """Darcy's. Left out, it follows from the roughness and the flow."""
     roughness_mm: NonNegative = 0.05
@@ -204,7 +211,7 @@ class Building(Entry):
     """Output grows with this power of the log-mean; `plant update` sets it."""
     radiator_factor: Positive = 1.0
     """Output as found over as designed; `plant update` sets it."""
-    lag_min: NonNegative = 15.0
+    lag_min: Minutes = 15.0
     design_drop_k: Positive = 40.0
     pressure_drop_kpa: Positive = 25.0
     """At the flow that gives the design load with `design_drop_k`."""

@@ -4,9 +4,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from faultgraph.plant.components import Entry, Name, NonNegative, Positive
+from faultgraph.plant.components import Entry, Name, Names, NonNegative, Positive
 
-Names = Annotated[tuple[Name, ...], Field(min_length=1)]
+SomeNames = Annotated[Names, Field(min_length=1)]
 
 
 class Device(Entry):
@@ -74,9 +74,9 @@ class PowerBalance(Device):
     """Σ inputs = Σ outputs + Σ losses (Eq. 5)."""
 
     type: Literal["power_balance"]
-    inputs: Names
-    outputs: Names
-    losses: tuple[Name, ...] = ()
+    inputs: SomeNames
+    outputs: SomeNames
+    losses: Names = ()
     needs: ClassVar = {"inputs": "power", "outputs": "power", "losses": "power"}
 
 
@@ -109,8 +109,8 @@ class Hub(Device):
     """outputs = coupling · inputs (Eq. 9)."""
 
     type: Literal["hub"]
-    inputs: Names
-    outputs: Names
+    inputs: SomeNames
+    outputs: SomeNames
     coupling: tuple[tuple[float, ...], ...]
     """A row for each output, a column for each input."""
     needs: ClassVar = {"inputs": "power", "outputs": "power"}
@@ -126,8 +126,8 @@ class Storage(Device):
     """Σ inputs − Σ outputs − loss = the rate at which `stored` grows (Eq. 10)."""
 
     type: Literal["storage"]
-    inputs: Names
-    outputs: Names
+    inputs: SomeNames
+    outputs: SomeNames
     stored: Name
     loss_kw: NonNegative = 0.0
     needs: ClassVar = {"inputs": "power", "outputs": "power", "stored": "energy"}
@@ -146,7 +146,7 @@ class Relation(Entry):
     unit: str = ""
     tolerance: Positive | None = None
     """In `unit`; by default 5% of the two sides' mean size."""
-    components: tuple[Name, ...] = ()
+    components: Names = ()
 
     @model_validator(mode="before")
     @classmethod

@@ -9,10 +9,11 @@ from faultgraph.data import closest
 from faultgraph.errors import InputError
 from faultgraph.plant.directions import find_feeds
 from faultgraph.plant.monitoring import FaultMode
-from faultgraph.plant.network import Tap, build_network
+from faultgraph.plant.network import Tap
 from faultgraph.plant.rules import derive_rules
 from faultgraph.plant.schema import Plant
 from faultgraph.plant.sites import fault_sites
+from faultgraph.plant.wiring import build_network
 
 # What each mechanism makes untrue of its component, and so of every rule that takes it for granted.
 VOIDS = {"leak": "tight", "blockage": "hydraulic", "pump_failure": "hydraulic", "valve_stuck": "control"}

@@ -1,11 +1,10 @@
 """The other two layers of a plant file: what is measured, and what can go wrong."""
 
-from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NaiveDatetime, model_validator
 
-from faultgraph.plant.components import Entry, Name, NonNegative, Positive, Water
+from faultgraph.plant.components import Entry, Name, Names, NonNegative, Positive, Water
 from faultgraph.plant.units import SCALES, conversion, spelled
 
 Quantity = Literal[
@@ -85,15 +84,15 @@ class FaultMode(Entry):
 
     like: Mechanism | None = None
     """The mechanism that it follows. Without one it is not simulated, and is learned from examples."""
-    at: tuple[Name, ...] | None = None
+    at: Names | None = None
     """The components where it can happen; by default all that suit its mechanism."""
     severity: tuple[float, float] | None = None
     least: NonNegative = 0.0
     """Severities nearer to zero than this are no fault."""
     growth_min: tuple[NonNegative, NonNegative] = (5.0, 25.0)
-    reaches: tuple[Name, ...] = ()
+    reaches: Names = ()
     """Sensors that it moves, besides those that follow from the mechanism."""
-    breaks: tuple[Name, ...] = ()
+    breaks: Names = ()
     """Rules that it breaks, besides those that follow from the mechanism."""
 
     @model_validator(mode="after")
@@ -101,9 +100,11 @@ class FaultMode(Entry):
         for key, (low, high) in {"severity": self.severity or (0, 0), "growth_min": self.growth_min}.items():
             if low > high:
                 raise ValueError(f"`{key}` must be [lowest, highest]")
-        if self.severity and self.like not in (None, "sensor_drift"):
-            if not 0 <= self.severity[0] <= self.severity[1] <= 1:
-                raise ValueError("`severity` is a share here, from 0 to 1")
+        low, high = self.severity or (0, 0)
+        if self.like not in (None, "sensor_drift") and not 0 <= low <= high <= 1:
+            raise ValueError("`severity` is a share here, from 0 to 1")
+        if self.least > max(abs(low), abs(high)):
+            raise ValueError("`least` leaves nothing of `severity`")
         return self
 
 
@@ -119,7 +120,7 @@ MECHANISMS: dict[str, FaultMode] = {
 class Evidence(Entry):
     """How a rule has fared; `plant update` writes it."""
 
-    matched: NonNegative = 0.0
-    total: NonNegative = 0.0
-    updated: datetime | None = None
+    matched: float = Field(0.0, ge=0)
+    total: float = Field(0.0, ge=0)
+    updated: NaiveDatetime | None = None
     confidence: float | None = Field(None, ge=0, le=1)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import networkx as nx
 import numpy as np
 
-from faultgraph.plant.network import build_network
 from faultgraph.plant.rules import derive_rules
 from faultgraph.plant.schema import Plant
+from faultgraph.plant.wiring import build_network
 
 LARGEST_CLIQUE = 8  # a rule with more sensors would join nearly all to all
 

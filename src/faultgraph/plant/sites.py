@@ -2,8 +2,9 @@
 
 from faultgraph.data import closest
 from faultgraph.plant.mistakes import PlantError
-from faultgraph.plant.network import Network, build_network
+from faultgraph.plant.network import Network
 from faultgraph.plant.schema import Plant
+from faultgraph.plant.wiring import build_network
 
 
 def fault_sites(plant: Plant, network: Network | None = None) -> list[tuple[str, str]]:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from faultgraph.plant.arrays import Array
-from faultgraph.plant.network import Tap, build_network
+from faultgraph.plant.network import Tap
 from faultgraph.plant.rules.signals import Signal, column
 from faultgraph.plant.schema import Plant
+from faultgraph.plant.wiring import build_network
 
 LEAST_OPENING = 0.005  # keeps a linear valve's resistance finite
 

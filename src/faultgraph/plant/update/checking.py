@@ -19,7 +19,7 @@ from faultgraph.plant.update.samples import Samples, healthy_samples, present_se
 @dataclass(frozen=True)
 class Check:
     rules: pd.DataFrame  # rule, unit, bias, scatter, tolerance, matched, total, confidence, standing
-    conflicts: pd.DataFrame  # recording, start, end, rule, residual, unit, finding, suspect
+    conflicts: pd.DataFrame  # recording, start, end, rule, residual, unit, tolerances, finding, suspect
     absent: list[str]  # the plant's sensors that no recording has
     hours: float  # of healthy time
 

@@ -11,7 +11,7 @@ from faultgraph.plant.update.samples import Samples
 
 HABITS = ("demand", "valve_travel")  # rules of how a plant is run, which no conservation law backs
 MARGIN = 2  # samples around a conflict in which its cause may already be growing
-COLUMNS = ["recording", "start", "end", "rule", "residual", "unit", "finding", "suspect"]
+COLUMNS = ["recording", "start", "end", "rule", "residual", "unit", "tolerances", "finding", "suspect"]
 
 
 def broken(samples: Samples, rules: Sequence[Rule], misfit: np.ndarray) -> np.ndarray:
@@ -33,11 +33,16 @@ def spoilt_by_leaks(samples: Samples, rules: Sequence[Rule], misfit: np.ndarray)
 
 
 def spoilt_by_faults(samples: Samples, rules: Sequence[Rule], misfit: np.ndarray) -> np.ndarray:
-    """(sample, rule): a passing conflict spoils its time for all rules, a standing one only its own rule."""
+    """(sample, rule): a standing conflict spoils only its own rule, a passing one the others too.
+
+    Heat rests on flows but not flows on heat, so a conflict of heat leaves the hydraulic rules usable.
+    """
     conflicts = broken(samples, rules, misfit)
     standing = conflicts.sum(0) > np.isfinite(misfit).sum(0) / 2
     conflicts = _widened(samples, conflicts)
-    return conflicts | conflicts[:, ~standing].any(1, keepdims=True)
+    hydraulic = np.array([rule.unit in ("kPa", "kg/s") for rule in rules])
+    of_water = conflicts[:, ~standing & hydraulic].any(1, keepdims=True)
+    return conflicts | of_water | (conflicts[:, ~standing].any(1, keepdims=True) & ~hydraulic)
 
 
 def conflict_table(
@@ -61,9 +66,9 @@ def conflict_table(
             samples.table["start"].iat[first],
             samples.table["end"].iat[stop - 1],
         )
-        rows.append(
-            (*when, rule.name, round(residual, 4), rule.unit, rule.sentence(residual), suspects[together])
-        )
+        size = round(abs(residual) / float(np.median(allowed[first:stop, number])), 1)
+        finding = rule.sentence(residual), suspects[together]
+        rows.append((*when, rule.name, round(residual, 4), rule.unit, size, *finding))
     return pd.DataFrame(rows, columns=COLUMNS)
 
 

@@ -1,7 +1,7 @@
 """Correcting a plant from its healthy data (Eqs. 21 to 27)."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.data import Recording
-from faultgraph.errors import InputError
 from faultgraph.plant.confidence import standing, weigh
+from faultgraph.plant.inheritance import INHERITED
 from faultgraph.plant.monitoring import Evidence
 from faultgraph.plant.rules import Rule, derive_rules
 from faultgraph.plant.rules.thermal import is_guessed
@@ -20,8 +20,7 @@ from faultgraph.plant.update.conflicts import HABITS, spoilt_by_faults, spoilt_b
 from faultgraph.plant.update.fitting import Fit
 from faultgraph.plant.update.parameters import Parameter, find_parameters
 from faultgraph.plant.update.samples import Samples
-
-Verdicts = Mapping[str, tuple[float, float]]  # rule: generated samples that kept it, and all that tested it
+from faultgraph.plant.update.verdicts import Verdicts, check_verdicts
 
 SIGNIFICANT = 3.0  # standard errors
 FITTED_READINGS = 200_000  # rows times rules; more would cost time and add nothing
@@ -59,13 +58,14 @@ def update_plant(
 ) -> Update:
     """The plant as its healthy data shows it to be. Verdicts bear on confidence, never on parameters."""
     report = progress or (lambda stage, fraction: None)
+    check_verdicts(verdicts := verdicts or {})
     report("Testing the rules", 0.0)
     samples = take_samples(plant, recordings)
     rules = derive_rules(plant, samples.sensors)
-    verdicts = _checked(verdicts or {})
     before = check_samples(plant, samples)
     changes, unidentified = _estimate(plant, samples, rules, report) if len(samples) and rules else ([], [])
     corrected = _with(plant, changes)
+    corrected, inherited = _settled(corrected)
     report("Testing the corrected rules", 0.9)
     after = check_samples(corrected, samples) if changes else before
     renewed = {name for change in changes for name in change["rules"]}
@@ -77,7 +77,7 @@ def update_plant(
     listed = [change | {"rules": "; ".join(change["rules"])} for change in changes]
     return Update(
         corrected.model_copy(update={"evidence": {name: one for name, one in new.items() if one.total}}),
-        pd.DataFrame(listed, columns=CHANGES),
+        pd.DataFrame(inherited + listed, columns=CHANGES),
         after.conflicts,
         pd.DataFrame(confidence, columns=["rule", "before", "after", "standing"]).astype(
             {"before": float, "after": float}
@@ -210,6 +210,18 @@ def _with(plant: Plant, changes: list[dict[str, Any]]) -> Plant:
     return plant.model_copy(update=sections)
 
 
+def _settled(plant: Plant) -> tuple[Plant, list[dict[str, Any]]]:
+    """Make the sizes that new components inherited their own, and list them as changes."""
+    heirs = [
+        {"section": section, "component": name, "parameter": key, "after": getattr(part, key)}
+        | {"rules": "", "note": f"new; inherited from {part.inherited_from}"}
+        for section, key in INHERITED.items()
+        for name, part in getattr(plant, section).items()
+        if part.inherited_from
+    ]
+    return _with(plant, [heir | {"parameter": "inherited_from", "after": None} for heir in heirs]), heirs
+
+
 def _evidence(
     plant: Plant, check: Check, verdicts: Verdicts, samples: Samples, renewed: set[str]
 ) -> dict[str, Evidence]:
@@ -221,12 +233,3 @@ def _evidence(
         matched, total = np.add(counts.get(name, (0, 0)), verdicts.get(name, (0, 0))).tolist()
         evidence[name] = weigh(old, matched, total, samples.newest, plant.confidence_half_life_days)
     return evidence
-
-
-def _checked(verdicts: Verdicts) -> Verdicts:
-    for name, (matched, total) in verdicts.items():
-        if not 0 <= matched <= total < math.inf:
-            raise InputError(
-                f'The verdict on "{name}" is {matched} of {total}. It must be from 0 to the total.'
-            )
-    return verdicts

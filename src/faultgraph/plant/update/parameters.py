@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from faultgraph.plant.network import build_network
 from faultgraph.plant.rules import Rule
 from faultgraph.plant.schema import Plant
+from faultgraph.plant.wiring import build_network
 
 
 class Kind(NamedTuple):
