@@ -20,12 +20,16 @@ class Conditions:
     outdoor_c: np.ndarray  # (episode, row)
     demand_kw: np.ndarray  # (episode, row, building), in the order of the plant file
     response_s: np.ndarray  # (episode,)
+    opening: np.ndarray | None = None  # (episode, row, control valve) where it is known, else NaN
+
+    def known_opening(self, row: int) -> np.ndarray | None:
+        return None if self.opening is None else self.opening[:, row]
 
     def __len__(self) -> int:
         return len(self.outdoor_c)
 
     def __getitem__(self, episodes: slice | np.ndarray) -> Self:
-        return type(self)(self.outdoor_c[episodes], self.demand_kw[episodes], self.response_s[episodes])
+        return type(self)(*(None if part is None else part[episodes] for part in vars(self).values()))
 
 
 def heating_season_c(plant: Plant) -> tuple[float, float]:

@@ -17,10 +17,16 @@ class Control:
             (valves, np.array([controls[valve] for valve in valves]), spec)
             for valves, spec in circuit.stacked(controls, apart="characteristic")
         ]
-        self.regulated = np.setdiff1d(circuit.of_kind("building", "primary", "bypass"), [*controls.values()])
+        self._in_order = list(controls)
+        self._regulated = np.setdiff1d(circuit.of_kind("building", "primary", "bypass"), [*controls.values()])
 
-    def opening(self, before: State, wanted_kg_s: np.ndarray, pace: np.ndarray) -> np.ndarray:
-        """Change each valve's Kv by (wanted flow / flow)^pace, which is stable for any pace up to 1."""
+    def opening(
+        self, before: State, wanted_kg_s: np.ndarray, pace: np.ndarray, known: np.ndarray | None
+    ) -> np.ndarray:
+        """Change each valve's Kv by (wanted flow / flow)^pace, which is stable for any pace up to 1.
+
+        Openings that are `known`, as (episode, control valve), overrule that.
+        """
         opening = before.opening.copy()
         for valves, consumers, spec in self._valves:
             wanted = np.maximum(wanted_kg_s[consumers], TRICKLE_KG_S)
@@ -29,9 +35,11 @@ class Control:
                 opening[valves] = np.maximum(opening[valves], SHUT) * np.exp(change)
             else:
                 opening[valves] += change / np.log(spec.rangeability)
+        if known is not None:
+            opening[self._in_order] = np.where(np.isnan(known.T), opening[self._in_order], known.T)
         return opening.clip(0.0, 1.0)
 
     def limit_kg_s(self, wanted_kg_s: np.ndarray) -> np.ndarray:
         limit = np.full_like(wanted_kg_s, np.inf)
-        limit[self.regulated] = wanted_kg_s[self.regulated]
+        limit[self._regulated] = wanted_kg_s[self._regulated]
         return limit

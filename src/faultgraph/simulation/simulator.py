@@ -69,12 +69,12 @@ class Simulator:
         rows = conditions.outdoor_c.shape[1]
         damage = Damage(self.circuit, faults or [None] * len(conditions), rows)
         pace = approach(conditions.response_s, self.step_s)
-        state = self.steady(conditions.outdoor_c[:, 0], conditions.demand_kw[:, 0])
+        state = self.steady(conditions)
         self.pipes.fill(state.flow_kg_s, state.inlet_c)
         for row in range(rows):
             outdoor_c = conditions.outdoor_c[:, row]
             wanted = self._wanted_kg_s(state, outdoor_c, conditions.demand_kw[:, row])
-            opening = self._control.opening(state, wanted, pace)
+            opening = self._control.opening(state, wanted, pace, conditions.known_opening(row))
             wear, leak = damage.strike(row, state, opening)
             flow, pressure = self._flows(state, wanted, opening, wear, leak)
             outlets = self._outlets(state, flow, outdoor_c, self.step_s)
@@ -84,14 +84,15 @@ class Simulator:
             state = State(flow, opening, inlet_c, outlet_c, pressure, node_c, leak)
             yield state
 
-    def steady(self, outdoor_c: np.ndarray, demand_kw: np.ndarray) -> State:
-        """The healthy network at rest, for `outdoor_c` (episode,) and `demand_kw` (episode, building)."""
+    def steady(self, conditions: Conditions) -> State:
+        """The healthy network at rest under the conditions of the first row."""
+        outdoor_c, demand_kw = conditions.outdoor_c[:, 0], conditions.demand_kw[:, 0]
         state = self._first_guess(outdoor_c)
         wear, pace = np.ones_like(state.opening), np.array(SETTLING_PACE)
         wanted = self._wanted_kg_s(state, outdoor_c, demand_kw)
         for _ in range(SETTLING_ROUNDS):
             wanted += pace * (self._wanted_kg_s(state, outdoor_c, demand_kw) - wanted)
-            opening = self._control.opening(state, wanted, pace)
+            opening = self._control.opening(state, wanted, pace, conditions.known_opening(0))
             flow, pressure = self._flows(state, wanted, opening, wear, state.leak_kg_s)
             outlets = self._outlets(state, flow, outdoor_c, np.inf)
             self.pipes.steady(flow, outlets)

@@ -27,7 +27,7 @@ def seeded(rng: np.random.Generator) -> Iterator[None]:
 
 
 def tensor(array: object) -> Tensor:
-    return torch.as_tensor(np.asarray(array), dtype=torch.float32)
+    return torch.from_numpy(np.array(array, dtype=np.float32, order="C"))
 
 
 def perceptron(*widths: int) -> nn.Sequential:

@@ -9,7 +9,6 @@ from faultgraph.synthesis.twin import Twin
 
 NEAR_K = 4.0  # a stretch this much further away in outdoor temperature is e times less likely to be used
 SMALL = 0.1  # of a sensor's usual reading; below it, errors no longer shrink with the reading
-END_STOP = 0.1  # of a valve's stroke; its offset fades out over this much, so that it can still open fully
 FOLLOWS = 0.5  # the share of its variance that the conditions must explain for an outside sensor to follow
 
 
@@ -32,11 +31,8 @@ class Quirks:
         ]
         self._slow = np.stack([stretched(smoothed(quirk), history.rows) for quirk in quirks])
         self._noise = np.stack([stretched(quirk, history.rows) for quirk in quirks]) - self._slow
-        # A valve keeps one offset. A wandering one would not read frozen when stuck, and what the twin
-        # misses of a nearly open valve, which hardly moves the flow, would be far too much elsewhere.
-        for valve in np.flatnonzero(twin.quantities == "opening"):
-            known = np.isfinite(slow := self._slow[..., valve])
-            slow[known] = np.median(slow[known]) if known.any() else 0.0
+        # The twin's valves were where the real ones read, so nothing wanders, and a stuck one reads frozen.
+        self._slow[..., twin.quantities == "opening"] *= 0.0
 
     def choose(self, conditions: Conditions, rng: np.random.Generator) -> np.ndarray:
         """For each episode, a real stretch; long ones from like weather are the likeliest."""
@@ -48,11 +44,7 @@ class Quirks:
         self, stretches: np.ndarray, conditions: Conditions, readings: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The twin's noiseless `readings` as the real plant would show them: their course and their noise."""
-        twin, slow = self._twin, self._slow[stretches]
-        opening = twin.scale * readings + twin.zero
-        clear = (np.minimum(opening, 1 - opening) / END_STOP).clip(0, 1)
-        slow = slow * np.where(twin.quantities == "opening", clear, 1.0)
-        size = self._size(readings)
+        slow, size = self._slow[stretches], self._size(readings)
         return readings + _drivers(conditions) @ self._outside + size * slow, size * self._noise[stretches]
 
     def _size(self, readings: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from faultgraph.synthesis.episode import Episode
 from faultgraph.synthesis.history import History
 
 BLOCK_ROWS = 15  # residuals are averaged over this many rows, to judge them and not their noise
+UNKNOWN_PAST_S = 2700.0  # rules with a memory cannot judge the start of an episode
 BROKEN_SHARE = 0.15  # of an episode's blocks
 RELIABLE = 0.8  # a rule may drop episodes only if it holds in this share of the real healthy ones
 BREAKS_RULE, UNSEEN = "broke a rule", "showed in no sensor"
@@ -87,9 +88,9 @@ class Screen:
             self._excuses[site] = excused(self._graph, *site)
         return self._excuses[site]
 
-    @staticmethod
-    def _judge(strain: np.ndarray) -> Sequence[np.ndarray]:
+    def _judge(self, strain: np.ndarray) -> Sequence[np.ndarray]:
         """For each rule, whether it held, and whether it was tested."""
+        strain = strain[min(round(UNKNOWN_PAST_S / self._history.step_s), len(strain) // 4) :]
         blocks = pd.DataFrame(strain).groupby(np.arange(len(strain)) // BLOCK_ROWS).mean().to_numpy()
         judged = np.isfinite(blocks).sum(axis=0)
         return (judged > 0) & ((np.abs(blocks) > 1).sum(axis=0) <= BROKEN_SHARE * judged), judged > 0

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 from faultgraph.errors import InputError
-from faultgraph.plant import Plant
+from faultgraph.plant import Plant, Tap
 from faultgraph.simulation import Conditions, Fault, Simulator, draw_conditions, heating_season_c
 from faultgraph.synthesis.history import History, smoothed
 
@@ -53,22 +53,36 @@ class Twin:
 
         A regression on simulated runs maps readings to weather and demand, whichever sensors there are.
         Running the twin, and adding what its own readings leave wanting, takes out the regression's bias.
+        Weather and valve openings that were measured are taken as they are.
         """
         rows = max(len(stretch) for stretch in stretches)
         real = np.stack([np.pad(smoothed(s), ((0, rows - len(s)), (0, 0)), mode="edge") for s in stretches])
         weights = self._inverse(np.isfinite(real).all(axis=1) & self.on_network, rng)
         target = self._features(np.nan_to_num(real)) @ weights
-        outdoor = np.flatnonzero(self.quantities == "outdoor")
+        measured_c = self._measured(real, Tap("outdoor"))
+        valves = self.simulator.circuit.network.controls
+        opening = (
+            np.dstack([self._measured(real, Tap("opening", branch=valve)) for valve in valves])
+            if valves
+            else None
+        )
         causes = target.copy()
         for _ in range(REFINEMENTS + 1):
-            outdoor_c = causes[..., 0]
-            for column in outdoor[:1]:
-                measured_c = self.scale[column] * real[..., column] + self.zero[column]
-                outdoor_c = np.where(np.isnan(measured_c), outdoor_c, measured_c)
-            conditions = Conditions(outdoor_c, causes[..., 1:].clip(0), np.full(len(real), RESPONSE_S))
+            outdoor_c = np.where(np.isnan(measured_c), causes[..., 0], measured_c)
+            conditions = Conditions(
+                outdoor_c, causes[..., 1:].clip(0), np.full(len(real), RESPONSE_S), opening
+            )
             readings = self.readings(conditions)
             causes = causes + target - self._features(np.stack([smoothed(run) for run in readings])) @ weights
         return conditions, readings
+
+    def _measured(self, readings: np.ndarray, tap: Tap) -> np.ndarray:
+        """(episode, row) of what a tap saw, in inside units; NaN where no sensor was on it."""
+        taps = self.simulator.circuit.network.taps
+        for column, sensor in enumerate(self._history.plant_sensors):
+            if taps.get(sensor) == tap:
+                return self.scale[column] * readings[..., column] + self.zero[column]
+        return np.full(readings.shape[:2], np.nan)
 
     def _inverse(self, present: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """For each stretch, the (feature, cause) weights that use only the sensors that it has."""

@@ -108,9 +108,10 @@ class Generator(nn.Module):
         nodes = self.trunk(torch.cat(given, -1)).unflatten(-1, (-1, NODE_WIDTH)) + relu(
             self.node(known.quantity)
         )
+        nodes = nodes.flatten(0, 1)
         for convolution in self.convolutions:
             nodes = nodes + silu(convolution(nodes, self._edges))
-        shift, stillness = self.head(nodes).unbind(-1)
+        shift, stillness = self.head(nodes).unflatten(0, request.times.shape).unbind(-1)
         departure = grown * self._reach[site, None] * shift - share * stillness * moved
         if "mask" not in self._without:
             stuck = -grown * request.at_onset - moved * (request.times >= 0)[..., None]  # Eq. 17

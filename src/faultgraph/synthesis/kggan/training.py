@@ -16,7 +16,7 @@ from faultgraph.synthesis.kggan.networks import Discriminator, Generator, Reques
 
 BATCH = 24
 EXAMPLES = 6  # of the discriminator's real side, once it adapts to real faults
-WARM_UP, ADAPTING = 0.65, 0.8  # the shares of the steps after which the contest, and then adaptation, begin
+WARM_UP, ADAPTING = 0.7, 0.85  # the shares of the steps after which the contest, and then adaptation, begin
 LEARNING_RATE = 6e-3
 WEIGHTS = {"reconstruction": 1.0, "adversarial": 0.1, "compliance": 0.05, "rules": 1.0, "heat balance": 0.5}
 
@@ -27,6 +27,8 @@ class Trainer:
     ) -> None:
         self._generator, self._knowledge, self._lessons = generator, knowledge, lessons
         self._without = without
+        usual = tolerances(knowledge.rules, lessons.request.healthy[:, :1], knowledge.step_s)
+        self._allowed = usual.mean((0, 1)).clamp(min=1e-6)
         self._discriminator = Discriminator(knowledge)
         self._judging = torch.optim.Adam(
             self._discriminator.parameters(), 2e-3, betas=(0.5, 0.99), fused=True
@@ -79,15 +81,12 @@ class Trainer:
         """f_phys, (episode, rule): a hinge on how much further the generated fault moves a residual.
 
         Further, that is, than the simulated fault does. Rows far apart blur the rules that have a memory,
-        and the comparison takes that out. The unit is the rule's tolerance.
+        and the comparison takes that out. The unit is the rule's usual tolerance.
         """
         known, healthy = self._knowledge, request.healthy
-        step_s = known.step_s * self._lessons.stride
-        with torch.no_grad():
-            before, expected = residuals(known.rules, torch.stack([healthy, healthy + simulated]), step_s)
-            allowed = tolerances(known.rules, healthy, step_s).clamp(min=1e-6)
-        moved = residuals(known.rules, healthy + generated, step_s) - before
-        excess = relu(moved.abs() - (expected - before).abs()) / allowed
+        courses = torch.stack([healthy, healthy + simulated, healthy + generated])
+        before, expected, found = residuals(known.rules, courses, known.step_s * self._lessons.stride)
+        excess = relu((found - before).abs() - (expected - before).abs()) / self._allowed
         return excess.nan_to_num().clamp(max=10).mean(1) * known.binding[request.site]
 
     def _judge(self, real: Tensor, generated: Tensor, fault: Tensor, complies: Tensor, done: float) -> Tensor:
