@@ -245,7 +245,9 @@ def _conflicts(conflicts: "pd.DataFrame", aside: str = "") -> None:
     if conflicts.empty:
         return
     console.print(f"Conflicts with time that is logged as healthy{aside}: {len(conflicts):,}. The largest:")
-    for row in conflicts.nlargest(MOST_LISTED // 2, "tolerances").itertuples():
+    for row in (
+        conflicts.sort_values("tolerances", ascending=False).groupby("rule").head(2).head(8).itertuples()
+    ):
         suspect = f" Like {row.suspect}." if row.suspect else ""
         console.print(f"  {row.recording}, {row.start} to {row.end}: {row.finding}.{suspect}")
 

@@ -1,4 +1,4 @@
-"""YAML as text and lines. Every value stays text for the schema to judge, so `no` and `007` are fine names."""
+"""YAML with its lines. Values stay text for the schema to judge, so `no` and `007` are fine names."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +9,11 @@ from faultgraph.errors import InputError
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000  # counted as aliases unfold
+HINTS = {
+    b"\n\t": "Indent with spaces, not tabs.",
+    "\N{NO-BREAK SPACE}".encode(): "Replace its non-breaking spaces by plain ones.",
+    b"```": "Remove the lines of backticks around it.",
+}
 Keys = tuple[str | int, ...]
 
 
@@ -33,10 +38,8 @@ class Document:
             ) from None
         except yaml.MarkedYAMLError as error:
             line = (mark.line + 1) if (mark := error.problem_mark) else 1
-            hint = (
-                "Indent with spaces, not tabs."
-                if "'\\t'" in str(error.problem)
-                else "Check its indentation and brackets."
+            hint = next(
+                (hint for sign, hint in HINTS.items() if sign in raw), "Check its indentation and brackets."
             )
             raise InputError(f"{origin}, line {line}: this is not YAML ({error.problem}). {hint}") from None
         except RecursionError:
@@ -60,9 +63,7 @@ class Document:
         for key_node, value in node.value:
             key, line = str(key_node.value).strip(), key_node.start_mark.line + 1
             if key in mapping:
-                raise InputError(
-                    f'{self.origin}, line {line}: "{key}" is already on line {self.lines[*keys, key]}. Keep one.'
-                )
+                raise InputError(f'{self.place((*keys, key))}: "{key}" comes again on line {line}. Keep one.')
             self.lines[*keys, key] = line
             mapping[key] = self._unfolded(value, (*keys, key))
         merged = mapping.pop("<<", None)

@@ -1,4 +1,4 @@
-"""The questions that the knowledge graph answers: what a fault disturbs, and what could explain a disturbance."""
+"""What the knowledge graph answers: what a fault disturbs, and what could explain a disturbance."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

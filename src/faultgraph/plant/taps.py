@@ -21,7 +21,8 @@ def find_taps(network: Network, plant: Plant) -> dict[str, Tap]:
                 raise PlantError(("sensors", name, "at"), cause)
             tap = _tap(network, plant, sensor, sensor.at)
             if tap is None:
-                cause = f'"{sensor.at}" has no one {sensor.measures.replace("_", " ")}. Name the component that has.'
+                quantity = sensor.measures.replace("_", " ")
+                cause = f'"{sensor.at}" has no one {quantity}. Name the component that has.'
                 raise PlantError(("sensors", name, "at"), cause)
             taps[name] = tap
     return taps
@@ -34,18 +35,19 @@ def _tap(network: Network, plant: Plant, sensor: Sensor, at: str) -> Tap | None:
     if at in network.index:
         return _tap_branch(network, sensor, network.index[at])
     supply, back = network.places[at]
+    # The far place of an exchanger stands for its secondary side.
+    fed = [number for number in network.secondaries.values() if network.branches[number].start == back]
     match sensor.measures:
+        case "flow" | "heat" if len(fed) == 1:
+            return Tap(sensor.measures, branch=fed[0])
+        case "supply_temperature" if len(fed) == 1:
+            return Tap("temperature", branch=fed[0])
         case "supply_temperature" | "return_temperature":
             return Tap("temperature", node=back if returning else supply)
         case "supply_pressure" | "return_pressure":
             return Tap("pressure", node=back if returning else supply)
         case "differential_pressure":
             return Tap("pressure", node=supply, minus=back)
-        case "flow" | "heat":  # the far place of an exchanger stands for its secondary side
-            fed = [
-                number for number in network.secondaries.values() if network.branches[number].start == back
-            ]
-            return Tap(sensor.measures, branch=fed[0]) if len(fed) == 1 else None
     return None
 
 

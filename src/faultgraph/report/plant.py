@@ -67,7 +67,7 @@ class Run(NamedTuple):
 
 
 def plant_svg(plant: Plant) -> str:
-    """The plant as SVG. Each component and sensor has `data-component`; the class `lit` makes it stand out."""
+    """The plant as SVG. Each component and sensor has `data-component`, and stands out with class `lit`."""
     cards, runs = _scene(plant)
     graph = nx.Graph((run.start, run.end) for run in runs)
     sizes = {key: (card.width, card.height) for key, card in cards.items()}
@@ -84,6 +84,7 @@ def plant_svg(plant: Plant) -> str:
     return render_page(
         "plant.svg",
         name=plant.name,
+        in_columns=in_columns,
         box=(left, top, right - left, bottom - top),
         cards=[(card, _short(card.name), *centres[key]) for key, card in cards.items()],
         runs=[
@@ -144,6 +145,8 @@ def _scene(plant: Plant) -> tuple[dict[str, Card], list[Run]]:
     }
     for name, sensor in plant.sensors.items():
         home = (places | homes).get(sensor.at or "") or bound.get(name) or ""
+        if sensor.measures == "outdoor_temperature":  # it sets the supply temperature
+            home = next(iter(plant.sources), home)
         cards.setdefault(home, Card("Elsewhere", "loose", "sensors on no component")).parts.append(
             (name, "sensor")
         )
@@ -190,8 +193,8 @@ def _course(
     """The paths of a run's supply and return, and where its label goes. Ends are a centre and a width."""
     ((x0, y0), width0), ((x1, y1), width1) = sorted([first, second])
     if in_columns and x1 - width1 / 2 > x0 + width0 / 2 + 2 * GAP:
-        bend, down = x0 + width0 / 2 + GAP, 1 if y1 > y0 else -1
-        supply, back = (f"M{x0},{y0 + off}H{bend - down * off}V{y1 + off}H{x1}" for off in (-SPREAD, SPREAD))
+        bend = x0 + width0 / 2 + GAP
+        supply, back = (f"M{x0},{y0 + off}H{bend + off}V{y1 + off}H{x1}" for off in (-SPREAD, SPREAD))
         return supply, back, ((bend + x1 - width1 / 2) / 2, y1)
     across = complex(x1 - x0, y1 - y0) * 1j
     sides = (across * off / abs(across) for off in (-SPREAD, SPREAD))

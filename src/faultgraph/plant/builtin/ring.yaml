@@ -7,8 +7,8 @@ defaults:
   pipes: {roughness_mm: 0.1, loss_w_m_k: 0.22}
 
 sources:
-  east: {}
   west: {supply_c: 73}
+  east: {}
 pumps:
   pump_east: {at: east, head_kpa: 360, droop_kpa_per_kg2_s2: 9}
   pump_west: {at: west, head_kpa: 350, droop_kpa_per_kg2_s2: 14}

@@ -14,7 +14,7 @@ LEAST_LOAD = 0.15  # of the design load; a smaller demand is too uncertain to di
 RHYTHM = 0.1  # the share by which the time of day may move a demand
 STILL = 0.005  # of the stroke; a valve that moves less is at rest
 LOOK_S, LOOKS, SMOOTHING_S = 300.0, 9, 120.0
-ALLOWED_REST_MIN = 30.0
+ALLOWED_REST_MIN, ALLOWED_MISS_K = 30.0, 5.0
 
 
 def demand_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Rule]:
@@ -28,10 +28,7 @@ def demand_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Rule]:
             continue
         demand = Signal(building.demand_kw, survey.outdoor)
         excess = 100 * (heat - demand) / demand.clip(LEAST_LOAD * building.design_kw, None)
-        served = [
-            name,
-            *([survey.branches[survey.valves[number]].component] if number in survey.valves else []),
-        ]
+        served = _with_valve(survey, name)
         yield draft(
             "demand",
             name,
@@ -41,6 +38,21 @@ def demand_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Rule]:
             constant(100 * (building.variation + RHYTHM)),
             f"{name} gets {{}} <more|less> heat than the weather asks for",
         )
+
+
+def exchanger_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Rule]:
+    """An exchanger's valve holds the secondary supply near its set point."""
+    for name, number in survey.network.secondaries.items():
+        measured, wanted = survey.at(Tap("temperature", branch=number)), temperatures.set_point(number)
+        if measured and wanted:
+            served = _with_valve(survey, name)
+            miss = (measured - wanted).given(*(("control", component) for component in served))
+            wording = f"{name} supplies water {{}} <above|below> its set point"
+            yield draft("supply_control", name, served, "K", miss, constant(ALLOWED_MISS_K), wording)
+
+
+def _with_valve(survey: Survey, consumer: str) -> list[str]:
+    return [consumer, *(name for name, valve in survey.plant.valves.items() if valve.at == consumer)]
 
 
 def travel_rules(survey: Survey) -> Iterator[Rule]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from faultgraph.plant.confidence import standing
-from faultgraph.plant.rules.control import demand_rules, travel_rules
+from faultgraph.plant.rules.control import demand_rules, exchanger_rules, travel_rules
 from faultgraph.plant.rules.energy import device_rules
 from faultgraph.plant.rules.flows import find_flows
 from faultgraph.plant.rules.hydraulic import limit_rules, mass_rules, pressure_rules
@@ -52,6 +52,7 @@ def _drafts(survey: Survey) -> Iterator[Rule]:
     yield from temperature_rules(survey, temperatures)
     yield from heat_rules(survey, flows, temperatures)
     yield from demand_rules(survey, temperatures)
+    yield from exchanger_rules(survey, temperatures)
     yield from travel_rules(survey)
     yield from _twin_rules(survey)
     yield from device_rules(survey)

@@ -156,7 +156,8 @@ def _newton(laws: list[Law], start: tuple, settings: tuple, signs: np.ndarray, t
         span = typical_kg_s * max(
             0.25 ** (step + 1), 1e-3
         )  # a wide secant at first: the slope is 0 at no flow
-        slopes = abs(drops(flows + span) - drops(flows - span)) / (2 * span)
+        here = drops(flows)
+        slopes = abs(drops(flows + span) - here) / span
         stiffness = loops.T @ (slopes[..., None] * loops) + floor
-        flows = flows - xp.linalg.solve(stiffness, (drops(flows) @ loops)[..., None])[..., 0] @ loops.T
+        flows = flows - xp.linalg.solve(stiffness, (here @ loops)[..., None])[..., 0] @ loops.T
     return flows

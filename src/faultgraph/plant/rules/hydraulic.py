@@ -1,4 +1,4 @@
-"""Rules of water and pressure: mass balance, pressure drop, pump curve and valve law (Eqs. 6 and 11 to 13)."""
+"""Hydraulic rules: mass balance, pressure drop, pump curve and valve law (Eqs. 6 and 11 to 13)."""
 
 from collections.abc import Iterator
 from itertools import pairwise

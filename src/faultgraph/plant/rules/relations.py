@@ -100,6 +100,6 @@ def _signal(node: ast.expr, columns: Mapping[str, int]) -> Signal:
                 FUNCTIONS[function, len(arguments)], *(_signal(value, columns) for value in arguments)
             )
     raise ValueError(
-        f"{ast.unparse(node)} is not allowed. Use sensors, numbers, + - * / ^, abs(x), sqrt(x), exp(x), log(x), "
-        "min(x, y), max(x, y), lag(x, minutes) and delay(x, minutes)."
+        f"{ast.unparse(node)} is not allowed. Use sensors, numbers, + - * / ^, abs(x), sqrt(x), exp(x), "
+        "log(x), min(x, y), max(x, y), lag(x, minutes) and delay(x, minutes)."
     )

@@ -11,7 +11,7 @@ import numpy as np
 from faultgraph.plant.arrays import Array, like, namespace, plain, take
 
 # What a formula takes for granted about a component: that it loses no water, keeps its pressure law, keeps
-# its heat law, follows its demand, or works as its entry says; or that its flow may be guessed from the weather.
+# its heat law, follows its demand, works as its entry says, or has a flow that the weather tells.
 Aspect = Literal["tight", "hydraulic", "thermal", "control", "device", "guess"]
 Premise = tuple[Aspect, str]
 
@@ -43,7 +43,7 @@ class Readings:
 
 
 class Signal:
-    """`formula` of the `inputs`' values, as an array (..., row). Inputs that are no signals pass as they are."""
+    """`formula` of the `inputs`' values, as an array (..., row). Other inputs pass as they are."""
 
     def __init__(
         self,

@@ -46,7 +46,7 @@ class Temperatures:
         """What leaves a branch by its law, whatever a thermometer there says. Sign −1 is against it."""
         branch, plant = self.survey.branches[number], self.survey.plant
         if branch.kind in ("source", "secondary"):
-            return self._set_point(number)
+            return self._heated(number) or self.set_point(number)
         inlet, flow = self.mixed(branch.start if sign > 0 else branch.end, route), self.flows.get(number)
         if branch.kind not in ("pipe", "building", "primary") or inlet is None:
             return inlet
@@ -126,7 +126,14 @@ class Temperatures:
         """The flow times the heat capacity, in kW/K."""
         return self._weight(number, 1) * self.survey.heat_capacity
 
-    def _set_point(self, number: int) -> Signal | None:
+    def _heated(self, number: int) -> Signal | None:
+        """What an exchanger sends out. Its return must be measured, as that follows from what it sent."""
+        branch = self.survey.branches[number]
+        back = self.survey.at(Tap("temperature", node=branch.start))
+        heat = self.exchanged(branch.component) if back and branch.kind == "secondary" else None
+        return back + heat / self._capacity(number) if back and heat else None
+
+    def set_point(self, number: int) -> Signal | None:
         branch = self.survey.branches[number]
         outdoor = self.survey.outdoor if branch.spec.weather_slope else constant(0.0)
         if outdoor is None:

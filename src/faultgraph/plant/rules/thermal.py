@@ -14,7 +14,7 @@ HEAT_SHARE, HEAT_FLOOR_K = 0.05, 0.5  # Eq. 33, and what two thermometers may be
 TRICKLE = 0.05  # of the smallest design flow; a thermometer in slower water says little of what is upstream
 BY_KIND = {  # of the branch that the water leaves
     "source": ("set_point", "its set point"),
-    "secondary": ("set_point", "its set point"),
+    "secondary": ("exchanger_outlet", "what the exchanger gives at these flows"),
     "building": ("radiator_law", "what the radiators leave at this flow"),
     "primary": ("exchanger_law", "what the exchanger leaves at these flows"),
 }
@@ -32,8 +32,10 @@ def temperature_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Ru
             law = BY_KIND.get(branch.kind)
         elif tap.node is not None:
             expected, flow = temperatures.arriving(tap.node), temperatures.inflow(tap.node)
-        if expected is None:
-            continue
+        if expected is None or (
+            law is BY_KIND["secondary"] and ("control", branch.component) in expected.premises
+        ):
+            continue  # an exchanger's set point is a rule of control
         if law:
             (kind, cause), subject, passed = law, branch.component, [branch.component]
         else:
@@ -67,7 +69,7 @@ def heat_rules(survey: Survey, flows: Flows, temperatures: Temperatures) -> Iter
     for name, secondary in survey.network.secondaries.items():
         sides = survey.network.index[name], secondary
         given, taken = (carried_heat(survey, temperatures, number) for number in sides)
-        if given and taken and Tap("temperature", branch=sides[0]) in survey.tapped:
+        if given and taken and all(Tap("temperature", branch=side) in survey.tapped for side in sides):
             wording = f"{{}} <more|less> enters {name} than leaves it"
             yield _heat_balance(
                 survey, f"both sides of {name}", given, taken, flows.known[secondary], wording, name

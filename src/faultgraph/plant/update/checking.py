@@ -35,7 +35,7 @@ def take_samples(plant: Plant, recordings: Sequence[Recording]) -> Samples:
         first = next(iter(plant.sensors))
         raise InputError(
             f'{recordings[0].name} has none of the plant\'s sensors, such as "{first}".'
-            f"{closest(first, recordings[0].sensors)} In the plant file, name each sensor as its column is named."
+            f"{closest(first, recordings[0].sensors)} Name the plant's sensors as the columns are named."
         )
     return healthy_samples(recordings, plant, sensors, derive_rules(plant, sensors))
 

@@ -9,7 +9,8 @@ from faultgraph.plant.graph import KnowledgeGraph
 from faultgraph.plant.rules import Rule
 from faultgraph.plant.update.samples import Samples
 
-HABITS = ("demand", "valve_travel")  # rules of how a plant is run, which no conservation law backs
+HABITS = ("demand", "supply_control", "valve_travel")  # how a plant is run; no conservation law backs these
+FULL_EXPLANATION = 0.75  # the least score of a suspect that explains every broken rule
 MARGIN = 2  # samples around a conflict in which its cause may already be growing
 COLUMNS = ["recording", "start", "end", "rule", "residual", "unit", "tolerances", "finding", "suspect"]
 
@@ -73,7 +74,8 @@ def conflict_table(
 
 
 def _suspect(graph: KnowledgeGraph, rules: tuple[str, ...]) -> str:
-    return next((f"{suspect.fault} at {suspect.component}" for suspect in graph.explain(rules=rules)), "")
+    suspects = (suspect for suspect in graph.explain(rules=rules) if suspect.score >= FULL_EXPLANATION)
+    return next((f"{suspect.fault} at {suspect.component}" for suspect in suspects), "")
 
 
 def _continues(samples: Samples) -> np.ndarray:

@@ -111,6 +111,7 @@ def _estimate(
     changed = (identified | sensor) & (abs(fit.moves) > np.maximum(least, SIGNIFICANT * errors))
     fit.hold(~changed & ~sensor)  # calibration stays free, so that no part is blamed for it
     fit.descend(usable, 2)
+    changed &= abs(fit.moves) > least
     changes = [
         change
         for number in np.flatnonzero(changed)
@@ -193,11 +194,7 @@ def _changes(
             {"section": parameter.kind.section, "component": entry, "parameter": parameter.kind.key}
             | {key: value if key == "before" else float(f"{value:.4g}") for key, value in numeric.items()}
             | {"rules": [rules[number].name for number in numbers]}
-            | {
-                "note": f"one value for {others + 1} {parameter.kind.section}, which the sensors do not tell apart"
-                if others
-                else ""
-            }
+            | {"note": f"fitted as one of {others + 1} alike" if others else ""}
         )
     return changes
 

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from faultgraph.plant.rules import derive_rules
 from faultgraph.plant.schema import Plant
-from faultgraph.plant.update.parameters import Parameter, moved, tied
+from faultgraph.plant.update.parameters import GAIN, OFFSET, Parameter, moved, tied
 from faultgraph.plant.update.samples import Samples
 
-NUDGE = 1e-4
+NUDGE, STALE = 1e-4, 0.05  # moves: for finding a slope, and after which it is found again
+STIFF = 1e8
 OUTLIER = 2.4  # standard deviations at which Cauchy's loss halves a sample's weight
 LEAST_SCATTER = 0.05  # of a rule's tolerance
 ALIKE_SAMPLES = 4  # errors last for about an hour, so this many samples count as one
-MAX_PASSES = 64  # over the data for one set of slopes
+MAX_PASSES = 48  # over the data for one set of slopes
 
 
 class Fit:
@@ -25,12 +26,14 @@ class Fit:
     ) -> None:
         self.plant, self.samples, self.allowed = plant, samples, allowed
         self.parameters = _affordable([parameter for parameter in parameters if parameter.rules])
+        self._rules = sorted(frozenset().union(*(parameter.rules for parameter in parameters)))
         self.moves = np.zeros(len(self.parameters))
         self.held = np.zeros(len(self.parameters), dtype=bool)
         self.errors = self._spreads()
         self.scatter = np.ones(allowed.shape[1])
         self._misfit = self._misfit_at(self.moves)
-        self._slopes = sparse.csc_array((allowed.size, len(self.parameters)))
+        self._slopes: list[sparse.csc_array] = [sparse.csc_array((allowed.size, 1)) for _ in self.parameters]
+        self._linearised = np.full(len(self.parameters), np.nan)  # the moves at which the slopes were found
 
     def proposal(self) -> Plant:
         return moved(self.plant, list(zip(self.parameters, self.moves, strict=True)))
@@ -39,38 +42,41 @@ class Fit:
         return np.where(usable, self._misfit, np.nan)
 
     def linearise(self) -> None:
-        """Find the slopes, nudging together those parameters that share no rule."""
-        columns = {}
-        for group in _passes(self.parameters):
-            nudged = self._misfit_at(self.moves + NUDGE * np.isin(np.arange(len(self.moves)), group))
+        """Find the slopes that are missing or stale, nudging together those parameters that share no rule."""
+        stale = [k for k, move in enumerate(self.moves) if not abs(move - self._linearised[k]) < STALE]
+        stale = [k for k in stale if np.isnan(self._linearised[k]) or self.parameters[k].kind is not OFFSET]
+        for group in _passes([self.parameters[k] for k in stale]):
+            numbers = [stale[k] for k in group]
+            rules = sorted(frozenset().union(*(self.parameters[k].rules for k in numbers)))
+            nudged = self._misfit_at(self.moves + NUDGE * np.isin(np.arange(len(self.moves)), numbers), rules)
             slopes = np.nan_to_num((nudged - self._misfit) / NUDGE)
-            for number in group:
+            for number in numbers:
                 own = np.isin(np.arange(slopes.shape[1]), list(self.parameters[number].rules))
-                columns[number] = sparse.csc_array((slopes * own).reshape(-1, 1))
-        if columns:
-            self._slopes = sparse.hstack([columns[number] for number in sorted(columns)], format="csc")
+                self._slopes[number] = sparse.csc_array((slopes * own).reshape(-1, 1))
+                self._linearised[number] = self.moves[number]
 
     def descend(self, usable: np.ndarray, steps: int) -> None:
         """Take steps on the `usable` (sample, rule) pairs."""
         free = np.flatnonzero(~self.held)
-        low, high = self._bounds()
-        slopes, prior = self._slopes[:, free], self._spreads()[free] ** -2.0
-        for _ in range(steps if len(free) else 0):
+        if not len(free):
+            return
+        low, high = self._bounds()[:, free]
+        slopes = sparse.hstack([self._slopes[number] for number in free], format="csc")
+        prior, gauge = np.diag(self._spreads()[free] ** -2.0), self._gauge(free)
+        for _ in range(steps):
             misfit = self.misfit(usable)
-            self.scatter = np.maximum(
-                _scatter(misfit), self.scatter / 3
-            )  # narrowing slowly keeps the nearest mode
+            # Narrowing slowly keeps the fit with the nearest cluster of samples, which is the healthy one.
+            self.scatter = np.maximum(_scatter(misfit), self.scatter / 3)
             weights = np.nan_to_num(1 / (self.scatter**2 + (misfit / OUTLIER) ** 2)).ravel() / ALIKE_SAMPLES
-            curvature = linalg.cho_factor(
-                (slopes.T @ (sparse.diags_array(weights) @ slopes)).toarray() + np.diag(prior)
+            curvature = (slopes.T @ (sparse.diags_array(weights) @ slopes)).toarray() + prior
+            gradient = (
+                slopes.T @ (weights * np.nan_to_num(misfit).ravel()) + (prior + gauge) @ self.moves[free]
             )
-            gradient = slopes.T @ (weights * np.nan_to_num(misfit).ravel()) + prior * self.moves[free]
-            self.moves[free] = (self.moves[free] - linalg.cho_solve(curvature, gradient)).clip(
-                low[free], high[free]
+            self.moves[free] = (self.moves[free] - np.linalg.solve(curvature + gauge, gradient)).clip(
+                low, high
             )
             self._misfit = self._misfit_at(self.moves)
-        if steps and len(free):
-            self.errors[free] = np.sqrt(np.diag(linalg.cho_solve(curvature, np.eye(len(free)))))
+        self.errors[free] = np.sqrt(np.diag(np.linalg.inv(curvature)))
 
     def at_limit(self) -> np.ndarray:
         low, high = self._bounds()
@@ -92,8 +98,8 @@ class Fit:
     def tie(self, numbers: Sequence[int]) -> None:
         """Fit these parameters as one from now on."""
         rest = [number for number in range(len(self.parameters)) if number not in numbers]
-        joint = sparse.csc_array(self._slopes[:, numbers].sum(1).reshape(-1, 1))
-        self._slopes = sparse.hstack([self._slopes[:, rest], joint], format="csc")
+        self._slopes = [*(self._slopes[k] for k in rest), sum(self._slopes[k] for k in numbers)]
+        self._linearised = np.append(self._linearised[rest], self._linearised[numbers].mean())
         self.parameters = [*(self.parameters[k] for k in rest), tied([self.parameters[k] for k in numbers])]
         self.moves = np.append(self.moves[rest], self.moves[numbers].mean())
         self.errors = np.append(self.errors[rest], self.parameters[-1].kind.spread)
@@ -106,9 +112,19 @@ class Fit:
     def _bounds(self) -> np.ndarray:
         return np.array([parameter.bounds(self.plant) for parameter in self.parameters]).reshape(-1, 2).T
 
-    def _misfit_at(self, moves: np.ndarray) -> np.ndarray:
+    def _gauge(self, free: np.ndarray) -> np.ndarray:
+        """A stiff prior that like meters are right on average; else shrinking all would shrink the noise."""
+        meters = [p.kind is GAIN and self.plant.sensors[p.entries[0]].dimension for p in self.parameters]
+        alike = [[bool(meters[row]) and meters[row] == meters[other] for other in free] for row in free]
+        return STIFF * np.array(alike)
+
+    def _misfit_at(self, moves: np.ndarray, numbers: Sequence[int] | None = None) -> np.ndarray:
+        """(sample, rule) for these moves; NaN but for the rules with these `numbers`."""
         plant = moved(self.plant, list(zip(self.parameters, moves, strict=True)))
-        return self.samples.residuals(derive_rules(plant, self.samples.sensors)) / self.allowed
+        rules, numbers = derive_rules(plant, self.samples.sensors), numbers or self._rules
+        residuals = np.full(self.allowed.shape, np.nan)
+        residuals[:, numbers] = self.samples.residuals([rules[number] for number in numbers])
+        return residuals / self.allowed
 
 
 def _scatter(misfit: np.ndarray) -> np.ndarray:

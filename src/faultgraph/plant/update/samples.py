@@ -73,7 +73,7 @@ class Samples:
     def _batches(self) -> Iterator[list[Piece]]:
         alike = defaultdict(list)
         for piece in self.pieces:
-            alike[piece.step_s, len(piece.values).bit_length()].append(piece)
+            alike[piece.step_s, len(piece.values).bit_length() // 3].append(piece)
         for pieces in alike.values():
             count = max(1, BATCH_READINGS // pieces[0].values.size)
             yield from (pieces[start : start + count] for start in range(0, len(pieces), count))
