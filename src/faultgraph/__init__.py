@@ -1,1 +1,27 @@
 """Which fault a plant's sensors show, since when, where, why and how sure."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from faultgraph.errors import FaultgraphError, InputError
+
+if TYPE_CHECKING:
+    from faultgraph.data import Event, Recording, read_recordings
+    from faultgraph.diagnosis import Diagnoser, Diagnosis
+
+# Each name's room is imported on first use, so that the command starts without torch.
+_ROOM_OF = {
+    "Diagnoser": "diagnosis",
+    "Diagnosis": "diagnosis",
+    "Event": "data",
+    "Recording": "data",
+    "read_recordings": "data",
+}
+
+__all__ = ["Diagnoser", "Diagnosis", "Event", "FaultgraphError", "InputError", "Recording", "read_recordings"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ROOM_OF:
+        raise AttributeError(f"module 'faultgraph' has no attribute {name!r}")
+    return getattr(import_module(f"faultgraph.{_ROOM_OF[name]}"), name)
