@@ -29,7 +29,8 @@ def peak_mib():
     return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
 path, before, began, began_cpu = sys.argv[1], peak_mib(), time.perf_counter(), time.process_time()
 {}
-print(json.dumps(dict(s=time.perf_counter() - began, cpu_s=time.process_time() - began_cpu, mib=peak_mib() - before)))
+s, cpu_s = time.perf_counter() - began, time.process_time() - began_cpu
+print(json.dumps(dict(s=s, cpu_s=cpu_s, mib=peak_mib() - before)))
 """
 
 
@@ -53,7 +54,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--sensors", type=int, default=16)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -85,6 +85,12 @@ def test_quality_beside_each_sensor(read):
     assert_array_equal(recording.values, [[1, np.nan], [np.nan, 4]])
 
 
+def test_off_is_a_value_for_a_switch_and_a_word_for_a_flow(read):
+    rows = ["00,pump,On", "00,flow,1.5", "01,pump,Off", "01,flow,Off"]
+    recording = read("time,tag,value\n" + "".join(f"2026-01-20 00:{row}\n" for row in rows))
+    assert_array_equal(recording.values, [[1, 1.5], [0, np.nan]])
+
+
 def test_one_field_of_several_devices(read):
     rows = [f"2026-01-20 00:0{i},{device},temp,{i}.5\n" for i in range(3) for device in ("B1", "B2")]
     assert read("time,device,field,value\n" + "".join(rows)).sensors == ("B1 temp", "B2 temp")

@@ -32,7 +32,7 @@ T0, T1, T2 = (f"2026-01-20 00:0{minute}:00" for minute in range(3))
         f"b,a,time\n2,1.5,{T0}\n4,3.5,{T1}\n",
         f",Boiler,\ntime,a,b\n{T0},1.5,2\n{T1},3.5,4\n",
         f"time,a,b\n,Supply side,Return side\n,°C,bar\n{T0},1.5,2\n{T1},3.5,4\n",
-        f"TOA5,site,CR1000,1234\nTIMESTAMP,RECORD,a,b\nTS,RN,Deg C,kPa\n,,Avg,Smp\n{T0},0,1.5,2\n{T1},1,3.5,4\n",
+        f"TOA5,site,CR1,12\nTIMESTAMP,RECORD,a,b\nTS,RN,°C,kPa\n,,Avg,Smp\n{T0},0,1.5,2\n{T1},1,3.5,4\n",
         f"time,a,b\n{T0},1.5,2\n{T1},3.5,4\nTotal,5.0,6\n",
         f"time,a,b\n{T0},1.5,2\n{T1},3.5,4\n{T2},5",
         f"time,a,b\n{T0},1.5 °C,2 bar\n{T1},3.5 °C,4 bar\n",
@@ -122,10 +122,15 @@ def test_refusals_name_the_cause(refusal, content, name, cause):
     assert cause in refusal(content, name=name)
 
 
-def test_blocks_join_up(read, hours, monkeypatch):
+@pytest.mark.parametrize("marks", [{}, {"sep": ";", "decimal": ","}])
+def test_large_files_are_read_in_blocks(read, hours, monkeypatch, marks):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 300)
-    text = hours.assign(remark="two\nlines").to_csv().replace(",70.0,", ",Bad,")
-    assert_array_equal(read(f"{text}End of file\n").values, hours.replace({"supply": {70.0: np.nan}}))
+    frame = hours.assign(remark="two\nlines").reset_index()
+    frame.insert(0, "state", np.repeat([0, 2], 120))
+    text = frame.to_csv(index=False, **marks).replace(f"70{marks.get('decimal', '.')}0", "Bad")
+    recording = read(f"{text}End of file\n", label="state")
+    assert_array_equal(recording.values, hours.replace({"supply": {70.0: np.nan}}))
+    assert [(event.first, event.fault) for event in recording.events] == [(120, "2")]
 
 
 def test_workbooks(tmp_path, hours):

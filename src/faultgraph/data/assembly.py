@@ -20,7 +20,7 @@ from faultgraph.data.values import Readings, blanked, keep_rows, long_readings, 
 from faultgraph.errors import InputError
 
 _FOOTER = re.compile(
-    r"total|summe|(sum|mean|average|avg|min|max|count|rows|end)\b|export|generated|printed|# ", re.I
+    r"(?i)total|summe|(sum|mean|average|avg|min|max|count|rows|end)\b|export|generated|# |[-=*`]{3}"
 )
 _FOOTER_ROWS = 10
 
@@ -31,6 +31,7 @@ def assemble(table: Table, label: str | None, options: Options) -> Recording:
     roles = find_roles(table, label, options)
     stamps = _stamps(table, roles, options)
     rows = np.any([each.values != NO_TIME for each in stamps], axis=0) if stamps else _untimed_rows(table)
+    labels = None if roles.label is None else encode(table.take(roles.label))
     extract = long_readings if roles.tags else wide_readings
     readings = extract(table, roles, None if rows.all() else rows, options)
     if not readings.sensors or not rows.any():
@@ -61,9 +62,9 @@ def assemble(table: Table, label: str | None, options: Options) -> Recording:
         )
     else:
         recording = replace(recording, values=blanked(keep_rows(readings.values, rows)).T)
-    if roles.label is None:
+    if labels is None:
         return recording
-    codes, texts = encode(table.take(roles.label))
+    codes, texts = labels
     codes = _codes_by_time(codes[rows], stamps[0], rows, recording) if stamps else codes[rows]
     return replace(recording, events=label_events(codes, texts))
 
@@ -121,7 +122,7 @@ def _untimed_rows(table: Table) -> np.ndarray:
 
 def _omissions(roles: Roles, readings: Readings, rows: np.ndarray) -> Iterator[str]:
     if lost := np.count_nonzero(np.isfinite(readings.values[:, ~rows]).any(axis=0)):
-        yield f"Left out {counted(lost, 'row')} with numbers but no place in time, such as totals."
+        yield f"Left out {counted(int(lost), 'row')} with numbers but no place in time, such as totals."
     if described := [f'"{name}" ({reason})' for name, reason in roles.left_out.items()]:
         yield f"Left out, as no sensors: {', '.join(described)}."
     if not roles.times and len(readings.sensors) > max(50, len(rows)):

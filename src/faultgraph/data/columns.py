@@ -28,8 +28,9 @@ _VALUE = re.compile(
 _QUALITY = re.compile(r"(?:opc|data)?(?:quality|qualität|qual|qc|status|validity|q)(?:code|flag|detail)?")
 _UNIT = re.compile(r"(eng|engineering)?units?|uom|einheit")
 _ROW_NUMBER = re.compile(
-    r"unnamed\d+|index|idx|id|no|nr|(row|line|record|sample|seq|scan)(no|nr|num|number|id|index)?|level0"
+    r"unnamed\d+|level0|index|idx|row|(row|line|record|sample|seq|scan)(no|nr|num|number|id|index)"
 )
+_MAYBE_ROW_NUMBER = re.compile(r"|id|no|nr|line|record|sample|seq|scan")  # or a fan, or nitric oxide
 _LABEL = re.compile(
     r".*groundtruth.*|.*fault(flag|label).*|(is|has)?(label|fault|faulty|class|anomaly)s?(id|code|no|number|type|name)?"
 )
@@ -147,14 +148,15 @@ def _find_long(table: Table, free: dict[int, str], roles: Roles) -> bool:
     quality, units, tags = having(_QUALITY), having(_UNIT), having(_TAG)
     rest = [column for column in free if column not in quality + units and table.samples[column]]
     words = [column for column in rest if _mostly(_WORD, table.samples[column][:8])]
-    numbers = sorted({*rest} - {*words, *tags, *having(_ROW_NUMBER)})
+    numbers = sorted({*rest} - {*words, *tags, *having(_ROW_NUMBER), *having(_MAYBE_ROW_NUMBER)})
     values = sorted(having(_VALUE), key=lambda column: column not in numbers)
     tags.sort(key=lambda column: column not in words)
     if len(numbers) == 1:
-        values = values if numbers[0] in values else numbers
-        # With no usual name to go by, the tags are the words that are no label and no remark.
-        filled = [column for column in words if len(table.samples[column]) >= len(table.samples[numbers[0]])]
-        tags = tags or [c for c in filled if not _LABEL.fullmatch(free[c]) and not _REMARK.search(free[c])]
+        times = table.samples[roles.times[0]] if roles.times and roles.clock is None else []
+        if not tags and (numbers[0] in values or len(set(times)) < len(times)):
+            # With no usual name to go by, the tags are the words that are no label and no remark.
+            tags = [c for c in words if not _LABEL.fullmatch(free[c]) and not _REMARK.search(free[c])]
+        values = numbers
     if not tags or not values or (len(numbers) > 2 and tags[0] not in words):
         return False
     roles.tags = [*(column for column in having(_TAG_PREFIX) if column != tags[0]), tags[0]]
@@ -181,7 +183,7 @@ def _find_wide(table: Table, free: dict[int, str], roles: Roles, options: Option
             roles.sensors.append(column)
         elif (owner := _quality_of(key, sample)) in owners:
             roles.quality[column] = owners[owner]
-        elif reason := _why_no_sensor(name, key, sample):
+        elif reason := _why_no_sensor(key, sample):
             roles.left_out[name or f"column {column + 1}"] = reason
         elif name or sample:
             roles.sensors.append(column)
@@ -193,9 +195,7 @@ def _find_wide(table: Table, free: dict[int, str], roles: Roles, options: Option
     roles.sensors = [column for column in roles.sensors if table.names[column] in kept]
     for name, count in Counter(table.names[column] for column in roles.sensors).items():
         if count > 1:
-            raise InputError(
-                f'{table.origin} has {count} columns named "{name}". Give each its own name, or --ignore them.'
-            )
+            raise InputError(f'{table.origin} has {count} columns named "{name}". Rename or --ignore them.')
 
 
 def _quality_of(key: str, sample: list[str]) -> str | None:
@@ -209,9 +209,14 @@ def _quality_of(key: str, sample: list[str]) -> str | None:
     return found[1] if looks_like_quality(sample) and (whole or _mostly(_WORD, sample)) else None
 
 
-def _why_no_sensor(name: str, key: str, sample: list[str]) -> str | None:
+def _why_no_sensor(key: str, sample: list[str]) -> str | None:
     if not sample or not all(map(_WHOLE.fullmatch, sample)):
         return None
-    if _ROW_NUMBER.fullmatch(key) or (name in {"", "#"} and len(set(sample)) == len(sample)):
+    if _ROW_NUMBER.fullmatch(key) or (_MAYBE_ROW_NUMBER.fullmatch(key) and _in_sequence(sample)):
         return "row numbers"
     return "a flag that gives the label away" if _LABEL.fullmatch(key) else None
+
+
+def _in_sequence(sample: list[str]) -> bool:
+    numbers = [int(cell) for cell in sample if cell.isdecimal()]
+    return len(set(numbers)) == len(sample) and sorted(numbers) in (numbers, numbers[::-1])

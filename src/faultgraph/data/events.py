@@ -9,6 +9,7 @@ from pathlib import PureWindowsPath
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 
 from faultgraph.data.fault_log import Entry, Moment, log_entries, log_lines
 from faultgraph.data.names import closest, listing, name_key
@@ -47,7 +48,8 @@ def _labelled(recordings: Sequence[Recording], entries: list[Entry], options: Op
         spans = [span for span in spans if span[1] <= span[2]]
         if not spans:
             raise _Misplaced(
-                f"{entry.place}: {_describe(entry)} matches no rows. {_extent(candidates)} Correct or delete the line."
+                f"{entry.place}: {_describe(entry)} matches no rows. {_extent(candidates)} "
+                "Correct or delete the line."
             )
         _check_settled(entry, spans)
         for recording, first, last in spans:
@@ -65,7 +67,8 @@ def _named(entry: Entry, by_name: dict[str, Recording]) -> Recording:
             return found[0]
     hint = closest(entry.recording, by_name) or f" There are {listing(by_name)}."
     raise InputError(
-        f'{entry.place}: there is no recording "{entry.recording}".{hint} Add its file, or correct or delete the line.'
+        f'{entry.place}: there is no recording "{entry.recording}".{hint} '
+        "Add its file, or correct or delete the line."
     )
 
 
@@ -101,12 +104,7 @@ def _instant(moment: Moment, entry: Entry, recording: Recording, options: Option
         )
     if moment.zoned == (zone is not None) or moment.utc:
         return moment.time
-    # A recording in UTC says nothing of the clock on the wall where the log was written.
-    if zone is None or not (
-        options.timezone
-        or recording.times[0].utcoffset()
-        or (isinstance(zone, ZoneInfo) and zone.key != "UTC")
-    ):
+    if zone is None or not (options.timezone or _is_local(recording.times)):
         having, lacking = ("the log", recording.origin) if zone is None else (recording.origin, "the log")
         raise InputError(
             f"{entry.place}: the times of {having} have a time zone, and those of {lacking} have none. "
@@ -123,6 +121,11 @@ def _instant(moment: Moment, entry: Entry, recording: Recording, options: Option
     return int(nanoseconds(early)[0])
 
 
+def _is_local(times: pd.DatetimeIndex) -> bool:
+    """Times in UTC say nothing of the clock on the wall where the log was written. Other zones do."""
+    return bool(times[0].utcoffset()) or "/" in str(times.tz).removeprefix("Etc/")
+
+
 def _check_settled(entry: Entry, spans: list[tuple[Recording, int, int]]) -> None:
     """An event without a recording may run on from one file into the next, but not lie in two at once."""
     extents = [
@@ -134,7 +137,8 @@ def _check_settled(entry: Entry, spans: list[tuple[Recording, int, int]]) -> Non
     for (_, end, one), (start, _, other) in pairwise(sorted(extents)):
         if start < end:
             raise InputError(
-                f'{entry.place}: {_describe(entry)} fits both "{one}" and "{other}". Say which in a column "recording".'
+                f'{entry.place}: {_describe(entry)} fits both "{one}" and "{other}". '
+                'Say which in a column "recording".'
             )
 
 

@@ -77,19 +77,20 @@ def log_lines(table: Table) -> list[tuple[int, dict[str, str]]]:
     lines = []
     for row in range(table.length):
         line = {name: _joined([texts[column][row] for column in columns]) for name, columns in fields.items()}
-        header = all(
-            heading_key(texts[c][row]) == heading_key(table.names[c])
-            for c in fields["start"] + fields["fault"]
-        )
-        footer = not line["fault"] and not (line["start"] and line["end"])
-        footer &= not (line["recording"] and re.match(r"\d", line["start"] + line["end"]))
-        total = any(_TOTAL.fullmatch(cells[row]) for cells in texts.values()) and not (
-            line["fault"] and ":" in line["end"]
-        )
-        remark = not (line["start"] or line["end"] or line["recording"]) and fields["fault"] == [0]
-        if not (header or footer or total or remark):
+        if _is_event(line, [cells[row] for cells in texts.values()], table.names, fields):
             lines.append((row, line))
     return lines
+
+
+def _is_event(line: dict[str, str], cells: list[str], names: list[str], fields: dict[str, list[int]]) -> bool:
+    """False for a repeated header, a total, a blank line and a remark in the first column."""
+    if heading_key(line["fault"]) == heading_key(names[fields["fault"][0]]):
+        return line["start"][:1].isdigit()
+    if any(map(_TOTAL.fullmatch, cells)):
+        return bool(line["fault"]) and ":" in line["end"]
+    if line["fault"]:
+        return bool(line["start"] or line["end"] or line["recording"]) or fields["fault"] != [0]
+    return line["start"][:1].isdigit() and line["end"][:1].isdigit()
 
 
 def log_entries(table: Table, lines: list[tuple[int, dict[str, str]]], day_first: bool | None) -> list[Entry]:
@@ -117,21 +118,18 @@ def log_entries(table: Table, lines: list[tuple[int, dict[str, str]]], day_first
 def _fields(table: Table) -> dict[str, list[int]]:
     """Each field's columns: none, one, or for `start` and `end` a date and a time of day."""
     keys = [heading_key(name) for name in table.names]
+    dates = [column for column, key in enumerate(keys) if key in ("date", "datum")]
     fields = {}
     for name, patterns in _HEADINGS.items():
-        found = [
-            column for pattern in patterns for column, key in enumerate(keys) if re.fullmatch(pattern, key)
-        ]
+        found = [c for pattern in patterns for c, key in enumerate(keys) if re.fullmatch(pattern, key)]
         fields[name] = sorted(found, key=lambda column: keys[column] != name)[:1]
         clocks = [c for c in found if table.samples[c] and CLOCK.fullmatch(table.samples[c][0])]
         if name in ("start", "end") and clocks:
-            days = [c for c in found if c not in clocks] or [
-                c for c, key in enumerate(keys) if key in ("date", "datum")
-            ]
+            days = [column for column in found if column not in clocks] or dates
             fields[name] = days[:1] + clocks[:1]
-    if not fields["start"] and not fields["end"] and "date" in keys:
-        if not any(":" in cell for cell in table.samples[keys.index("date")]):
-            fields["start"] = fields["end"] = [keys.index("date")]
+    whole_days = dates and not any(":" in cell for cell in table.samples[dates[0]])
+    if whole_days and not fields["start"] and not fields["end"]:
+        fields["start"] = fields["end"] = dates[:1]
     return fields
 
 
@@ -163,12 +161,15 @@ def _moments(table: Table, rows: list[int], texts: list[str], day_first: bool | 
     for row, moment in zip(rows, moments, strict=True):
         if moment.row is None and moment.time is None:
             raise InputError(
-                f'{table.place(row)}: "{moment.text}" is neither a time nor a row. Write it as 2026-01-31 14:30:00.'
+                f'{table.place(row)}: "{moment.text}" is neither a time nor a row. '
+                "Write it as 2026-01-31 14:30:00."
             )
     return moments
 
 
 def _row(text: str) -> int | None:
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+?0?\d", text):
+        return round(float(text))
     return int(re.sub(r"[.,]0{1,2}$|[.,' ]", "", text)) if _ROW.fullmatch(text) else None
 
 

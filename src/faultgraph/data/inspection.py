@@ -88,7 +88,7 @@ def _sensor(name: str, recordings: Sequence[Recording], cumulative: bool) -> Sen
 
 
 def _frozen_rows(column: np.ndarray) -> int:
-    """The longest standstill of a sensor that otherwise moves. Rest at zero, or at a valve's stop, is none."""
+    """The longest standstill of a sensor that otherwise moves. Rest at 0, 1 or 100 is none."""
     edges = np.flatnonzero(np.diff(column, prepend=np.nan, append=np.nan) != 0)
     lengths, values = np.diff(edges), column[edges[:-1]]
     if len(lengths) < 10 or np.median(lengths) > 3:
@@ -136,7 +136,7 @@ def _recording_concerns(recordings: Sequence[Recording]) -> Iterator[str]:
 
 def _sensor_concerns(sensors: list[SensorSummary]) -> Iterator[str]:
     if blank := [sensor.name for sensor in sensors if sensor.missing > 0.2]:
-        yield f"More than a fifth of the readings are missing: {listing(blank)}. Export again, or use --ignore."
+        yield f"Over a fifth of the readings are missing: {listing(blank)}. Export again, or use --ignore."
     if constant := [sensor.name for sensor in sensors if sensor.constant]:
         yield f"Constant, so of no help: {listing(constant)}. Check that they are live, or use --ignore."
     if frozen := [sensor.name for sensor in sensors if sensor.frozen]:
@@ -163,10 +163,10 @@ def _fault_concerns(faults: list[FaultSummary], healthy_rows: int) -> Iterator[s
         yield f"No row is {NORMAL}, so a model cannot learn what health looks like. Add healthy recordings."
     if few := [fault.name for fault in known if fault.events < FEW_EVENTS]:
         yield (
-            f"Fewer than {FEW_EVENTS} events: {listing(few)}. A model may learn the day instead of the fault. "
+            f"Fewer than {FEW_EVENTS} events: {listing(few)}. A model may learn the day, not the fault. "
             "Add events, or a plant file (--plant)."
         )
     if short := [fault.name for fault in known if fault.shortest < SHORT_ROWS]:
-        yield f"Events of under {SHORT_ROWS} rows: {listing(short)}. Check their ends, or train with a short --window."
+        yield f"Events of under {SHORT_ROWS} rows: {listing(short)}. Check them, or use a short --window."
     for one, other in similar_pairs([fault.name for fault in known]):
         yield f'"{one}" and "{other}" count as two faults. If they are one, spell them alike in the log.'

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -45,9 +46,7 @@ def label_events(codes: np.ndarray, texts: Sequence[str]) -> tuple[Event, ...]:
         codes
     ]
     edges = [0, *(np.flatnonzero(np.diff(codes)) + 1).tolist(), len(codes)]
-    runs = [
-        Event(first, end - 1, states[codes[first]]) for first, end in zip(edges[:-1], edges[1:], strict=True)
-    ]
+    runs = [Event(first, end - 1, states[codes[first]]) for first, end in pairwise(edges)]
     return tuple(run for run in runs if run.fault != NORMAL)
 
 

@@ -1,8 +1,8 @@
 """Making recordings agree with a model, or with each other, in sensors and step."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import mode
 
 import numpy as np
 import pandas as pd
@@ -40,16 +40,15 @@ def unify(recordings: Sequence[Recording]) -> list[Recording]:
                 f"{_lacks(recording, absent, columns)} {widest.origin} has it, and all recordings need "
                 "the same sensors. Rename it, or leave it out with --ignore."
             )
-    timed = [recording for recording in recordings if recording.step is not None]
-    even = [recording for recording in timed if recording.logged is None]
-    steps = Counter(recording.step for recording in even or timed)
-    step = steps.most_common(1)[0][0] if steps else None
-    if even and len(steps) > 1:
-        first, other = even[0], next(recording for recording in even if recording.step != even[0].step)
+    even = {r.step: r.origin for r in reversed(recordings) if r.step is not None and r.logged is None}
+    if len(even) > 1:
+        finest, coarsest = min(even), max(even)
         raise InputError(
-            f"{first.origin} has a sampling step of {spell_step(first.step)} and {other.origin} of "
-            f"{spell_step(other.step)}. Put all on one step with --step {spell_step(max(steps))}."
+            f"{even[finest]} has a sampling step of {spell_step(finest)} and {even[coarsest]} of "
+            f"{spell_step(coarsest)}. Put all on one step with --step {spell_step(coarsest)}."
         )
+    steps = list(even) or [recording.step for recording in recordings if recording.step is not None]
+    step = mode(steps) if steps else None
     return [conform(recording, widest.sensors, step) for recording in recordings]
 
 
@@ -95,8 +94,8 @@ def _on_step(recording: Recording, step: pd.Timedelta | None) -> Recording:
         return replace(recording, step=step)
     if recording.logged is None or recording.step > GAP_STEPS * step:
         raise InputError(
-            f"{recording.origin} has a sampling step of {spell_step(recording.step)}, and the model was trained on "
-            f"{spell_step(step)}. Export it at that step, or resample it with --step {spell_step(step)}."
+            f"{recording.origin} has a sampling step of {spell_step(recording.step)}, and the model was "
+            f"trained on {spell_step(step)}. Export it so, or resample it with --step {spell_step(step)}."
         )
     logged = recording.logged
     ticks, values = on_grid(logged, step, recording.origin) or (logged.times[0], np.stack(logged.values).T)

@@ -8,7 +8,7 @@ import numpy as np
 from faultgraph.data.recording import Recording
 
 _REGISTER = re.compile(
-    r"(?<![a-z])([kmg]?wh|[kmg]j|m3|m³|total\w*|cum\w*|energy|energie|volume|counter|zähler\w*)(?![a-z/])"
+    r"(?<![a-z])([kmg]?wh|[kmg]j|m3|m³|cum|meter)(?![a-z/])|total|cumul|energ|volum|count|zähler"
 )
 _LEVEL = re.compile(r"°|(?<![a-z])(temp\w*|t|deg[cf]?|press\w*|bar|k?pa|level)(?![a-z])|%|/[hs]\b")
 _FEWEST_RISES = 10
@@ -42,15 +42,15 @@ def _counts_up(name: str, recordings: Sequence[Recording]) -> bool:
             return False
         change = np.diff(readings[~np.isnan(readings)])
         steps += len(change)
-        rises += np.count_nonzero(change > 0)
-        resets += np.count_nonzero(change < 0)
+        rises += int(np.count_nonzero(change > 0))
+        resets += int(np.count_nonzero(change < 0))
         jolts += _jolts(change)
     if rises < _FEWEST_RISES * (1 + resets):
         return False
-    if _REGISTER.search(description):
-        return True
+    if _LEVEL.search(description):
+        return False
     # With no name to go by, a meter rises in most rows and by an amount that follows a noisy flow.
-    return not _LEVEL.search(description) and rises > steps / 2 and jolts > rises / 20
+    return bool(_REGISTER.search(description)) or (rises > steps / 2 and jolts > rises / 20)
 
 
 def _wavers(readings: np.ndarray) -> bool:
@@ -64,7 +64,7 @@ def _jolts(change: np.ndarray) -> int:
     """How often the rise turns by more than rounding explains. A smooth ramp never does."""
     bends = np.diff(change[change >= 0])
     sizes = np.abs(bends)
-    sizes = sizes[sizes > 1e-6 * np.abs(change).max(initial=0)]
+    sizes = sizes[sizes > 1e-6 * change.max(initial=0)]
     if not len(sizes):
         return 0
     turns = bends[np.abs(bends) > 1.5 * sizes.min()]

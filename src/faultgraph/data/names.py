@@ -8,8 +8,8 @@ from difflib import get_close_matches
 import pandas as pd
 
 _SYMBOL = (
-    r"(?:[°º] ?[CFK]?|deg ?[CF]?|[CFK]|%(?: ?rh)?|ppm|rpm|psi[ag]?|m?bar[ag]?|[gl]pm|cfm|btu|pct|min|sec|hr?|d|"
-    r"ft|lbs?|gal|in|t|1|-|[mμckMGh]?(?:Pa|Wh?|J|VAr?|V|A|Hz|Nm?|g|l|m|s))\^?[23]?"
+    r"(?:[°º] ?[CFK]?|deg ?[CF]?|[CFK]|%(?: ?rh)?|ppm|rpm|psi[ag]?|m?bar[ag]?|[gl]pm|cfm|"
+    r"btu|pct|min|sec|hr?|d|ft|lbs?|gal|in|t|1|-|[mμckMGh]?(?:Pa|Wh?|J|VAr?|V|A|Hz|Nm?|g|l|m|s))\^?[23]?"
 )
 _UNSEEN = re.compile(
     r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]"

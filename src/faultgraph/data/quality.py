@@ -29,8 +29,9 @@ def bad_rows(table: Table, columns: Sequence[int], options: Options) -> dict[int
     good = _good_codes(codes, options)
     if codes and not good and not any(map(_BAD.fullmatch, codes)) and not options.good_quality:
         raise InputError(
-            f'{table.origin}: the quality codes {listing(sorted(codes))} in "{table.names[columns[0]]}" are ambiguous: '
-            "0 is bad in OPC and WinCC, and good in Aspen. Name the good ones, as in --good-quality 0."
+            f'{table.origin}: the quality codes {listing(sorted(codes))} in "{table.names[columns[0]]}" '
+            "are ambiguous: 0, for one, is bad in OPC and WinCC, and good in Aspen. "
+            "Name the good ones, as in --good-quality 0."
         )
     bad = codes - good
     return {

@@ -64,7 +64,7 @@ class _IsFaultLog(NoReadings):
 
 
 def _sources(data: Any) -> Iterator[tuple[str, Any, bool]]:
-    """Each source once, with the name that it has if it is a DataFrame, and whether it was found in a folder."""
+    """Each source once, with its name if it is a DataFrame, and whether it was found in a folder."""
     if isinstance(data, Mapping):
         yield from ((str(name), source, False) for name, source in data.items())
         return
@@ -143,7 +143,7 @@ def _check_names(recordings: list[Recording]) -> None:
     for recording in recordings:
         if recording.name in origins:
             raise InputError(
-                f'Two recordings are named "{recording.name}": {origins[recording.name]} and {recording.origin}. '
-                "Rename one, so that fault logs and results can tell them apart."
+                f'Two recordings are named "{recording.name}": {origins[recording.name]} and '
+                f"{recording.origin}. Rename one, so that fault logs and results can tell them apart."
             )
         origins[recording.name] = recording.origin

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -66,7 +67,7 @@ class Recording:
         intervals = np.diff(self.times.to_numpy(f"datetime64[{self.times.unit}]"))
         breaks = np.flatnonzero(intervals > (self.step * 1.5).to_timedelta64()) + 1
         edges = [0, *breaks.tolist(), len(self)]
-        return list(zip(edges[:-1], edges[1:], strict=True))
+        return list(pairwise(edges))
 
     def states(self) -> np.ndarray:
         """The state of each row: its logged fault, or `normal`."""

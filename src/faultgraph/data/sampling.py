@@ -40,27 +40,29 @@ def on_grid(
     Unless `exact`, rows that are logged a little early or late keep their own times.
     """
     length = step.value
-    distinct = _distinct(logged)
-    times = np.unique(np.concatenate(distinct)) if logged.on_change else distinct[0]
+    times = np.unique(np.concatenate(logged.times)) if logged.on_change else logged.times[0]
     gap = _longest_silence(logged, length)
     slack = 0 if exact or logged.on_change else int(length * _JITTER)
     intervals = np.diff(times)
-    breaks = np.flatnonzero(intervals > gap) + 1
-    if not logged.on_change and np.count_nonzero(np.abs(intervals - length) <= slack) + len(breaks) >= len(
-        intervals
+    breaks = intervals > gap
+    if (
+        not logged.on_change
+        and (breaks | (intervals >= length - slack) & (intervals <= length + slack)).all()
     ):
         return None
-    check_size(origin, int(intervals[intervals <= gap].sum()) // length * (len(logged.values) + 2) * 8)
-    ticks = np.concatenate([_ticks(stretch, length, slack) for stretch in np.split(times, breaks)])
-    opened = np.concatenate([times[:1], times[breaks]])
-    opened = opened[np.searchsorted(opened, ticks, "right") - 1]  # when each tick's stretch began
-
+    check_size(origin, int(intervals[~breaks].sum()) // length * (len(logged.values) + 2) * 8)
+    stretches = np.split(times, np.flatnonzero(breaks) + 1)
+    parts = [_ticks(stretch, length, slack) for stretch in stretches]
+    ticks = np.concatenate(parts)
     values = np.full((len(logged.values), len(ticks)), np.nan)
-    last = np.searchsorted(times, ticks, "right") - 1
-    for column, own, readings in zip(values, logged.times, logged.values, strict=True):
-        if not logged.on_change:
+    if not logged.on_change:
+        last = np.searchsorted(times, ticks, "right") - 1
+        for column, readings in zip(values, logged.values, strict=True):
             column[:] = readings[last]
-        elif len(own):
+        return ticks, values.T
+    opened = np.repeat([stretch[0] for stretch in stretches], list(map(len, parts)))
+    for column, own, readings in zip(values, logged.times, logged.values, strict=True):
+        if len(own):
             last = np.searchsorted(own, ticks, "right") - 1
             hold = _holds(own, readings, length, gap)[last] if logged.max_gap is None else gap
             fresh = (last >= 0) & (own[last] >= opened) & (ticks - own[last] <= hold)

@@ -32,11 +32,11 @@ class Timeline:
 
     def order(self, times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Strictly rising times, and `values` (column, row) rearranged in place to match."""
+        if not (self.local and self.zone) and (times[1:] > times[:-1]).all():
+            return times, values
         rows = np.arange(len(times))
         if np.count_nonzero(times[1:] < times[:-1]) > np.count_nonzero(times[1:] > times[:-1]):
             rows, times = rows[::-1], times[::-1]
-        elif not (self.local and self.zone) and (times[1:] > times[:-1]).all():
-            return times, values
         if self.local and self.zone:
             times = self._to_utc(times, values, rows)
         elif self.local:
@@ -70,7 +70,7 @@ class Timeline:
         if len(conflicts) > max(2, rows / 4):
             raise InputError(
                 f"{self.origin}: {len(conflicts):,} rows repeat a time with other readings, first "
-                f"{pd.Timestamp(conflicts[0])}. Export the times with their seconds, and one run or unit to a file."
+                f"{pd.Timestamp(conflicts[0])}. Export the times with seconds, and one run to a file."
             )
 
     def _refuse_hour_put_back(self, times: np.ndarray, values: np.ndarray, rows: np.ndarray) -> None:
@@ -91,8 +91,9 @@ class Timeline:
             )
             if twice > len(inside) / 3 or (fell_far and len(back) <= 1 + len(times) / 1000):
                 raise InputError(
-                    f"{self.origin}: the hour from {pd.Timestamp(hour * _HOUR)} is repeated, as when daylight saving "
-                    "time ends and the clock changes. Name the time zone, as in --timezone Europe/Berlin."
+                    f"{self.origin}: the hour from {pd.Timestamp(hour * _HOUR)} is repeated, as when the "
+                    "clock changes at the end of daylight saving time. Name the time zone, as in "
+                    "--timezone Europe/Berlin."
                 )
 
     def _to_utc(self, times: np.ndarray, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -100,8 +101,9 @@ class Timeline:
         early, late = both_readings(times, self.zone)
         for row in np.flatnonzero(early.isna())[:1]:
             raise InputError(
-                f"{self.origin}: {pd.Timestamp(times[row])} does not exist in the time zone {self.zone}, whose clocks "
-                "skip that hour. If the logger keeps winter time, name a fixed zone: --timezone Etc/GMT-1 is UTC+1."
+                f"{self.origin}: {pd.Timestamp(times[row])} does not exist in the time zone {self.zone}, "
+                "whose clocks skip that hour. If the logger keeps winter time, name a fixed zone: "
+                "--timezone Etc/GMT-1 is UTC+1."
             )
         utc = nanoseconds(early).copy()
         twice = np.flatnonzero(early != late)
@@ -115,7 +117,7 @@ class Timeline:
 
 
 def both_readings(times: np.ndarray, zone: dt.tzinfo | None) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
-    """Local times in a zone. The two differ in an hour that comes twice, and are NaT in one that is skipped."""
+    """Local times in a zone. The two differ in a repeated hour, and are NaT in a skipped one."""
     local = as_index(times, None)
     summer = np.ones(len(times), bool)
     return local.tz_localize(zone, summer, "NaT"), local.tz_localize(zone, ~summer, "NaT")

@@ -12,7 +12,7 @@ from faultgraph.data.names import counted, listing, name_key, split_unit
 from faultgraph.data.options import Options
 from faultgraph.data.quality import bad_rows
 from faultgraph.data.recording import TEXT
-from faultgraph.data.tables import BAD, Table, encode, parse_numbers
+from faultgraph.data.tables import BAD, Numbers, Table, encode, parse_numbers
 from faultgraph.errors import InputError
 
 _LARGE = 100_000  # rows, from which freed memory is worth handing back at once
@@ -42,13 +42,15 @@ def wide_readings(table: Table, roles: Roles, rows: np.ndarray | None, options: 
     """The sensors' columns, at the `rows` that hold data. Columns of text move to `roles.left_out`."""
     check_sensors(table.origin, len(roles.sensors))
     bad = bad_rows(table, list(roles.quality), options)
-    readings = Readings(np.empty((len(roles.sensors), table.length)))
+    readings = Readings(table.room_for(len(roles.sensors)))
     for column in roles.sensors:
         name, target = table.names[column], readings.values[len(readings.sensors)]
         numbers = parse_numbers(table.take(column), table, name, target)
-        _check_header_stays(table, name, numbers.words)
+        _check_one_quantity(table, name, numbers)
+        if numbers.switches and not np.isfinite(target).any():
+            numbers.read_switches()
         numbers.words.pop(name, None)
-        if table.length > _LARGE:
+        if table.length > _LARGE and table.space is None:
             pa.default_memory_pool().release_unused()
         if numbers.words and np.count_nonzero(np.isfinite(target)) <= min(3, numbers.words.total() / 10):
             roles.left_out[name] = TEXT
@@ -72,8 +74,10 @@ def long_readings(table: Table, roles: Roles, rows: np.ndarray | None, options: 
     kept = choose([name for name in names if name], options, table)
     check_sensors(table.origin, len(kept))
     (column,) = roles.sensors
-    numbers = parse_numbers(table.take(column), table, table.names[column], switches=True)
+    numbers = parse_numbers(table.take(column), table, table.names[column])
     values = numbers.values
+    if numbers.switches:
+        numbers.read_switches(among=~np.isin(tags, tags[np.isfinite(values)]))
     numeric = {names[tag] for tag in np.unique(tags[np.isfinite(values)])}
     roles.left_out |= {name: TEXT for name in kept if name not in numeric}
     sensors = {name: place for place, name in enumerate(name for name in kept if name in numeric)}
@@ -120,15 +124,18 @@ def _among_data(words: Counter[str], values: np.ndarray, rows: np.ndarray | None
     """Words in footers and repeated headers are no missing readings. They are the rarest, so those go."""
     if rows is None or not words:
         return words
-    room = np.count_nonzero(values[rows] == BAD)
+    room = int(np.count_nonzero(values[rows] == BAD))
     kept: Counter[str] = Counter()
     for word, count in words.most_common():
         kept[word] = min(count, room - kept.total())
     return +kept
 
 
-def _check_header_stays(table: Table, name: str, words: Counter[str]) -> None:
-    if words and (moved := [other for other in table.names if other in words and other != name]):
+def _check_one_quantity(table: Table, name: str, numbers: Numbers) -> None:
+    if len(numbers.units) > 1:
+        units = listing(sorted(numbers.units))
+        raise InputError(f'{table.origin}: "{name}" mixes the units {units}. Export it in one.')
+    if numbers.words and (moved := sorted(numbers.words.keys() & set(table.names) - {name})):
         raise InputError(
             f'{table.origin}: a second header puts "{moved[0]}" in the column of "{name}". '
             "Save each export in a file of its own."

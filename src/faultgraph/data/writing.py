@@ -33,7 +33,7 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
     """Write a CSV file, whole or not at all, with ISO 8601 times and with names that stay text."""
     cells = pd.DataFrame({place: _cells(column) for place, (_, column) in enumerate(frame.items())})
     with replacing(path) as draft:
-        cells.to_csv(draft, index=False, header=[as_text(name) for name in frame], lineterminator="\n")
+        cells.to_csv(draft, index=False, header=[str(as_text(name)) for name in frame], lineterminator="\n")
 
 
 def write_recordings(recordings: Sequence[Recording], folder: str | Path) -> None:

@@ -2,7 +2,7 @@
 
 from faultgraph.data.tables.dates import DAY, NO_TIME, AmbiguousDates, Stamps, parse_times
 from faultgraph.data.tables.formats import SUFFIXES, frame_table, read_tables
-from faultgraph.data.tables.numbers import BAD, parse_numbers
+from faultgraph.data.tables.numbers import BAD, Numbers, parse_numbers
 from faultgraph.data.tables.spelling import CLOCK, DATE
 from faultgraph.data.tables.table import Cells, NoReadings, Table, as_strings, encode
 
@@ -16,6 +16,7 @@ __all__ = [
     "AmbiguousDates",
     "Cells",
     "NoReadings",
+    "Numbers",
     "Stamps",
     "Table",
     "as_strings",

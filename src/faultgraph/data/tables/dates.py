@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -24,10 +25,18 @@ SECOND = 10**9
 DAY = 86_400 * SECOND
 
 _PARTS = (
-    r"(?i)^(?P<day>.*?)(?:[T\s_,:-]+(?P<clock>\d{1,2}:\d\d(?::\d\d(?:[.,:]\d+)?)?|\d{1,2}\.\d\d(?:\.\d\d)?)"
-    r"\s*(?P<half>[AP]\.?M\.?)?\s*(?P<zone>[A-Z]{1,5}|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?)?(?P<year> \d{4})?(?:\s*[\[(].*|\s[A-Z]+)?)?$"
+    r"(?i)^(?P<day>.*?)(?:[T\s_,:-]+"
+    r"(?P<clock>\d{1,2}:\d\d(?::\d\d(?:[.,:]\d+)?)?|\d{1,2}\.\d\d(?:\.\d\d)?)\s*(?P<half>[AP]\.?M\.?)?\s*"
+    r"(?P<zone>[A-Z]{1,5}|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?)?(?P<year> \d{4})?(?:\s*[\[(].*|\s[A-Z]+)?)?$"
 )
-_COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)[T _]?(\d\d):?(\d\d):?(\d\d)?"
+_COMPACT = {  # 20260131T143000 and its shorter forms
+    r"^((?:19|20)\d\d)(\d\d)(\d\d)[T _]?(\d\d)(\d\d)(\d\d)": r"\1-\2-\3 \4:\5:\6",
+    r"^((?:19|20)\d\d)(\d\d)(\d\d)[T _]?(\d\d)(\d\d)": r"\1-\2-\3 \4:\5",
+    r"^((?:19|20)\d\d)(\d\d)(\d\d)": r"\1-\2-\3",
+}
+_COMPACT_NUMBER = r"^(19|20)\d\d[01]\d[0-3]\d([0-2]\d[0-5]\d(\d\d)?)?$"
+_NUMBER = r"^-?\d+([.,]\d+)?([eE][-+]?\d+)?$"
+_SAMPLE_ROWS = 1_000
 _NUMERIC_DAY = re.compile(r"(\d{1,4})([-/.年]) ?(\d{1,2})[-/.月] ?(\d{1,4})")
 _OTHER_MONTHS = (
     "januar jän janv ene gen|februar févr fév|mär märz mrz mars mrt|avr abr|mai maj mei mag|juni juin giu|"
@@ -40,7 +49,7 @@ class AmbiguousDates(InputError):
 
 
 class _Months(parser.parserinfo):
-    MONTHS: ClassVar = [  # type: ignore[misc]
+    MONTHS: ClassVar = [
         (*english, *others.split())
         for english, others in zip(parser.parserinfo.MONTHS, _OTHER_MONTHS.split("|"), strict=True)
     ]
@@ -62,41 +71,45 @@ class Stamps:
 def parse_times(
     cells: Cells, place: Place, day_first: bool | None, clocks: Cells | None = None
 ) -> Stamps | None:
-    """The times in a column, or in a column of dates and one of `clocks`. None if its numbers are no dates."""
-    if clocks is None and cells and pa.types.is_timestamp(cells[0].type):
-        with suppress(pa.ArrowInvalid):
-            return Stamps(_nanoseconds(pa.chunked_array(cells), cells[0].type.tz), _zone(cells[0]))
-    text = as_strings(cells)
+    """The times in a column, or in one of dates and one of `clocks`. None if its numbers are no dates."""
     if clocks is not None:
-        days = pc.replace_substring_regex(pc.utf8_trim_whitespace(text), r"[ T]00:00(:00(\.0*)?)?$", "")
-        hours = pc.replace_substring_regex(
-            pc.utf8_trim_whitespace(as_strings(clocks)), r"^(1899|1900)\S+ ", ""
-        )
-        text = pc.binary_join_element_wise(days, hours.fill_null(""), " ")
+        days = pc.replace_substring_regex(_trimmed(cells), r"[ T]00:00(:00(\.0*)?)?$", "")
+        hours = pc.replace_substring_regex(_trimmed(clocks), r"^(1899|1900)\S+ ", "")  # a spreadsheet's day 0
+        cells = pc.binary_join_element_wise(days, hours, " ").chunks
     with suppress(pa.ArrowInvalid):
-        return Stamps(
-            _nanoseconds(text, None),
-            whole_days=pc.equal(pc.binary_length(text), 10).fill_null(False).to_numpy(),
-        )
-    text = pc.utf8_trim_whitespace(text).fill_null("")
-    numeric = pc.match_substring_regex(text, r"^-?\d+([.,]\d+)?([eE][-+]?\d+)?$")
-    compact = pc.match_substring_regex(text, r"^(19|20)\d\d[01]\d[0-3]\d([0-2]\d[0-5]\d(\d\d)?)?$")
-    if _count(numeric) > max(_count(compact), _count(pc.not_equal(text, "")) / 2):
-        numbers = pc.replace_substring(pc.if_else(numeric, text, None), ",", ".").cast(pa.float64())
-        return _from_numbers(numbers.to_numpy())
+        if not any(pa.types.is_integer(piece.type) or pa.types.is_floating(piece.type) for piece in cells):
+            return _from_iso(cells)
+    text = _trimmed(cells)
+    sample = text[:: len(text) // _SAMPLE_ROWS | 1]
+    if _count(sample, _NUMBER) > max(_count(sample, _COMPACT_NUMBER), _count(sample, ".") / 2):
+        numbers = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None)
+        return _from_numbers(pc.replace_substring(numbers, ",", ".").cast(pa.float64()).to_numpy())
+    for pattern, spelled in _COMPACT.items() if _count(sample, r"^\d{8}") else ():
+        text = pc.replace_substring_regex(text, pattern, spelled)
     return _from_text(text, place, day_first)
 
 
-def _count(mask: pa.ChunkedArray) -> int:
-    return pc.sum(mask, min_count=0).as_py()
+def _trimmed(cells: Cells) -> pa.ChunkedArray:
+    return pc.utf8_trim_whitespace(as_strings(cells)).fill_null("")
 
 
-def _nanoseconds(column: pa.ChunkedArray, zone: str | None) -> np.ndarray:
-    return column.cast(pa.timestamp("ns", zone)).cast(pa.int64()).fill_null(NO_TIME).to_numpy()
+def _count(text: pa.ChunkedArray, pattern: str) -> int:
+    return pc.sum(pc.match_substring_regex(text, pattern), min_count=0).as_py()
 
 
-def _zone(piece: pa.Array) -> dt.tzinfo | None:
-    return pd.DatetimeTZDtype(tz=piece.type.tz).tz if piece.type.tz else None
+def _from_iso(cells: Cells) -> Stamps:
+    """Typed times, and ISO 8601 text without offsets."""
+    zone = getattr(cells[0].type, "tz", None)
+    values = np.empty(sum(map(len, cells)), np.int64)
+    whole_days = np.zeros(len(values), bool)
+    end = 0
+    for piece in cells:
+        start, end = end, end + len(piece)
+        if not pa.types.is_timestamp(piece.type):
+            piece = piece.cast(pa.string())
+            whole_days[start:end] = pc.binary_length(piece).fill_null(0).to_numpy() == len("2026-01-31")
+        values[start:end] = piece.cast(pa.timestamp("ns", zone)).view(pa.int64()).fill_null(NO_TIME)
+    return Stamps(values, zone and pd.DatetimeTZDtype(tz=zone).tz, whole_days=whole_days)
 
 
 def _from_numbers(numbers: np.ndarray) -> Stamps | None:
@@ -121,57 +134,48 @@ def _from_numbers(numbers: np.ndarray) -> Stamps | None:
 
 def _from_text(text: pa.ChunkedArray, place: Place, day_first: bool | None) -> Stamps:
     """Each distinct day, clock time and zone is parsed once, however many rows share it."""
-    text = pc.replace_substring_regex(text, _COMPACT, r"\1-\2-\3 \4:\5:\6")
-    text = pc.replace_substring_regex(text, r"^((?:19|20)\d\d)([01]\d)(\d\d)( |$)", r"\1-\2-\3\4")
-    parts = pc.extract_regex(pc.utf8_rtrim(text, ":"), _PARTS)
+    parts = pc.extract_regex(text, _PARTS)
 
     def part(*names: str) -> tuple[np.ndarray, list[str]]:
         return encode(
             pc.binary_join_element_wise(*(pc.struct_field(parts, name) for name in names), "").chunks
         )
 
-    (day_codes, days), (clock_codes, clocks), (zone_codes, zones) = (
-        part("day", "year"),
-        part("clock", "half"),
-        part("zone"),
-    )
+    def by_row(parse: Callable[[str], int], codes: np.ndarray, texts: list[str]) -> np.ndarray:
+        return np.array([parse(each) for each in texts], np.int64)[codes]
+
+    def refuse(rows: np.ndarray, problem: str) -> None:
+        if rows.any():
+            raise InputError(f'{place(int(rows.argmax()))}: "{text[rows.argmax()]}" {problem}')
+
+    (day_codes, days), (clock_codes, clocks) = part("day", "year"), part("clock", "half")
     dated = np.array([bool(DATE.fullmatch(day)) for day in days], bool)[day_codes]
-    since_midnight = np.array([_clock(clock) for clock in clocks], np.int64)[clock_codes]
+    hours = by_row(_clock, clock_codes, clocks)
 
     def times(order: str) -> np.ndarray:
-        midnight = np.array([_day(day, order) for day in days], np.int64)[day_codes]
-        return np.where(
-            dated & (midnight != NO_TIME) & (since_midnight != NO_TIME), midnight + since_midnight, NO_TIME
-        )
+        midnight = by_row(partial(_day, order=order), day_codes, days)
+        return np.where(dated & (midnight != NO_TIME) & (hours != NO_TIME), midnight + hours, NO_TIME)
 
     numeric = [found for day in days if (found := _NUMERIC_DAY.search(day)) and len(found[1]) < 3]
-    orders = ["dmy", "mdy", "ymd"] if numeric else ["dmy"]
-    values = _settle({order: times(order) for order in orders}, numeric, place, day_first)
-    for row in np.flatnonzero(dated & (values == NO_TIME))[:1]:
-        raise InputError(
-            f'{place(row)}: "{text[row]}" is not a time that exists. Write it as 2026-01-31 14:30:00.'
-        )
-    offsets = np.array([_offset(zone) for zone in zones], np.int64)[zone_codes]
-    whole_days = np.array([not clock for clock in clocks], bool)[clock_codes]
-    zoned = offsets != NO_TIME
-    if not zoned[dated].any():
-        return Stamps(values, whole_days=whole_days)
-    for row in np.flatnonzero(dated & ~zoned)[:1]:
-        raise InputError(
-            f'{place(row)}: "{text[row]}" has no time zone, while other times have. Give all an offset, or none.'
-        )
+    values = _settle(times, numeric, place, day_first) if numeric else times("dmy")
+    refuse(dated & (values == NO_TIME), "is not a time that exists. Write it as 2026-01-31 14:30:00.")
+    offsets = by_row(_offset, *part("zone"))
+    if (offsets[dated] == NO_TIME).all():
+        return Stamps(values, whole_days=np.array([not clock for clock in clocks], bool)[clock_codes])
+    refuse(
+        dated & (offsets == NO_TIME), "has no time zone, while other times have. Give all an offset, or none."
+    )
     distinct = np.unique(offsets[dated])
     zone = dt.timezone(dt.timedelta(seconds=int(distinct[0]) // SECOND if len(distinct) == 1 else 0))
     return Stamps(np.where(dated, values - offsets, NO_TIME), zone)
 
 
 def _settle(
-    readings: dict[str, np.ndarray], numeric: list[re.Match], place: Place, day_first: bool | None
+    times: Callable[[str], np.ndarray], numeric: list[re.Match], place: Place, day_first: bool | None
 ) -> np.ndarray:
-    """The one order of day and month that the dates allow, that runs on over midnight, or that was asked for."""
-    if not numeric:
-        return readings["dmy"]
-    valid = {order: np.count_nonzero(values != NO_TIME) for order, values in readings.items()}
+    """The times in the one order that the dates allow, that runs on over midnight, or that was asked for."""
+    readings = {order: times(order) for order in ("dmy", "mdy", "ymd")}
+    valid = {order: int(np.count_nonzero(values != NO_TIME)) for order, values in readings.items()}
     allowed = [order for order in readings if valid[order] == max(valid.values())]
     unbroken = [order for order in allowed if _crosses_midnight(readings[order])]
     if len(unbroken) == 1 and day_first is None:
@@ -183,8 +187,8 @@ def _settle(
     if all(found[2] == "." or int(found[1]) == int(found[3]) for found in numeric) or not valid["dmy"]:
         return readings["dmy"]
     raise AmbiguousDates(
-        f'{place(None)}: the date "{numeric[0][0]}" is ambiguous, as nothing in the file tells the day from the month. '
-        "Say which comes first with --day-first or --month-first."
+        f'{place(None)}: the date "{numeric[0][0]}" is ambiguous, as nothing in the file tells the day '
+        "from the month. Say which comes first with --day-first or --month-first."
     )
 
 

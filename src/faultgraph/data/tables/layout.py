@@ -3,14 +3,13 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate
 from statistics import median_high, mode
 from typing import TypeVar
 
 from faultgraph.data.limits import check_columns
 from faultgraph.data.names import is_unit, tidy
 from faultgraph.data.tables.spelling import CLOCK, DATE, is_value
-from faultgraph.data.tables.table import NoReadings
+from faultgraph.data.tables.table import Cells, NoReadings, Table
 from faultgraph.data.writing import from_text
 
 HEAD_ROWS = 1_000  # within which the data must begin
@@ -27,6 +26,21 @@ class Layout:
     start: int  # the first row of data
     samples: list[list[str]]
 
+    def table(self, name: str, origin: str, decimal: str | None) -> Table:
+        """A table of this layout, as yet without rows."""
+        held: dict[int, Cells] = {column: [] for column in range(len(self.names))}
+        return Table(
+            name,
+            origin,
+            self.names,
+            0,
+            self.samples,
+            held,
+            units=self.units,
+            first_line=self.start + 1,
+            decimal=decimal,
+        )
+
 
 def find_layout(rows: list[Row], origin: str) -> Layout:
     """The layout of a table, from its first rows."""
@@ -41,7 +55,7 @@ def find_layout(rows: list[Row], origin: str) -> Layout:
     if header is None:
         names = [str(column + 1) for column in range(width)]
         return Layout(names, {}, start, _samples(names, body))
-    units = {}
+    units: dict[int, str] = {}
     for place, row in above.items():
         if place > header and not units and _holds_units(row):
             units = {column: cell.strip("[]()") for column, cell in enumerate(row) if cell}
@@ -148,7 +162,9 @@ def _opens_data(row: Row, body: list[Row]) -> bool:
 def _grouped(names: Row, groups: Row) -> Row:
     """Names that repeat are told apart by the group names above them."""
     counts = Counter(names)
-    over = list(accumulate(groups + [""] * len(names), lambda left, cell: cell or left))
+    over: Row = []
+    for cell in groups + [""] * len(names):
+        over.append(cell or "".join(over[-1:]))  # a merged cell has its text on the left
     if _filled(groups) < 2 or len({*zip(over, names, strict=False)}) == len(counts):
         return names
     return [

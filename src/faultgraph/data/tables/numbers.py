@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from faultgraph.data.names import is_unit, listing
+from faultgraph.data.names import is_unit
 from faultgraph.data.tables.spelling import NUMBER, TWO_WAYS, own_mark
 from faultgraph.data.tables.table import Cells, Table
 from faultgraph.errors import InputError
 
-# A word or a bad quality code. It differs from a blank, NaN, in that it ends the hold of a tag logged on change.
+# A word or a bad quality code. Unlike a blank, which is NaN, it ends the hold of a tag logged on change.
 BAD = np.inf
 
 _SWITCH = dict.fromkeys(["true", "on", "yes", "open", "running", "wahr", "ein", "ja"], 1.0)
@@ -28,14 +28,20 @@ class Numbers:
     values: np.ndarray
     words: Counter[str] = field(default_factory=Counter)
     units: set[str] = field(default_factory=set)  # typed beside the numbers
+    switches: list[tuple[np.ndarray, str]] = field(default_factory=list)  # rows that hold a word like "on"
+
+    def read_switches(self, among: np.ndarray | None = None) -> None:
+        """Take on and off for 1 and 0, in all rows or `among` some. Beside numbers they are just words."""
+        for rows, word in self.switches:
+            rows = rows if among is None else rows[among[rows]]
+            self.values[rows] = _SWITCH[word.casefold()]
+            self.words[word] -= len(rows)
+        self.words = +self.words
 
 
-def parse_numbers(
-    cells: Cells, table: Table, name: str, out: np.ndarray | None = None, *, switches: bool = False
-) -> Numbers:
-    """The column `name` as float64, written into `out`. With `switches`, on and off always count as 1 and 0."""
+def parse_numbers(cells: Cells, table: Table, name: str, out: np.ndarray | None = None) -> Numbers:
+    """The column `name` as float64, written into `out`."""
     numbers = Numbers(np.empty(sum(map(len, cells))) if out is None else out)
-    switched = []
     end = 0
     for piece in cells:
         start, end = end, end + len(piece)
@@ -47,26 +53,18 @@ def parse_numbers(
         rows, codes, texts = _fill_plain(piece.cast(pa.string()), table.decimal, target)
         read = np.empty(len(texts))
         for code, (text, count) in enumerate(zip(texts, np.bincount(codes).tolist(), strict=True)):
-            try:
-                read[code] = _number(text, table.decimal, numbers.units)
-            except ValueError:
+            value = _number(text, table.decimal, numbers.units)
+            if value is None:
                 raise InputError(
-                    f'{table.place(start + rows[codes == code][0])}: "{text}" in "{name}" may have a decimal mark '
-                    'or a thousands mark. Name the decimal mark with --decimal "." or --decimal ",".'
-                ) from None
-            if read[code] == BAD:
+                    f'{table.place(start + rows[codes == code][0])}: "{text}" in "{name}" may have a decimal '
+                    'mark or a thousands mark. Name the decimal mark with --decimal "." or --decimal ",".'
+                )
+            read[code] = value
+            if value == BAD:
                 numbers.words[text] += count
-                if text.casefold() in _SWITCH:
-                    switched.append((start + rows[codes == code], text))
+            if text.casefold() in _SWITCH:
+                numbers.switches.append((start + rows[codes == code], text))
         target[rows] = read[codes]
-    if switched and (switches or not np.isfinite(numbers.values).any()):
-        for rows, text in switched:
-            numbers.values[rows] = _SWITCH[text.casefold()]
-            numbers.words.pop(text, None)
-    if len(numbers.units) > 1 and not switches:
-        raise InputError(
-            f'{table.origin}: "{name}" mixes the units {listing(sorted(numbers.units))}. Export it in one.'
-        )
     return numbers
 
 
@@ -85,8 +83,8 @@ def _fill_plain(
     return rows, others.indices.to_numpy(), others.dictionary.to_pylist()
 
 
-def _number(cell: str, mark: str | None, units: set[str]) -> float:
-    """One cell's value: NaN for a blank and BAD for a word. Raises ValueError if it reads two ways."""
+def _number(cell: str, mark: str | None, units: set[str]) -> float | None:
+    """One cell's value: NaN for a blank, BAD for a word, and None if it reads two ways."""
     text = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-").strip("\0'")
     found = NUMBER.match(text)
     unit = text[found.end() :].strip() if found else ""
@@ -94,7 +92,7 @@ def _number(cell: str, mark: str | None, units: set[str]) -> float:
         return BAD if text else np.nan
     digits = re.sub(r"[ '’]", "", found[0].strip("+-()"))
     if TWO_WAYS.fullmatch(digits) and mark is None:
-        raise ValueError(cell)
+        return None
     mark = own_mark(digits) or mark or "."
     try:
         value = float(digits.replace("," if mark == "." else ".", "").replace(",", "."))

@@ -29,6 +29,7 @@ class Table:
     samples: list[list[str]]  # of each column, some early cells that are not blank
     held: dict[int, Cells] = field(default_factory=dict)  # the columns of a file that is read whole
     fetch: Callable[[int], Cells] | None = None  # or a way to read one column
+    space: np.ndarray | None = None  # (column, row) memory that held numbers lie in, to be reused in place
     units: dict[int, str] = field(default_factory=dict)
     first_line: int | None = None  # of the first row, in a file that people lay out; else None
     decimal: str | None = None  # the mark, where the cells settle it
@@ -37,6 +38,12 @@ class Table:
     def take(self, column: int) -> Cells:
         """Hand a column over, once, so that its memory is freed when the taker is done."""
         return self.held.pop(column) if self.fetch is None else self.fetch(column)
+
+    def room_for(self, count: int) -> np.ndarray:
+        """A (count, row) array to fill with columns taken from left to right, after all others are taken."""
+        if self.space is None:
+            return np.empty((count, self.length))
+        return self.space.reshape(-1)[: count * self.length].reshape(count, self.length)
 
     def holds_values(self) -> bool:
         """Whether it has dates, or more columns of numbers than of words, as notes and legends have not."""
@@ -50,6 +57,12 @@ class Table:
             return self.origin
         where = f"row {row}" if self.first_line is None else f"line {self.first_line + row}"
         return f"{self.origin}, {where}"
+
+
+def columns_of(rows: list[list[str]], width: int) -> list[pa.Array]:
+    padded = (row[:width] + [""] * (width - len(row)) for row in rows)
+    columns = list(zip(*padded, strict=True)) or [()] * width
+    return [pa.array([cell or None for cell in column], pa.string()) for column in columns]
 
 
 def as_strings(cells: Cells) -> pa.ChunkedArray:

@@ -10,10 +10,9 @@ from python_calamine import CalamineWorkbook
 from faultgraph.data.limits import check_size, unpacked_limit
 from faultgraph.data.names import listing, name_key
 from faultgraph.data.options import Options
-from faultgraph.data.tables.delimited import columns_of
 from faultgraph.data.tables.layout import HEAD_ROWS, find_layout
 from faultgraph.data.tables.spelling import TWO_WAYS, decimal_mark
-from faultgraph.data.tables.table import NoReadings, Table
+from faultgraph.data.tables.table import NoReadings, Table, columns_of
 from faultgraph.errors import InputError
 
 _CELL_BYTES = 64  # what a cell takes while a sheet is read, even an empty one
@@ -61,21 +60,12 @@ def _table(grid: list[list], name: str, origin: str, options: Options) -> Table:
         for row in grid
     ]
     layout = find_layout(rows[:HEAD_ROWS], origin)
-    body = rows[layout.start :]
-    columns = {column: [piece] for column, piece in enumerate(columns_of(body, len(layout.names)))}
     typed = (cell for row in grid[layout.start : HEAD_ROWS] for cell in row if isinstance(cell, str))
-    decimal = options.decimal or decimal_mark(typed)
-    return Table(
-        name,
-        origin,
-        layout.names,
-        len(body),
-        layout.samples,
-        columns,
-        units=layout.units,
-        first_line=layout.start + 1,
-        decimal=decimal,
-    )
+    table = layout.table(name, origin, options.decimal or decimal_mark(typed))
+    table.length = len(rows) - layout.start
+    for column, piece in enumerate(columns_of(rows[layout.start :], len(layout.names))):
+        table.held[column].append(piece)
+    return table
 
 
 def _check_archive(path: Path) -> None:
