@@ -19,6 +19,8 @@ class Control:
         ]
         self._in_order = list(controls)
         self._regulated = np.setdiff1d(circuit.of_kind("building", "primary", "bypass"), [*controls.values()])
+        buildings = np.intersect1d(self._regulated, circuit.of_kind("building"))
+        self._gradual = buildings[np.isnan(circuit.column(buildings, "fixed_drop_k")[:, 0])]
 
     def opening(
         self, before: State, wanted_kg_s: np.ndarray, pace: np.ndarray, known: np.ndarray | None
@@ -39,7 +41,10 @@ class Control:
             opening[self._in_order] = np.where(np.isnan(known.T), opening[self._in_order], known.T)
         return opening.clip(0.0, 1.0)
 
-    def limit_kg_s(self, wanted_kg_s: np.ndarray) -> np.ndarray:
+    def limit_kg_s(self, before: State, wanted_kg_s: np.ndarray, pace: np.ndarray) -> np.ndarray:
+        """Radiators' regulators go at the pace of a valve; those that hold a drop or a set point, at once."""
         limit = np.full_like(wanted_kg_s, np.inf)
         limit[self._regulated] = wanted_kg_s[self._regulated]
+        gradual = self._gradual
+        limit[gradual] += (1 - pace) * (before.flow_kg_s[gradual] - limit[gradual])
         return limit

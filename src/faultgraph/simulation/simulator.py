@@ -18,7 +18,7 @@ from faultgraph.simulation.stations import Buildings, Exchangers, Sources, appro
 from faultgraph.simulation.transport import Outlets, Pipes, mix
 
 SETTLING_ROUNDS = 60
-SETTLING_PACE = 0.7  # at full pace, a flow and the supply temperature that it brings can chase each other
+FASTEST_PACE = 0.6  # at full pace, a flow and the supply temperature that it brings can chase each other
 BATCH_VALUES = 16_000  # branches times episodes; arrays of this size stay in the processor's cache
 LEAST_BATCH = 32
 
@@ -68,7 +68,7 @@ class Simulator:
         """The whole network, row by row."""
         rows = conditions.outdoor_c.shape[1]
         damage = Damage(self.circuit, faults or [None] * len(conditions), rows)
-        pace = approach(conditions.response_s, self.step_s)
+        pace = approach(conditions.response_s, self.step_s).clip(max=FASTEST_PACE)
         state = self.steady(conditions)
         self.pipes.fill(state.flow_kg_s, state.inlet_c)
         for row in range(rows):
@@ -76,7 +76,9 @@ class Simulator:
             wanted = self._wanted_kg_s(state, outdoor_c, conditions.demand_kw[:, row])
             opening = self._control.opening(state, wanted, pace, conditions.known_opening(row))
             wear, leak = damage.strike(row, state, opening)
-            flow, pressure = self._flows(state, wanted, opening, wear, leak)
+            flow, pressure = self._flows(
+                state, self._control.limit_kg_s(state, wanted, pace), opening, wear, leak
+            )
             outlets = self._outlets(state, flow, outdoor_c, self.step_s)
             self.pipes.push(flow, outlets)
             node_c, inlet_c, outlet_c = mix(self.circuit, flow, outlets, state.node_c)
@@ -88,12 +90,12 @@ class Simulator:
         """The healthy network at rest under the conditions of the first row."""
         outdoor_c, demand_kw = conditions.outdoor_c[:, 0], conditions.demand_kw[:, 0]
         state = self._first_guess(outdoor_c)
-        wear, pace = np.ones_like(state.opening), np.array(SETTLING_PACE)
-        wanted = self._wanted_kg_s(state, outdoor_c, demand_kw)
+        wear, pace = np.ones_like(state.opening), np.array(FASTEST_PACE)
         for _ in range(SETTLING_ROUNDS):
-            wanted += pace * (self._wanted_kg_s(state, outdoor_c, demand_kw) - wanted)
+            wanted = self._wanted_kg_s(state, outdoor_c, demand_kw)
             opening = self._control.opening(state, wanted, pace, conditions.known_opening(0))
-            flow, pressure = self._flows(state, wanted, opening, wear, state.leak_kg_s)
+            limit = self._control.limit_kg_s(state, wanted, pace)
+            flow, pressure = self._flows(state, limit, opening, wear, state.leak_kg_s)
             outlets = self._outlets(state, flow, outdoor_c, np.inf)
             self.pipes.steady(flow, outlets)
             node_c, inlet_c, outlet_c = mix(self.circuit, flow, outlets, state.node_c)
@@ -128,9 +130,8 @@ class Simulator:
         return wanted
 
     def _flows(
-        self, before: State, wanted_kg_s: np.ndarray, opening: np.ndarray, wear: np.ndarray, leak: np.ndarray
+        self, before: State, limit: np.ndarray, opening: np.ndarray, wear: np.ndarray, leak: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        limit = self._control.limit_kg_s(wanted_kg_s)
         guess = np.where(np.isfinite(limit), limit, before.flow_kg_s)
         law = self._resistances.law(opening, limit, wear)
         return solve_flows(self.circuit, law, leak, guess, before.pressure_kpa)

@@ -97,25 +97,34 @@ class Exchangers:
     def __init__(self, circuit: Circuit) -> None:
         self.branches, self._secondaries = circuit.of_kind("primary"), circuit.of_kind("secondary")
         self._specs = [circuit.branches[number].spec for number in self.branches]
-        self.design_kg_s = circuit.column(self.branches, "design_flow_kg_s")
+        self._most_kg_s = MOST_FLOW * circuit.column(self.branches, "design_flow_kg_s")
         kj_kg_k = circuit.plant.water.heat_capacity_j_kg_k / 1000
         self._ua_kg_s = circuit.column(self.branches, "ua_kw_k") / kj_kg_k
 
     def wanted_kg_s(self, before: State, outdoor_c: np.ndarray) -> np.ndarray:
-        """The present flow, scaled by the heating that is needed over the heating that it gives."""
-        set_point_c = np.reshape([spec.set_point_c(outdoor_c) for spec in self._specs], (-1, len(outdoor_c)))
-        inlet_c = before.inlet_c[self._secondaries]
-        ratio = (set_point_c - inlet_c) / np.maximum(before.outlet_c[self._secondaries] - inlet_c, 1e-3)
-        wanted = before.flow_kg_s[self.branches] * ratio.clip(0.5, 2.0)
-        return wanted.clip(1e-3 * self.design_kg_s, MOST_FLOW * self.design_kg_s)
+        """The primary flow that would bring the secondary flow to its set point."""
+        if not self._specs:
+            return before.flow_kg_s[self.branches]
+        set_point_c = np.array([spec.set_point_c(outdoor_c) for spec in self._specs])
+        hot_c, cold_c = before.inlet_c[self.branches], before.inlet_c[self._secondaries]
+        cold = np.maximum(before.flow_kg_s[self._secondaries], TRICKLE_KG_S)
+        needed = cold * ((set_point_c - cold_c) / np.maximum(hot_c - cold_c, 1e-3)).clip(1e-3, None)
+        hot = np.maximum(before.flow_kg_s[self.branches], needed)
+        for _ in range(6):
+            hot = np.minimum(hot * needed / self._passing_kg_s(hot, cold), self._most_kg_s)
+        return hot
 
     def exchange(self, before: State, flow_kg_s: np.ndarray, outlets: Outlets) -> None:
         hot = np.maximum(np.abs(flow_kg_s[self.branches]), TRICKLE_KG_S)
         cold = np.maximum(np.abs(flow_kg_s[self._secondaries]), TRICKLE_KG_S)
-        least = np.minimum(hot, cold)
-        ratio = np.minimum(least / np.maximum(hot, cold), 1 - 1e-6)
-        decay = np.exp(-self._ua_kg_s / least * (1 - ratio))
         hot_c, cold_c = before.inlet_c[self.branches], before.inlet_c[self._secondaries]
-        passed = (1 - decay) / (1 - ratio * decay) * least * (hot_c - cold_c)
+        passed = self._passing_kg_s(hot, cold) * (hot_c - cold_c)
         outlets.hold(self.branches, hot_c - passed / hot)
         outlets.hold(self._secondaries, cold_c + passed / cold)
+
+    def _passing_kg_s(self, hot_kg_s: np.ndarray, cold_kg_s: np.ndarray) -> np.ndarray:
+        """The effectiveness times the smaller flow."""
+        least = np.minimum(hot_kg_s, cold_kg_s)
+        ratio = np.minimum(least / np.maximum(hot_kg_s, cold_kg_s), 1 - 1e-6)
+        decay = np.exp(-self._ua_kg_s / least * (1 - ratio))
+        return (1 - decay) / (1 - ratio * decay) * least

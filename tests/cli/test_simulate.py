@@ -1,0 +1,29 @@
+from typer.testing import CliRunner
+
+from faultgraph.cli import app
+from faultgraph.data import read_recordings
+from faultgraph.errors import InputError
+
+
+def simulate(folder, *options):
+    return CliRunner().invoke(
+        app, ["simulate", "two-buildings", "--rows", "20", "--out", str(folder), *options]
+    )
+
+
+def test_a_second_run_replaces_the_first_and_reads_back(tmp_path):
+    assert simulate(tmp_path, "--episodes", "2").exit_code == 0
+    assert "2 episodes of normal, leak" in simulate(tmp_path, "--episodes", "1", "--faults", "leak").output
+    healthy, leaking = read_recordings(tmp_path / "recordings", tmp_path / "events.csv")
+    assert (healthy.events, healthy.generated, healthy.values.shape) == ((), True, (20, 16))
+    assert [(event.fault, event.component, event.last) for event in leaking.events] == [
+        ("leak", "supply_main", 19)
+    ]
+
+
+def test_somebody_elses_fault_log_is_left_alone(tmp_path):
+    (tmp_path / "events.csv").write_text("mine")
+    error = simulate(tmp_path).exception
+    assert isinstance(error, InputError)
+    assert "a folder of its own" in str(error)
+    assert (tmp_path / "events.csv").read_text() == "mine"
