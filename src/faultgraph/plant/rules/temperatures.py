@@ -10,7 +10,7 @@ from faultgraph.plant.rules.signals import Signal, constant, total
 from faultgraph.plant.rules.survey import Survey
 
 MAX_ROUTES = 2000  # through rings without thermometers; a dense mesh has far too many to follow
-MAX_DEPTH = 200  # pipes in a row without a thermometer
+MAX_DEPTH = 100  # pipes in a row without a thermometer; more would overflow the call stack
 Route = frozenset[int]  # the nodes of a ring that the water is yet to pass, and so cannot have come from
 
 
