@@ -1,7 +1,7 @@
 """Which rows each fold of an evaluation tests on, and which it must not train on."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -29,10 +29,12 @@ class Fold:
 
     def training(self, recordings: Sequence[Recording]) -> list[Recording]:
         """The recordings with the test rows, and the gap around them, blanked."""
-        hidden = [np.zeros(len(recording), dtype=bool) for recording in recordings]
-        for place, first, stop in self.test:
-            hidden[place][max(first - self.gap, 0) : stop + self.gap] = True
-        return [_blanked(r, rows) for r, rows in zip(recordings, hidden, strict=True) if not rows.all()]
+        hidden = rows_in(recordings, self.test, self.gap)
+        return [
+            _blanked(recording, hidden[place]) if place in hidden else recording
+            for place, recording in enumerate(recordings)
+            if place not in hidden or not hidden[place].all()
+        ]
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,8 @@ def split_recordings(
         held = {part: states for part, states in held.items() if states}
         if _repeats_most_states(list(held.values())):
             return Split(kind, tuple(Fold(test, margin) for test in _deal(held, folds, seed)))
-    runs = [windows for _, windows in _runs_of_windows(recordings, measured, window)]
-    blocks = (tuple(_blocks(runs, fold, folds)) for fold in range(min(folds, max(map(len, runs)))))
+    by_run = [windows for _, windows in _runs_of_windows(recordings, measured, window)]
+    blocks = (tuple(_blocks(by_run, fold, folds)) for fold in range(min(folds, max(map(len, by_run)))))
     return Split("blocks", tuple(Fold(test, gap) for test in blocks))
 
 
@@ -76,6 +78,16 @@ def split_windows(
         count = min(max(round(PAPER_TEST_SHARE * len(windows)), 1), len(windows) - 1)
         test += [windows[place] for place in random.permutation(len(windows))[:count]]
     return Split("windows", (Fold(tuple(sorted(test))),) * folds)
+
+
+def rows_in(recordings: Sequence[Recording], spans: Iterable[Span], margin: int = 0) -> dict[int, np.ndarray]:
+    """For each recording that the spans touch, a mask of their rows and `margin` more on each side."""
+    rows: dict[int, np.ndarray] = {}
+    for place, first, stop in sorted(spans):
+        if place not in rows:
+            rows[place] = np.zeros(len(recordings[place]), dtype=bool)
+        rows[place][max(first - margin, 0) : stop + margin] = True
+    return rows
 
 
 def _fold_count(asked: int | None, default: int, least: int) -> int:
@@ -98,7 +110,7 @@ def _measured(recordings: Sequence[Recording], window: int) -> list[int]:
     return places
 
 
-def _runs(recording: Recording) -> Iterator[tuple[int, int, str]]:
+def runs(recording: Recording) -> Iterator[tuple[int, int, str]]:
     """The half-open ranges of rows in one state, with no break in time."""
     states = recording.states()
     edges = {0, *(stop for _, stop in recording.stretches())}
@@ -112,7 +124,7 @@ def _runs_of_windows(
     """Each run's state and windows, which are cut without overlap from the first row after a break."""
     for place in places:
         beginnings, origin = {first for first, _ in recordings[place].stretches()}, 0
-        for first, stop, state in _runs(recordings[place]):
+        for first, stop, state in runs(recordings[place]):
             origin = first if first in beginnings else origin
             if starts := range(first + (origin - first) % window, stop - window + 1, window):
                 yield state, [Span(place, start, start + window) for start in starts]
@@ -156,16 +168,14 @@ def _deal(parts: dict[Span, set[str]], folds: int, seed: int) -> list[tuple[Span
     return [tuple(sorted(hand)) for hand in hands]
 
 
-def _blocks(runs: list[list[Span]], fold: int, folds: int) -> Iterator[Span]:
+def _blocks(by_run: list[list[Span]], fold: int, folds: int) -> Iterator[Span]:
     """The fold's share of each run, so that every fold has some of every state."""
-    for windows in runs:
+    for windows in by_run:
         if len(share := np.array_split(np.arange(len(windows)), folds)[fold]):
             yield windows[share[0]]._replace(stop=windows[share[-1]].stop)
 
 
 def _blanked(recording: Recording, hidden: np.ndarray) -> Recording:
-    if not hidden.any():
-        return recording
     values = np.where(hidden[:, None], np.nan, recording.values)
     events = tuple(event for event in recording.events if not hidden[event.first : event.last + 1].all())
     return replace(recording, values=values, events=events, logged=None)

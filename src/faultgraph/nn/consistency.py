@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-DEGREE = 14  # within 1e-9 of log cosh(z / 2) on [-2, 2], where differences of cosine distances lie
+DEGREE = 14  # within 2e-9 of log cosh(z / 2) on [-2, 2], where differences of cosine distances lie
 
 
 def consistency_loss(earlier: Tensor, later: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """Filling a template to make one HTML file that opens offline."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,8 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from faultgraph.data import replacing
+from faultgraph.data.names import counted
+from faultgraph.report.words import percent, span
 
 
 def render_page(template: str, **context: Any) -> str:
@@ -31,18 +32,6 @@ def chart(figure: go.Figure, label: str = "Chart") -> Markup:
     ).format(label, figure.layout.height or 320, Markup(figure.to_json().replace("<", "\\u003c")))
 
 
-def percent(fraction: float | None, digits: int = 0) -> str:
-    """A share that never rounds to none or all unless it is so."""
-    if fraction is None or math.isnan(fraction):
-        return "–"
-    least = 10.0 ** -(digits + 2)
-    if 0 < fraction < least / 2:
-        return f"<{least:.{digits}%}"
-    if 1 - least / 2 <= fraction < 1:
-        return f">{1 - least:.{digits}%}"
-    return f"{fraction:.{digits}%}"
-
-
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("faultgraph.report"),
     autoescape=True,
@@ -50,4 +39,4 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(chart=chart, percent=percent)
+_TEMPLATES.filters.update(chart=chart, counted=counted, percent=percent, span=span)

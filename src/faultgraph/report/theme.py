@@ -9,17 +9,20 @@ import plotly.graph_objects as go
 from faultgraph.data import NO_DATA, NORMAL, UNKNOWN
 
 INK, MUTED, LINE, ACCENT = "#17212b", "#5a6776", "#e3e7ec", "#1c5fb0"
-RESERVED = {NORMAL: "#b9c8c2", UNKNOWN: "#2b2f36", NO_DATA: "#efe9dc"}
+RESERVED = {NORMAL: "#c5d0cc", UNKNOWN: "#2b2f36", NO_DATA: "#f1e9d2"}
 PALETTE = (
-    "#2a72c8 #e8862a #1f9d7a #d1495b #8561c5 #d9b514 #4db8dc #9c6644 #e377b4 #7a9a2e #1b3f7a "
-    "#f4b183 #0d5c4d #8f1d3a #c3a6ec #86700a #0f8a9d #ff6b4a #9b2f96 #8fd17f #6b7fa3 #5c3a21"
-).split()
+    *("#2a72c8", "#e8862a", "#1f9d7a", "#d1495b", "#8561c5", "#d9b514", "#4db8dc", "#9c6644"),
+    *("#e377b4", "#7a9a2e", "#1b3f7a", "#f4b183", "#0d5c4d", "#8f1d3a", "#c3a6ec", "#86700a"),
+    *("#0f8a9d", "#ff6b4a", "#9b2f96", "#8fd17f", "#6b7fa3", "#5c3a21"),
+)
 
 _AXIS = {
     "gridcolor": "#edf0f3",
     "linecolor": LINE,
     "zeroline": False,
     "automargin": True,
+    "ticks": "",
+    "ticklabelstandoff": 4,
     "title": {"font": {"size": 12, "color": MUTED}, "standoff": 10},
 }
 _TEMPLATE = {

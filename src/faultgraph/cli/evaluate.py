@@ -1,0 +1,127 @@
+"""`faultgraph evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.table import Table
+
+from faultgraph.cli import console
+from faultgraph.cli.modelling import (
+    Epochs,
+    FalseAlarms,
+    Generator,
+    PlantOption,
+    Preset,
+    Seed,
+    Window,
+    settings,
+)
+from faultgraph.cli.outputs import check_outputs
+from faultgraph.cli.reading import Data, Events, Label, Read, reads_data
+from faultgraph.errors import InputError
+
+if TYPE_CHECKING:
+    from faultgraph.evaluation import Evaluation
+
+Models = Annotated[
+    str,
+    typer.Option(
+        "--models",
+        "--model",
+        metavar="A,B",
+        help="Any of default, congt, gtransformer, gcn, gat, sage, iagnn, trees.",
+    ),
+]
+Split = Annotated[
+    str,
+    typer.Option(
+        metavar="recordings|windows", help="What to hold out. windows is the paper's way, and flatters."
+    ),
+]
+Folds = Annotated[
+    int | None, typer.Option(metavar="N", help="Times to train each model.", show_default="3; 10 for windows")
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, help="Models to train at once.", show_default="one a core, up to 4"),
+]
+Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Train on this Dask scheduler's cluster.")]
+
+_COLUMNS = {"accuracy": "Accuracy", "macro_f1": "Macro-F1", "false_alarm_rate": "Healthy windows flagged"}
+
+
+@reads_data
+def evaluate(
+    data: Data,
+    read: Read,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for report.html and metrics.json.")],
+    events: Events = None,
+    label: Label = None,
+    models: Models = "default",
+    split: Split = "recordings",
+    folds: Folds = None,
+    window: Window = None,
+    plant: PlantOption = None,
+    generator: Generator = None,
+    preset: Preset = None,
+    false_alarms: FalseAlarms = None,
+    epochs: Epochs = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    dask: Dask = None,
+) -> None:
+    """Measure how models do on data that they have never seen. If stopped, run it again to go on."""
+    report, metrics = out / "report.html", out / "metrics.json"
+    if out.is_file():
+        raise InputError(f"{out} is a file. Give --out a folder.")
+    check_outputs([report, metrics], [*data, events])
+    recordings = read(data, events, label)
+
+    from faultgraph import evaluation
+    from faultgraph.diagnosis import Diagnoser
+    from faultgraph.report import write_evaluation_report
+
+    given = settings(
+        window=window, plant=plant, generator=generator, false_alarms=false_alarms, epochs=epochs
+    )
+    names = models.replace(",", " ").lower().split()
+    diagnosers = {name: Diagnoser(model=name, preset=preset, seed=seed, **given) for name in names}
+    with console.progress_bar() as progress:
+        result = evaluation.evaluate(
+            recordings,
+            diagnosers,
+            split=split,
+            folds=folds,
+            seed=seed,
+            store=out / "folds",
+            jobs=jobs,
+            dask=dask,
+            progress=progress,
+        )
+    result.write_metrics(metrics)
+    write_evaluation_report(result, report)
+    print_evaluation(result)
+    console.out.print(f"Wrote {report} and {metrics}.")
+
+
+def print_evaluation(evaluation: "Evaluation") -> None:
+    from faultgraph.report.verdict import verdict
+
+    say, found = console.out.print, verdict(evaluation)
+    say(found.headline, style="bold")
+    say(f"{found.account}\n")
+    table = Table("Model", *_COLUMNS.values(), box=None, pad_edge=False)
+    for name, metrics in evaluation.metrics["models"].items():
+        table.add_row(name, *(_with_spread(metrics[key], metrics["std"][key]) for key in _COLUMNS))
+    say(table)
+    folds = console.count(len(evaluation.split.folds), "fold")
+    say(f"\n{folds}, windows of {evaluation.window} rows. {found.method}")
+    for caution in found.cautions:
+        say(caution)
+    if evaluation.reused:
+        say(f"Reused {console.count(evaluation.reused, 'finished fold')} from an earlier run.")
+
+
+def _with_spread(mean: float | None, deviation: float | None) -> str:
+    return "-" if mean is None else f"{mean:.1%}" + ("" if deviation is None else f" ± {100 * deviation:.1f}")

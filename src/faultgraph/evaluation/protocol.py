@@ -1,0 +1,130 @@
+"""Running every model on every fold: here, in parallel, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import joblib
+from sklearn.base import clone
+
+from faultgraph.data import NORMAL, Recording, read_recordings, unify
+from faultgraph.data.splits import Fold, split_recordings, split_windows
+from faultgraph.data.windows import choose_window, cut_windows
+from faultgraph.diagnosis import Diagnoser
+from faultgraph.diagnosis.recipes import recipe_for
+from faultgraph.errors import FaultgraphError, InputError
+from faultgraph.evaluation.result import Evaluation, ModelResult
+from faultgraph.evaluation.store import TrialStore
+from faultgraph.evaluation.trial import Trial, run_trial
+from faultgraph.plant import load_plant
+
+SPLITS = {"recordings": split_recordings, "windows": split_windows}
+PAPER_WINDOW = 50
+_MOST_JOBS = 4  # by default; each holds a copy of the recordings and of PyTorch
+
+
+class _Task(NamedTuple):
+    diagnoser: Diagnoser
+    fold: Fold
+    number: int
+
+
+def evaluate(
+    recordings: Sequence[Recording],
+    diagnosers: Diagnoser | Mapping[str, Diagnoser] | None = None,
+    *,
+    split: str = "recordings",
+    folds: int | None = None,
+    seed: int = 0,
+    store: str | Path | None = None,
+    jobs: int | None = None,
+    dask: str | None = None,
+    progress: Callable[[str, float], None] | None = None,
+) -> Evaluation:
+    """Fit a fresh copy of each diagnoser in each fold, and score it on the rows held out.
+
+    `seed` draws the folds. Finished trials are kept in the folder `store`, and a later call with the same
+    recordings and settings takes them from there. `dask` is the address of a scheduler.
+    """
+    if split not in SPLITS:
+        raise InputError(f'There is no split "{split}". Use {" or ".join(SPLITS)}.')
+    if seed < 0:
+        raise InputError(f"The seed is a whole number from 0 up, not {seed}.")
+    if not isinstance(diagnosers, Mapping):
+        diagnoser = diagnosers or Diagnoser()
+        diagnosers = {diagnoser.model: diagnoser}
+    recordings = unify(read_recordings(recordings))
+    window = _shared_window(diagnosers, PAPER_WINDOW if split == "windows" else choose_window(recordings))
+    cut_windows(recordings, window)  # refuses a short recording before any training
+    plan = SPLITS[split](recordings, window, folds, seed)
+    tasks = {
+        (name, number): _Task(_for_fold(diagnoser, window, number), fold, number)
+        for number, fold in enumerate(plan.folds)
+        for name, diagnoser in diagnosers.items()
+    }
+
+    saved = TrialStore(store, recordings)
+    trials = {key: trial for key, task in tasks.items() if (trial := saved.load(*task))}
+    reused, tell = len(trials), progress or (lambda stage, fraction: None)
+    if waiting := [key for key in tasks if key not in trials]:
+        tell(f"Trained {reused} of {len(tasks)}", reused / len(tasks))
+        with _workers(min(jobs or min(joblib.cpu_count(), _MOST_JOBS), len(waiting)), dask) as parallel:
+            for key, trial in parallel(joblib.delayed(_run)(recordings, key, tasks[key]) for key in waiting):
+                saved.save(*tasks[key], trial)
+                trials[key] = trial
+                tell(f"Trained {len(trials)} of {len(tasks)}", len(trials) / len(tasks))
+
+    numbers = range(len(plan.folds))
+    models = {
+        name: ModelResult(recordings, window, plan, [trials[name, n] for n in numbers]) for name in diagnosers
+    }
+    if any(set(model.windows.truth) <= {NORMAL} for model in models.values()):
+        raise InputError(
+            "No fault has enough windows to both learn and test. Add recordings, or use a shorter --window."
+        )
+    return Evaluation(recordings, window, seed, plan, models, reused)
+
+
+def _shared_window(diagnosers: Mapping[str, Diagnoser], default: int) -> int:
+    windows = {default if diagnoser.window is None else diagnoser.window for diagnoser in diagnosers.values()}
+    if len(windows) != 1:
+        raise InputError("Give one or more models, all with the same window.")
+    return windows.pop()
+
+
+def _for_fold(diagnoser: Diagnoser, window: int, number: int) -> Diagnoser:
+    """An unfitted copy. It holds its plant, since the file may be edited, or be out of a worker's reach."""
+    recipe_for(
+        diagnoser.model, diagnoser.preset, diagnoser.epochs
+    )  # refuses a wrong name before any training
+    plant = None if diagnoser.plant is None else load_plant(diagnoser.plant)
+    return Diagnoser(
+        **diagnoser.get_params() | {"window": window, "plant": plant, "seed": diagnoser.seed + number}
+    )
+
+
+def _run(recordings: Sequence[Recording], key: tuple[str, int], task: _Task) -> tuple[tuple[str, int], Trial]:
+    try:
+        return key, run_trial(recordings, clone(task.diagnoser), task.fold, with_views=task.number == 0)
+    except InputError as error:
+        raise InputError(f"Fold {task.number + 1} cannot be run. {error}") from error
+
+
+@contextmanager
+def _workers(jobs: int, address: str | None) -> Iterator[joblib.Parallel]:
+    if address is None:
+        yield joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise FaultgraphError("--dask needs Dask. Install it with: pip install 'faultgraph[dask]'") from error
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f'No Dask scheduler answers at "{address}". Check the address, such as tcp://host:8786.'
+        ) from error
+    with client, joblib.parallel_config("dask"):
+        yield joblib.Parallel(-1, return_as="generator_unordered", batch_size=1)

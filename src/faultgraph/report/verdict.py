@@ -1,0 +1,93 @@
+"""An evaluation in plain words, for the top of its report and for the terminal."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from faultgraph.data import NORMAL
+from faultgraph.data.names import counted, listing
+from faultgraph.report.words import percent, rough, span
+
+if TYPE_CHECKING:
+    from faultgraph.evaluation import Evaluation, ModelResult
+
+UNSEEN = {
+    "recordings": "On recordings it had never seen",
+    "events": "On events kept out of its training",
+    "blocks": "On blocks of time kept out of its training",
+}
+METHODS = {
+    "recordings": "Whole recordings were held out, so no model was tested on a run that it had learned from.",
+    "events": "Too few faults appear in more than one recording, so whole events were held out, with the "
+    "healthy time around them and a gap. The model has seen other parts of the same recordings: "
+    "expect somewhat less on a new one.",
+    "blocks": "Most faults were logged only once, so blocks of time were held out, with a gap on each side. "
+    "The model has seen other parts of the same events: expect less on a new one.",
+    "windows": "This test flatters the model. A random tenth of the windows was held out, as in the paper, "
+    "so their neighbours were in training and a model can score by recognising the run. "
+    "To learn how it will do on new data, use --split recordings.",
+}
+
+
+class Verdict(NamedTuple):
+    headline: str
+    account: str
+    method: str
+    cautions: list[str]
+
+
+def verdict(evaluation: "Evaluation") -> Verdict:
+    """Of the first model: naming the best one after the fact would flatter it."""
+    name, model = next(iter(evaluation.models.items()))
+    subject = "the model" if len(evaluation.models) == 1 else f"the {name} model"
+    kind, metrics = evaluation.split.kind, model.metrics
+    right = f"{percent(metrics['accuracy'])} of"
+    if counts := metrics["operator"]:
+        headline = (
+            f"{UNSEEN[kind]}, {subject} caught {counts['events_caught']} of "
+            f"{counted(counts['events'], 'fault event')} and gave {counts['events_named']} the right name."
+        )
+        sentences = [_false_alarms(counts), _delay(counts), f"It was right on {right} its windows."]
+    else:
+        headline = f"On random windows {subject} was right {right} the time, but this test flatters it."
+        sentences = []
+    account = " ".join(filter(None, [*sentences, _weakest(metrics["states"])]))
+    return Verdict(headline, account, METHODS[kind], _cautions(evaluation, model))
+
+
+def healthy_time(counts: dict[str, Any]) -> str:
+    return span(counts["healthy_days"] * 86_400, counts["healthy_rows"])
+
+
+def _false_alarms(counts: dict[str, Any]) -> str:
+    if not counts["healthy_rows"]:
+        return "There was no healthy running to count false alarms in."
+    number = counted(counts["false_alarms"], "false alarm") if counts["false_alarms"] else "no false alarm"
+    rate = f", or {rough(counts['false_alarms_per_day'])} a day" if counts["false_alarms_per_day"] > 0 else ""
+    return f"It raised {number} in {healthy_time(counts)} of healthy running{rate}."
+
+
+def _delay(counts: dict[str, Any]) -> str:
+    delay = span(counts["median_delay_s"], counts["median_delay_rows"])
+    return f"A typical alarm came {delay} after the fault began." if counts["events_caught"] else ""
+
+
+def _weakest(states: dict[str, Any]) -> str:
+    recalls = {state: scores["recall"] for state, scores in states.items() if state != NORMAL}
+    if len(recalls) < 2 or min(recalls.values()) == 1:
+        return ""
+    fault = min(recalls, key=recalls.__getitem__)
+    return f'The hardest fault was "{fault}", recognised in {percent(recalls[fault])} of its windows.'
+
+
+def _cautions(evaluation: "Evaluation", model: "ModelResult") -> list[str]:
+    cautions = []
+    if model.unjudged:
+        cautions.append(
+            f"Too few examples to both learn and test: {listing(model.unjudged)}. "
+            "Their windows are left out of the scores, but their events are counted."
+        )
+    if made := sum(recording.generated for recording in evaluation.recordings):
+        cautions.append(
+            f"Every fold also trained on {counted(made, 'generated recording')}. Any that were made from "
+            "the tested recordings carry something of them into training; --plant avoids that."
+        )
+    return cautions
