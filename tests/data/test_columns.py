@@ -137,6 +137,12 @@ def test_giveaways(name, column, gives_away):
     assert not giveaway_columns([replace(recordings[0], chosen=(name,))])
 
 
+def test_a_code_for_each_fault_gives_the_label_away():
+    events = Event(80, 159, "leak"), Event(160, 239, "fouling")
+    recording = Recording("run", ("condition",), np.repeat([1.0, 2, 3], 80)[:, None], events=events)
+    assert list(giveaway_columns([recording])) == ["condition"]
+
+
 def test_conform_matches_by_name():
     recording = Recording("today", ("PT-312", "t supply [°C]"), np.array([[1.0, 2.0]]), file="today.csv")
     assert conform(recording, recording.sensors, pd.Timedelta("1s")).values is recording.values

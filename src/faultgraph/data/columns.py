@@ -17,15 +17,17 @@ _TIME = re.compile(
     r"fecha|heure|horodatage|时间)(utc|local|s|sec|seconds|ms|us|ns|min|h|serial|epoch|unix)?"
 )
 _TAG = re.compile(
-    r"(tag|point|sensor|signal|variable|var|item|channel|metric|parameter|entity|datapoint)(name|id|path)?|field|name|messstelle"
+    r"(tag|point|sensor|signal|variable|var|item|channel|metric|parameter|entity|datapoint)(name|id|path)?|field|name|messstelle|datenpunkt"
 )
 _TAG_PREFIX = re.compile(
     r"measurement|device(id|name)?|host|equipment|asset|building|station|location|meter(id)?"
 )
 _VALUE = re.compile(
-    r"(v|var|tag|raw|num|numeric|real|float|ip|iptrend)?(value|val)|reading|wert|messwert|valeur|valor|state"
+    r"(v|var|tag|raw|num|numeric|real|float|ip|iptrend)?(value|val)|reading|(mess|ist)?wert|valeur|valor"
 )
-_QUALITY = re.compile(r"(?:opc|data)?(?:quality|qualität|qual|qc|status|validity|q)(?:code|flag|detail)?")
+_QUALITY = re.compile(
+    r"(?:opc|data)?(?:quality|qualität|qual|qc|status|validity|good|q)(?:code|flag|detail)?"
+)
 _UNIT = re.compile(r"(eng|engineering)?units?|uom|einheit")
 _ROW_NUMBER = re.compile(
     r"unnamed\d+|level0|index|idx|row|(row|line|record|sample|seq|scan)(no|nr|num|number|id|index)"
@@ -34,12 +36,12 @@ _MAYBE_ROW_NUMBER = re.compile(r"|id|no|nr|line|record|sample|seq|scan")  # or a
 _LABEL = re.compile(
     r".*groundtruth.*|.*fault(flag|label).*|(is|has)?(label|fault|faulty|class|anomaly)s?(id|code|no|number|type|name)?"
 )
-_REMARK = re.compile("comment|note|remark|mode|state|operator|shift")
-_MAYBE_TIME = re.compile(r"|1|t|ts|.*time.*")
+_REMARK = re.compile("comment|note|remark|mode|state|operator|shift|weather")
+_MAYBE_TIME = re.compile(r"|t|ts|.*(time|stamp|date).*")
 _CALENDAR = "year", "month", "day", "hour", "minute", "second"
 
 # These describe cells, not headings.
-_EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}([.,]\d+)?")
+_EPOCH_OR_SERIAL = re.compile(r"1\d{9}(\d{3}){0,3}([.,]\d+)?|4\d{4}[.,]\d{5,}")
 _BARE_DAY = re.compile(r"[^:]*([ T]00:00(:00)?)?")
 _WHOLE = re.compile(r"-?\d+([.,]0+)?|true|false", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d].*|\S*[^\W\d_eE]\S*\d.*|[\\#/].*")
@@ -124,8 +126,9 @@ def _find_time(table: Table, free: dict[int, str], roles: Roles, options: Option
     elif calendar.keys() >= set(_CALENDAR[:3]):
         roles.calendar = calendar
     else:
-        epochs = [c for c in usable if _MAYBE_TIME.fullmatch(free[c]) and _mostly(_EPOCH, table.samples[c])]
-        roles.times = (epochs or named)[:1]
+        likely = named + [c for c in usable if _MAYBE_TIME.fullmatch(free[c])]
+        likely += [c for c in usable[:1] if table.samples[c] == sorted(table.samples[c])]
+        roles.times = ([c for c in likely if _mostly(_EPOCH_OR_SERIAL, table.samples[c])] or named)[:1]
     if len(roles.times) == 1 and clocks and not _has_hours(table.samples[roles.times[0]]):
         roles.clock = clocks[0]
     used = {*roles.times, *roles.calendar.values(), roles.clock}
@@ -149,16 +152,20 @@ def _find_long(table: Table, free: dict[int, str], roles: Roles) -> bool:
     rest = [column for column in free if column not in quality + units and table.samples[column]]
     words = [column for column in rest if _mostly(_WORD, table.samples[column][:8])]
     numbers = sorted({*rest} - {*words, *tags, *having(_ROW_NUMBER), *having(_MAYBE_ROW_NUMBER)})
-    values = sorted(having(_VALUE), key=lambda column: column not in numbers)
+    values = (
+        numbers if len(numbers) == 1 else sorted(having(_VALUE), key=lambda column: column not in numbers)
+    )
     tags.sort(key=lambda column: column not in words)
-    if len(numbers) == 1:
-        times = table.samples[roles.times[0]] if roles.times and roles.clock is None else []
-        if not tags and (numbers[0] in values or len(set(times)) < len(times)):
-            # With no usual name to go by, the tags are the words that are no label and no remark.
-            tags = [c for c in words if not _LABEL.fullmatch(free[c]) and not _REMARK.search(free[c])]
-        values = numbers
+    if not tags and len(numbers) == 1:
+        # With no usual name to go by, the tags are the words that are no label and no remark.
+        filled = [column for column in words if len(table.samples[column]) >= len(table.samples[numbers[0]])]
+        tags = [c for c in filled if not _LABEL.fullmatch(free[c]) and not _REMARK.search(free[c])][:1]
+        table.notes += [f'Took "{table.names[column]}" for the names of the sensors.' for column in tags]
     if not tags or not values or (len(numbers) > 2 and tags[0] not in words):
         return False
+    roles.left_out |= {
+        table.names[c]: f'beside "{table.names[values[0]]}"' for c in numbers if c != values[0]
+    }
     roles.tags = [*(column for column in having(_TAG_PREFIX) if column != tags[0]), tags[0]]
     roles.sensors = values[:1]
     roles.unit = units[0] if units else None

@@ -39,7 +39,7 @@ def _copies_label(name: str, columns: list[np.ndarray], recordings: Sequence[Rec
     """A flag holds one code while healthy, and other codes in the faults.
 
     So does a pump's status where the pump's trip is the only fault. Unless the name tells, a flag must
-    therefore be 0 while healthy and follow every logged fault to the row.
+    therefore follow every logged fault to the row, and be 0 while healthy or have a code for each fault.
     """
     if any((column[:1000] % 1 > 0).any() for column in columns):
         return False
@@ -54,7 +54,8 @@ def _copies_label(name: str, columns: list[np.ndarray], recordings: Sequence[Rec
     raised = readings != healthy_code
     if _ANSWER.search(name):
         return bool(raised[faulty].mean() > 0.8 and raised[~faulty].mean() < 0.1)
-    return bool(healthy_code == 0 and (raised == faulty).all() and _steady_in_events(name, recordings))
+    is_code = healthy_code == 0 or len(np.unique(readings)) > 2
+    return bool(is_code and (raised == faulty).all() and _steady_in_events(name, recordings))
 
 
 def _steady_in_events(name: str, recordings: Sequence[Recording]) -> bool:

@@ -91,7 +91,7 @@ def _frozen_rows(column: np.ndarray) -> int:
     """The longest standstill of a sensor that otherwise moves. Rest at 0, 1 or 100 is none."""
     edges = np.flatnonzero(np.diff(column, prepend=np.nan, append=np.nan) != 0)
     lengths, values = np.diff(edges), column[edges[:-1]]
-    if len(lengths) < 10 or np.median(lengths) > 3:
+    if lengths[(lengths <= 5) & ~np.isnan(values)].sum() < len(column) / 5:  # a set point or a switch
         return 0
     longest = lengths[~np.isin(values, (0, 1, 100))].max(initial=0)
     return int(longest) if longest >= max(FROZEN_ROWS, 10 * np.quantile(lengths, 0.95, method="lower")) else 0

@@ -27,6 +27,8 @@ def bad_rows(table: Table, columns: Sequence[int], options: Options) -> dict[int
     headings = {name_key(name) for name in table.names}
     codes = {_key(text) for _, texts in encoded.values() for text in texts} - {""} - headings
     good = _good_codes(codes, options)
+    if not options.good_quality and re.search("good|valid", name_key(table.names[columns[0]])):
+        good |= {"true", "1"}  # the heading says what they mean
     if codes and not good and not any(map(_BAD.fullmatch, codes)) and not options.good_quality:
         raise InputError(
             f'{table.origin}: the quality codes {listing(sorted(codes))} in "{table.names[columns[0]]}" '

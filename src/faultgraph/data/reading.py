@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from faultgraph.data.assembly import assemble
@@ -69,7 +70,9 @@ def _sources(data: Any) -> Iterator[tuple[str, Any, bool]]:
         yield from ((str(name), source, False) for name, source in data.items())
         return
     several = (
-        list(data) if isinstance(data, Iterable) and not isinstance(data, str | pd.DataFrame) else [data]
+        list(data)
+        if isinstance(data, Iterable) and not isinstance(data, str | pd.DataFrame | pd.Series | np.ndarray)
+        else [data]
     )
     seen = set()
     for number, source in enumerate(several, 1):

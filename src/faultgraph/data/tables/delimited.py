@@ -32,6 +32,8 @@ def read_delimited(path: Path, name: str, options: Options) -> Table:
     lines = [line for line in islice(text, HEAD_ROWS) if line.endswith("\n") or len(head) == size]
     if not lines and len(head) < size:
         raise InputError(f"{path.name} is not a table: its first line is longer than the limit of 1 MiB.")
+    if lines and "\0" in lines[0].rstrip("\0\n")[:100] and any("\ufffd" in line for line in lines):
+        raise InputError(f"{path.name} is not text. Give it the ending of its format, such as .xlsx or .gz.")
     separator = _separator(lines)
     layout = find_layout(list(split_rows(lines, separator)), path.name)
     check_size(path.name, most_rows * len(layout.names) * 8)
