@@ -9,7 +9,7 @@ from faultgraph.data.recording import Logged
 GAP_STEPS = 5  # a longer silence of all sensors is a break in time
 ON_CHANGE_GAP_STEPS = 10
 BUSY_HOLD_STEPS = 60  # a tag that was changing all the time is not held for longer
-_JITTER = 0.25  # of a step
+JITTER = 0.25  # of a step
 
 _ROUND_SECONDS = [n * 10.0**power for power in range(-6, 0) for n in (1, 2, 2.5, 5)]
 _ROUND_SECONDS += [n * unit for unit in (1, 60) for n in (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)]
@@ -42,7 +42,7 @@ def on_grid(
     length = step.value
     times = np.unique(np.concatenate(logged.times)) if logged.on_change else logged.times[0]
     gap = _longest_silence(logged, length)
-    slack = 0 if exact or logged.on_change else int(length * _JITTER)
+    slack = 0 if exact or logged.on_change else int(length * JITTER)
     intervals = np.diff(times)
     breaks = intervals > gap
     if (
@@ -76,7 +76,7 @@ def _distinct(logged: Logged) -> tuple[np.ndarray, ...]:
 
 def _is_even(intervals: np.ndarray, step: int) -> bool:
     within = intervals[intervals <= GAP_STEPS * step]
-    return len(within) > 0 and np.mean(np.abs(within - step) <= step * _JITTER) >= 0.9
+    return len(within) > 0 and np.mean(np.abs(within - step) <= step * JITTER) >= 0.9
 
 
 def _longest_silence(logged: Logged, step: int) -> int:
