@@ -28,10 +28,10 @@ class History:
         self.sensors, self.step, self.units = recordings[0].sensors, recordings[0].step, recordings[0].units
         self.step_s = self.step.total_seconds() if self.step else UNTIMED_STEP_S
         self.rows = rows or int(np.clip(EPISODE_S / self.step_s, *ROWS))
-        self.plant_sensors = _plant_spelling(self.sensors, plant.sensors)
+        self.plant_sensors = plant_spelling(self.sensors, plant.sensors)
         logged = sorted({event.fault for recording in recordings for event in recording.events})
         # A fault goes by the plant's spelling in here, and by the log's in what comes out.
-        self._faults = dict(zip(logged, _plant_spelling(logged, plant.fault_modes), strict=True))
+        self._faults = dict(zip(logged, plant_spelling(logged, plant.fault_modes), strict=True))
         self.logged_names = {ours: theirs for theirs, ours in self._faults.items()}
 
         by_state: dict[str, list[Episode]] = {}
@@ -78,7 +78,7 @@ class History:
                 first = end
 
 
-def _plant_spelling(names: Sequence[str], known: dict) -> tuple[str, ...]:
+def plant_spelling(names: Sequence[str], known: dict) -> tuple[str, ...]:
     spellings = {name_key(name): name for name in known if name not in names}
     return tuple(spellings.pop(name_key(name), name) for name in names)
 

@@ -11,7 +11,6 @@ from faultgraph.synthesis.kggan.knowledge import Knowledge
 from faultgraph.synthesis.kggan.networks import KNOTS, LATENT, Request
 from faultgraph.synthesis.transplant import Scenes, Transplant
 
-PAIRS = 1000
 MOST_VALUES = 12_000_000  # in each array of pairs; a large plant gets fewer of them
 LEAST_PAIRS = 3  # for each site
 

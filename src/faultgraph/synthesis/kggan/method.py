@@ -12,12 +12,13 @@ from faultgraph.synthesis.adversarial import Training, seeded
 from faultgraph.synthesis.collapse import collapsed_states
 from faultgraph.synthesis.episode import Episode, Progress, Site
 from faultgraph.synthesis.kggan.knowledge import Knowledge
-from faultgraph.synthesis.kggan.lessons import PAIRS, Lessons, request_for
+from faultgraph.synthesis.kggan.lessons import Lessons, request_for
 from faultgraph.synthesis.kggan.networks import Generator, Request
 from faultgraph.synthesis.kggan.training import Trainer
 from faultgraph.synthesis.transplant import Scenes, Transplant
 
-STEPS = 3000
+STEPS = 1800
+PAIRS_PER_STEP = 0.7
 AT_ONCE = 32  # episodes
 
 
@@ -39,7 +40,7 @@ class KgGan:
         self.sites, self._transplant, steps = sites, transplant, steps or STEPS
         self._knowledge = Knowledge(graph, transplant, [(name, at) for name in sites for at in sites[name]])
         progress("Simulating pairs", 0.0)
-        lessons = Lessons(transplant, self._knowledge, min(PAIRS, steps), rng)
+        lessons = Lessons(transplant, self._knowledge, round(PAIRS_PER_STEP * steps), rng)
         with seeded(rng):
             self.generator = Generator(self._knowledge, lessons.reach(), lessons.stride, without)
             losses = Trainer(self.generator, self._knowledge, lessons, without).run(steps, progress)

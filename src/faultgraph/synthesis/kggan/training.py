@@ -12,12 +12,13 @@ from faultgraph.synthesis.adversarial import descend, discriminator_loss, genera
 from faultgraph.synthesis.episode import Progress
 from faultgraph.synthesis.kggan.knowledge import Knowledge
 from faultgraph.synthesis.kggan.lessons import Lessons
+from faultgraph.synthesis.kggan.muon import Muon
 from faultgraph.synthesis.kggan.networks import Discriminator, Generator, Request
 
 BATCH = 24
 EXAMPLES = 6  # of the discriminator's real side, once it adapts to real faults
 WARM_UP, ADAPTING = 0.7, 0.85  # the shares of the steps after which the contest, and then adaptation, begin
-LEARNING_RATE = 6e-3
+LEARNING_RATE = 0.018
 WEIGHTS = {"reconstruction": 1.0, "adversarial": 0.1, "compliance": 0.05, "rules": 1.0, "heat balance": 0.5}
 
 
@@ -39,15 +40,20 @@ class Trainer:
 
     def run(self, steps: int, progress: Progress) -> pd.DataFrame:
         """Train, and return each step's losses."""
-        parameters = list(self._generator.parameters())
-        generating = torch.optim.Adam(parameters, betas=(0.9, 0.99), fused=True)
+        matrices = [weight for weight in self._generator.trunk.parameters() if weight.dim() == 2]
+        others = [weight for weight in self._generator.parameters() if weight not in set(matrices)]
+        muon, adam = Muon(matrices), torch.optim.Adam(others, betas=(0.9, 0.99), fused=True)
         record = []
         for step in range(steps):
             done = step / steps
             progress("Training the KG-GAN", done)
-            generating.param_groups[0]["lr"] = LEARNING_RATE * min(20 * done + 0.05, 1 - done)
             losses = self._losses(done)
-            descend(generating, torch.stack([WEIGHTS[n] * losses[n] for n in WEIGHTS if n in losses]).sum())
+            total = torch.stack([weight * losses[name] for name, weight in WEIGHTS.items() if name in losses])
+            adam.zero_grad()
+            total.sum().backward(inputs=matrices + others)
+            adam.param_groups[0]["lr"] = rate = LEARNING_RATE * min(20 * done + 0.05, 1 - done)
+            adam.step()
+            muon.step(rate)
             record.append({name: loss.item() for name, loss in losses.items()})
         return pd.DataFrame(record)
 

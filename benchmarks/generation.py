@@ -1,0 +1,59 @@
+"""Each method's generated episodes against real ones that it never saw. The last line is JSON.
+
+A method gets the first five healthy recordings of heating/train and the first two of each fault, and
+is measured on the other 37.
+"""
+
+import argparse
+import json
+import os
+import time
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+
+from faultgraph.data import NORMAL, read_recordings
+from faultgraph.plant import load_plant, update_plant
+from faultgraph.synthesis import METHODS, Synthesizer, measure
+
+DATA = Path(os.environ.get("FAULTGRAPH_DATA", Path(__file__).parents[2] / "shared" / "data"))
+HEALTHY, EXAMPLES, EPISODES = 5, 2, 100
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=["kg-gan", "transplant"])
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+
+    folder = DATA / "heating" / "train"
+    given, unseen, seen = [], [], Counter()
+    for recording in read_recordings(folder / "recordings", folder / "events.csv"):
+        state = recording.states()[-1]
+        seen[state] += 1
+        (given if seen[state] <= (HEALTHY if state == NORMAL else EXAMPLES) else unseen).append(recording)
+    plant = update_plant(load_plant("two-buildings"), given).plant
+
+    result = {}
+    for method in options.methods:
+        began = time.process_time()
+        synthesizer = Synthesizer(plant, given, method=method, seed=options.seed)
+        training_cpu_s = time.process_time() - began
+        synthesis = synthesizer.sample(EPISODES)
+        measures = measure(plant, synthesis, unseen, options.seed)
+        result[method] = {
+            "macro_f1": measures.macro_f1,
+            **measures.by_state[["two_sample_auc", "diversity", "nearest_real"]].mean(),
+            "heat_balance": synthesis.heat_balance,
+            "rule_violations": measures.rule_violations,
+            "dropped": sum(synthesis.dropped.values()) / synthesis.made,
+            "collapsed": len(synthesis.collapsed),
+            "training_cpu_s": training_cpu_s,
+        }
+    print(pd.DataFrame(result).round(4).to_string())
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,150 @@
+"""Named measures of how like the real recordings the generated ones are, and the figures' numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.manifold import TSNE
+from sklearn.metrics import f1_score, pairwise_distances, roc_auc_score
+
+from faultgraph.data import NORMAL, Recording, unify
+from faultgraph.plant import Plant, derive_rules, residuals
+from faultgraph.synthesis.collapse import variety
+from faultgraph.synthesis.history import plant_spelling
+from faultgraph.synthesis.synthesizer import Synthesis
+
+WINDOW_ROWS = 30
+MOST_WINDOWS, MOST_MAPPED = 600, 60  # of each state, on each side
+
+
+@dataclass(frozen=True)
+class Measures:
+    """`by_state` has these columns, NaN where the real examples are too few to tell.
+
+    f1: on real windows, of trees trained on generated ones alone.
+    two_sample_auc: of trees that tell generated from real windows; 0.5 means that they cannot.
+    diversity: the spread of generated windows over that of real ones.
+    nearest_real: the median distance from a generated window to the nearest real one, over that from a
+    real window to the nearest in another recording; near 0 means copies.
+    """
+
+    by_state: pd.DataFrame
+    macro_f1: float
+    rule_violations: float  # the share of all verdicts that went against a generated episode
+    map: pd.DataFrame  # state, generated, x, y: a t-SNE of windows
+
+
+@dataclass(frozen=True)
+class Windows:
+    features: np.ndarray  # (window, feature): mean, spread and trend of each reading and rule residual
+    state: np.ndarray
+    recording: np.ndarray
+
+    def __getitem__(self, chosen: np.ndarray) -> "Windows":
+        return Windows(self.features[chosen], self.state[chosen], self.recording[chosen])
+
+    def thinned(self, most: int) -> "Windows":
+        """At most so many of each state, evenly spaced."""
+        groups = [np.flatnonzero(self.state == state) for state in dict.fromkeys(self.state)]
+        return self[np.concatenate([group[:: -(-len(group) // most)] for group in groups])]
+
+
+def measure(plant: Plant, synthesis: Synthesis, real: Sequence[Recording], seed: int = 0) -> Measures:
+    """Compare with `real`. Recordings that the generator never saw make the fairest test."""
+    real = unify(real)
+    rows = min(WINDOW_ROWS, max(map(len, real)) // 3, max(map(len, synthesis.recordings)) // 3)
+    generated, known = _standardised(_windows(plant, synthesis.recordings, rows), _windows(plant, real, rows))
+    answers = _trees(seed).fit(generated.features, generated.state).predict(known.features)
+    by_state = {}
+    for state in dict.fromkeys(generated.state):
+        ours, theirs = generated[generated.state == state], known[known.state == state]
+        by_state[state] = {"real_recordings": len(set(theirs.recording))} | _likeness(ours, theirs, seed)
+        if len(theirs.state):
+            by_state[state]["f1"] = f1_score(known.state == state, answers == state)
+    columns = ["real_recordings", "f1", "two_sample_auc", "diversity", "nearest_real"]
+    table = pd.DataFrame.from_dict(by_state, orient="index").reindex(columns=columns)
+    matched, total = np.sum([(0, 0), *synthesis.verdicts.values()], axis=0)
+    violations = float(1 - matched / total) if total else np.nan
+    return Measures(table, float(table["f1"].mean()), violations, _map(generated, known, seed))
+
+
+def _windows(plant: Plant, recordings: Sequence[Recording], rows: int) -> Windows:
+    """Windows without overlap that each hold one state."""
+    rules = derive_rules(plant, plant_spelling(recordings[0].sensors, plant.sensors))
+    features, states, numbers = [], [], []
+    for number, recording in enumerate(recordings):
+        step_s, state = recording.step.total_seconds() if recording.step else None, recording.states()
+        for start, stop in recording.stretches():
+            values = recording.values[start:stop]
+            values = np.hstack([values, residuals(rules, values, step_s)])
+            for first in range(0, stop - start - rows + 1, rows):
+                if len(set(state[start + first :][:rows])) == 1:
+                    features.append(_summary(values[first : first + rows]))
+                    states.append(state[start + first])
+                    numbers.append(number)
+    return Windows(np.array(features), np.array(states), np.array(numbers)).thinned(MOST_WINDOWS)
+
+
+def _summary(window: np.ndarray) -> np.ndarray:
+    known = np.ma.masked_invalid(window) if np.isnan(window).any() else window
+    half = len(window) // 2
+    trend = known[half:].mean(axis=0) - known[:half].mean(axis=0)
+    return np.concatenate(
+        [np.ma.filled(part, np.nan) for part in (known.mean(axis=0), known.std(axis=0), trend)]
+    )
+
+
+def _standardised(generated: Windows, real: Windows) -> tuple[Windows, Windows]:
+    """In spreads of generated healthy windows, squashed so that no one feature rules the distances."""
+    healthy = pd.DataFrame(generated.features[generated.state == NORMAL])
+    mean, spread = healthy.mean().to_numpy(), healthy.std().to_numpy() + 1e-9
+
+    def scaled(side: Windows) -> Windows:
+        return Windows(np.nan_to_num(np.arcsinh((side.features - mean) / spread)), side.state, side.recording)
+
+    return scaled(generated), scaled(real)
+
+
+def _likeness(generated: Windows, real: Windows, seed: int) -> dict[str, float]:
+    if min(len(set(real.recording)), len(set(generated.recording))) < 2:
+        return {}
+    between = pairwise_distances(real.features)
+    between[real.recording[:, None] == real.recording] = np.inf
+    nearest = pairwise_distances(generated.features, real.features).min(axis=1)
+    return {
+        "two_sample_auc": _two_sample_auc(generated, real, seed),
+        "diversity": variety(generated.features) / max(variety(real.features), 1e-9),
+        "nearest_real": float(np.median(nearest) / max(np.median(between.min(axis=1)), 1e-9)),
+    }
+
+
+def _two_sample_auc(generated: Windows, real: Windows, seed: int) -> float:
+    """Trained on half of each side's recordings and tested on the other half, both ways round."""
+    features = np.vstack([generated.features, real.features])
+    is_real = np.arange(len(features)) >= len(generated.features)
+    half = np.concatenate(
+        [np.unique(side.recording, return_inverse=True)[1] % 2 for side in (generated, real)]
+    )
+    areas = []
+    for tested in (half == 0, half == 1):
+        trees = _trees(seed).fit(features[~tested], is_real[~tested])
+        areas.append(roc_auc_score(is_real[tested], trees.predict_proba(features[tested])[:, 1]))
+    return float(np.mean(areas))
+
+
+def _map(generated: Windows, real: Windows, seed: int) -> pd.DataFrame:
+    generated, real = generated.thinned(MOST_MAPPED), real.thinned(MOST_MAPPED)
+    features = np.vstack([generated.features, real.features])
+    x, y = (
+        TSNE(perplexity=min(30, len(features) / 3), max_iter=500, random_state=seed).fit_transform(features).T
+    )
+    is_generated = np.arange(len(features)) < len(generated.features)
+    return pd.DataFrame(
+        {"state": np.r_[generated.state, real.state], "generated": is_generated, "x": x, "y": y}
+    )
+
+
+def _trees(seed: int) -> ExtraTreesClassifier:
+    return ExtraTreesClassifier(100, min_samples_leaf=2, class_weight="balanced", random_state=seed)

@@ -1,0 +1,71 @@
+"""Each state's generated readings beside its real ones: how they are spread, and how they run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.data import NORMAL, Recording
+
+SENSORS_SHOWN, COURSES_SHOWN, BINS = 3, 3, 30
+ROWS_BEFORE, ROWS_AFTER = 40, 120
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """One sensor in one state. The dictionaries have the keys "generated" and "real"."""
+
+    sensor: str
+    bins: np.ndarray  # centres
+    densities: dict[str, np.ndarray]
+    courses: dict[str, list[pd.Series]]  # by rows since the fault began
+
+
+def portray(generated: Sequence[Recording], real: Sequence[Recording]) -> dict[str, list[Portrait]]:
+    """For each state, the sensors that change most at its onset. Both sides have the same sensors."""
+    sides = {"generated": _courses(generated), "real": _courses(real)}
+    usual = _change(sides["generated"][NORMAL])
+    portraits = {}
+    for state, courses in sides["generated"].items():
+        change = _change(courses)
+        if state != NORMAL:
+            change /= usual + 1e-9
+        shown = {side: by_state.get(state, []) for side, by_state in sides.items()}
+        portraits[state] = [
+            _portrait(str(sensor), shown) for sensor in change.dropna().nlargest(SENSORS_SHOWN).index
+        ]
+    return portraits
+
+
+def _courses(recordings: Sequence[Recording]) -> dict[str, list[pd.DataFrame]]:
+    courses: dict[str, list[pd.DataFrame]] = {}
+    for recording in recordings:
+        spans = [(event.fault, event.first, event.last + 1) for event in recording.events]
+        for state, first, stop in spans or [(NORMAL, min(ROWS_BEFORE, len(recording) // 2), len(recording))]:
+            rows = np.arange(max(first - ROWS_BEFORE, 0), min(first + ROWS_AFTER, stop))
+            frame = pd.DataFrame(recording.values[rows], rows - first, list(recording.sensors))
+            courses.setdefault(state, []).append(frame)
+    return courses
+
+
+def _change(courses: Sequence[pd.DataFrame]) -> pd.Series:
+    """For each sensor, the root mean square of its move from before row 0 to after it."""
+    moves = pd.DataFrame([course.loc[0:].mean() - course.loc[:-1].mean() for course in courses])
+    return (moves**2).mean() ** 0.5
+
+
+def _portrait(sensor: str, sides: dict[str, list[pd.DataFrame]]) -> Portrait:
+    readings = {
+        side: pd.concat([course.loc[0:, sensor] for course in courses]).dropna()
+        for side, courses in sides.items()
+        if courses
+    }
+    edges = np.histogram_bin_edges(pd.concat(readings), BINS)
+    densities = {
+        side: np.histogram(found, edges, density=True)[0] for side, found in readings.items() if len(found)
+    }
+    courses = {
+        side: [course[sensor] for course in courses[:COURSES_SHOWN]] for side, courses in sides.items()
+    }
+    return Portrait(sensor, (edges[:-1] + edges[1:]) / 2, densities, courses)

@@ -1,0 +1,149 @@
+"""The contract that every method keeps, and what transplanting adds to the simulator."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from faultgraph.data import Event
+from faultgraph.errors import InputError
+from faultgraph.plant import KnowledgeGraph, load_plant
+from faultgraph.simulation import Fault, simulate
+from faultgraph.synthesis import METHODS, Synthesizer, measure, synthesize
+from faultgraph.synthesis.episode import Episode
+from faultgraph.synthesis.history import History
+from faultgraph.synthesis.screening import BREAKS_RULE, UNSEEN, Screen
+
+
+def frame(recording):
+    return pd.DataFrame(recording.values, columns=recording.sensors)
+
+
+def of_state(synthesis, state):
+    return [recording for recording in synthesis.recordings if recording.states()[-1] == state]
+
+
+def untidy(recording):
+    """With a sensor lost, one respelt, one that the plant lacks, a dead one and gaps."""
+    table = frame(recording).drop(columns=["T_outdoor", "B1_heat"]).rename(columns={"DP_pump": "dp pump"})
+    table = table.assign(wind=np.arange(len(table)) % 7, B2_valve=np.nan)
+    table.iloc[10:13, :4] = np.nan
+    return replace(recording, sensors=tuple(table), values=table.to_numpy())
+
+
+@pytest.fixture(scope="module")
+def transplanted(plant, real):
+    return synthesize(plant, real, method="transplant", episodes=12, rows=60)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_copes_with_untidy_recordings_and_repeats_with_its_seed(plant, real, method):
+    given = [untidy(recording) for recording in real]
+    first, again = (
+        synthesize(plant, given, method=method, episodes=2, faults=["leak"], rows=32, steps=8)
+        for _ in range(2)
+    )
+    assert first.recordings
+    for made, twin in zip(first.recordings, again.recordings, strict=True):
+        assert (made.generated, made.sensors, made.step) == (True, given[0].sensors, given[0].step)
+        assert frame(made).drop(columns="B2_valve").notna().mean().min() > 0.8
+        assert set(first.origins[made.name]) <= {recording.name for recording in real}
+        np.testing.assert_array_equal(made.values, twin.values)
+
+
+def test_every_site_is_covered_evenly(transplanted):
+    events = pd.DataFrame([vars(event) for made in transplanted.recordings for event in made.events])
+    counts = events.groupby(["fault", "component"]).size()
+    assert len(of_state(transplanted, "normal")) == 12
+    assert counts["sensor_drift"].tolist() == [2] * 6
+    assert counts["valve_stuck"].to_dict() == {"V1": 6, "V2": 6}
+
+
+def test_quirks_come_along_and_noise_does_not_double(plant, real, transplanted):
+    def imbalance(recordings):
+        table = pd.concat(map(frame, recordings))
+        return table.F_main / (table.B1_flow + table.B2_flow)
+
+    alone = synthesize(plant, real, method="simulator", episodes=6, faults=[], rows=60)
+    assert imbalance(alone.recordings).mean() == pytest.approx(1.0, abs=0.003)
+    made = imbalance(of_state(transplanted, "normal"))
+    assert made.mean() == pytest.approx(1.02, abs=0.003)
+    assert made.std() == pytest.approx(imbalance(real[:3]).std(), rel=0.15)
+
+
+def test_a_stuck_valve_reads_frozen(transplanted):
+    for made in of_state(transplanted, "valve_stuck"):
+        [event] = made.events
+        assert frame(made)[f"B{event.component[1]}_valve"][event.first + 13 :].std() < 0.4
+
+
+def test_a_fault_without_a_model_is_learned_from_its_examples(plant, real):
+    def fouled(recording):
+        table = frame(recording)
+        table.loc[30:, "B2_heat"] *= 0.5
+        return replace(recording, values=table.to_numpy(), events=(Event(30, 59, "Meter fouled"),))
+
+    given = [
+        *real[:2],
+        fouled(real[2]),
+        replace(real[3], events=(replace(real[3].events[0], fault="Valve Stuck"),)),
+    ]
+    synthesis = synthesize(
+        plant, given, method="transplant", episodes=4, faults=["Meter fouled", "valve_stuck"], rows=60
+    )
+    assert len(of_state(synthesis, "Valve Stuck")) == len(of_state(synthesis, "Meter fouled")) == 4
+    for made in of_state(synthesis, "Meter fouled"):
+        table = frame(made)
+        share = table.B2_heat / (4.19 * table.B2_flow * (table.B2_T_supply - table.B2_T_return))
+        assert share[:10].mean() == pytest.approx(1, abs=0.02)
+        assert share[-10:].mean() < 0.85
+        assert real[2].name in synthesis.origins[made.name]
+
+
+def test_another_network_in_other_units_keeps_its_rules():
+    ring = load_plant("ring")
+    healthy = simulate(ring, 3, rows=40, step="3min", faults=[])
+    synthesis = synthesize(ring, healthy, method="transplant", episodes=4, rows=40)
+    assert len(synthesis.recordings) >= 22
+    assert synthesis.heat_balance > 0.98
+
+
+def test_the_screen_drops_what_breaks_a_rule_unless_the_fault_excuses_it(plant, real):
+    history = History(plant, real)
+    screen = Screen(KnowledgeGraph(plant, history.sensors), history)
+    sound, misread = real[0].values, frame(real[0])
+    misread.loc[30:, "B1_heat"] *= 1.2
+    leak = Fault("leak", "supply_main", 0.2, 30)
+    example = next(recording for recording in real if recording.states()[-1] == "leak")
+    assert screen.objection(Episode(sound, None, ())) is None
+    assert screen.objection(Episode(example.values, replace(leak, onset=example.events[0].first), ())) is None
+    assert screen.objection(Episode(example.values, None, ())) == BREAKS_RULE
+    assert screen.objection(Episode(misread.to_numpy(), leak, ())) == BREAKS_RULE
+    assert screen.objection(Episode(sound, leak, (), departure=0 * sound)) == UNSEEN
+    assert screen.verdicts["heat balance at B1"] == (4, 5)
+    assert screen.heat_balance == pytest.approx(1 - 30 / 600, abs=0.005)
+
+
+def test_measures_tell_good_episodes_from_copies_and_from_strangers(plant, real, transplanted):
+    good = measure(plant, transplanted, real)
+    assert good.macro_f1 > 0.75
+    copies = measure(plant, replace(transplanted, recordings=real), real).by_state
+    assert copies.nearest_real.max() == pytest.approx(0, abs=1e-4)
+    assert copies.diversity.tolist() == pytest.approx([1, 1, 1])
+    noise = np.random.default_rng(0).normal(1, 0.05, real[0].values.shape)
+    strangers = [replace(made, values=made.values * noise) for made in transplanted.recordings]
+    assert (
+        measure(plant, replace(transplanted, recordings=strangers), real).by_state.two_sample_auc.min() > 0.95
+    )
+
+
+def test_mistakes_are_named(plant, real):
+    with pytest.raises(InputError, match="Use one of: kg-gan"):
+        Synthesizer(plant, real, method="gan")
+    with pytest.raises(InputError, match='no part "lstm"'):
+        Synthesizer(plant, real, without=["lstm"])
+    with pytest.raises(InputError, match="no healthy stretch"):
+        Synthesizer(plant, [replace(real[0], events=(Event(0, 59, "leak"),))])
+    with pytest.raises(InputError, match="none of the sensors"):
+        Synthesizer(load_plant("ring"), real)
