@@ -12,9 +12,9 @@ from faultgraph.errors import InputError
 @pytest.fixture
 def run(tmp_path):
     """`evaluate` on one export in which a leak comes twice."""
-    leaking = np.arange(400) // 100 % 2
+    leaking = np.arange(500) // 100 % 2
     table = pd.DataFrame(
-        np.random.default_rng(0).normal(size=(400, 2)) + 8 * leaking[:, None], columns=["a", "b"]
+        np.random.default_rng(0).normal(size=(500, 2)) + 8 * leaking[:, None], columns=["a", "b"]
     )
     table.assign(state=np.where(leaking, "leak", "normal")).to_csv(tmp_path / "rig.csv", index=False)
 

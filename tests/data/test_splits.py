@@ -91,13 +91,17 @@ def test_generated_recordings_only_train(split):
         assert fold.training(data)[-1] is data[2]
 
 
+def test_a_simulation_alone_is_split_like_any_data():
+    simulated = [replace(recording, generated=True) for recording in CASES["recordings"]]
+    assert split_recordings(simulated, WINDOW) == split_recordings(CASES["recordings"], WINDOW)
+
+
 @pytest.mark.parametrize(
     ("data", "folds", "cause"),
     [
         (recordings([], []), None, "No logged fault"),
         (recordings([(5, 9, "blip")]), None, "shorter --window"),
         (CASES["recordings"], 1, "at least 2"),
-        ([replace(CASES["events"][0], generated=True)], None, "generated"),
     ],
 )
 def test_what_cannot_be_split_is_refused(data, folds, cause):

@@ -99,7 +99,7 @@ def test_processes_give_the_same_answers(rig, baseline):
 
 def test_a_dask_cluster_does_the_work_and_gives_the_same_answers(rig, baseline):
     distributed = pytest.importorskip("distributed")
-    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **local) as cluster:
         evaluation = evaluate(rig, trees(), folds=2, dask=cluster.scheduler_address)
         assert sum(worker.state.executed_count for worker in cluster.workers.values()) == 2

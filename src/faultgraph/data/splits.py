@@ -13,7 +13,6 @@ from faultgraph.errors import InputError
 
 DEFAULT_FOLDS = 3
 PAPER_FOLDS, PAPER_TEST_SHARE = 10, 0.1
-GAP_WINDOWS = 2  # left out of training on each side of a held-out event or block
 
 
 class Span(NamedTuple):
@@ -51,16 +50,16 @@ def split_recordings(
     Every row is tested once. There are fewer folds than asked if there are fewer parts to hold out.
     """
     folds = _fold_count(folds, DEFAULT_FOLDS, least=2)
-    measured = _measured(recordings, window)
-    gap = GAP_WINDOWS * window
-    whole = [Span(place, 0, len(recordings[place])) for place in measured]
-    events = [span for place in measured for span in _around_events(place, recordings[place])]
+    places = _testable(recordings, window)
+    gap = _gap([recordings[place] for place in places], window)
+    whole = [Span(place, 0, len(recordings[place])) for place in places]
+    events = [span for place in places for span in _around_events(place, recordings[place])]
     for kind, parts, margin in ("recordings", whole, 0), ("events", events, gap):
         held = {part: _states_in(recordings[part.recording], part, window) for part in parts}
         held = {part: states for part, states in held.items() if states}
         if _repeats_most_states(list(held.values())):
             return Split(kind, tuple(Fold(test, margin) for test in _deal(held, folds, seed)))
-    by_run = [windows for _, windows in _runs_of_windows(recordings, measured, window)]
+    by_run = [windows for _, windows in _runs_of_windows(recordings, places, window)]
     blocks = (tuple(_blocks(by_run, fold, folds)) for fold in range(min(folds, max(map(len, by_run)))))
     return Split("blocks", tuple(Fold(test, gap) for test in blocks))
 
@@ -71,7 +70,7 @@ def split_windows(
     """The paper's protocol: a random tenth of each state's windows is the test set of every fold."""
     folds = _fold_count(folds, PAPER_FOLDS, least=1)
     by_state: dict[str, list[Span]] = {}
-    for state, windows in _runs_of_windows(recordings, _measured(recordings, window), window):
+    for state, windows in _runs_of_windows(recordings, _testable(recordings, window), window):
         by_state.setdefault(state, []).extend(windows)
     random, test = np.random.default_rng(seed), []
     for windows in by_state.values():
@@ -96,11 +95,16 @@ def _fold_count(asked: int | None, default: int, least: int) -> int:
     return asked or default
 
 
-def _measured(recordings: Sequence[Recording], window: int) -> list[int]:
-    """The recordings that may be tested on, once it is clear that they hold something to test."""
+def _gap(recordings: Sequence[Recording], window: int) -> int:
+    """Two windows, or as little as half of one where more would leave little of an event to learn from."""
+    lengths = [event.last + 1 - event.first for recording in recordings for event in recording.events]
+    return int(np.clip(np.median(lengths) / 10, window / 2, 2 * window))
+
+
+def _testable(recordings: Sequence[Recording], window: int) -> list[int]:
+    """The places of the measured recordings, or of all if every one is generated."""
     places = [place for place, recording in enumerate(recordings) if not recording.generated]
-    if not places:
-        raise InputError("Every recording is generated, and those are never tested on. Add measured ones.")
+    places = places or list(range(len(recordings)))
     states = {state for state, _ in _runs_of_windows(recordings, places, window)}
     if not states - {NORMAL, UNKNOWN}:
         raise InputError(

@@ -35,7 +35,7 @@ def window_scores(windows: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def state_scores(windows: pd.DataFrame) -> dict[str, Any]:
+def state_scores(windows: pd.DataFrame) -> dict[Any, Any]:
     """Each state's scores over all folds' windows together, and the range of its recall over folds."""
     recalls = (windows.truth == windows.answer).groupby([windows.truth, windows.fold]).mean().groupby(level=0)
     return _by_state(windows).assign(recall_min=recalls.min(), recall_max=recalls.max()).to_dict("index")
@@ -53,7 +53,7 @@ def confusion(windows: pd.DataFrame) -> dict[str, list]:
 def reliability(windows: pd.DataFrame) -> pd.DataFrame:
     """For equal bins of confidence: the mean `confidence`, the share `right` and the count of `windows`."""
     answered = _with_confidence(windows)
-    bins = np.minimum(answered.confidence * CALIBRATION_BINS // 1, CALIBRATION_BINS - 1).rename("bin")
+    bins = (answered.confidence * CALIBRATION_BINS // 1).clip(upper=CALIBRATION_BINS - 1).rename("bin")
     return answered.groupby(bins).agg(
         confidence=("confidence", "mean"), right=("right", "mean"), windows=("right", "size")
     )

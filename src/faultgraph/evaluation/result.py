@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from pydantic_core import to_json
 
-from faultgraph.data import Recording, replacing
+from faultgraph.data import UNKNOWN, Recording, replacing
 from faultgraph.data.splits import Span, Split
 from faultgraph.evaluation.events import Alarm, event_outcomes, operator_counts
 from faultgraph.evaluation.metrics import confusion, ordered_states, reliability, state_scores, window_scores
@@ -43,8 +43,9 @@ class ModelResult:
     @property
     def unjudged(self) -> list[str]:
         """Logged faults with no scored window: too few examples to both learn from and test on."""
-        logged = {event.fault for r in self.recordings if not r.generated for event in r.events}
-        return ordered_states(logged - set(self.windows.truth))
+        measured = [r for r in self.recordings if not r.generated] or self.recordings
+        logged = {event.fault for recording in measured for event in recording.events}
+        return ordered_states(logged - {UNKNOWN, *self.windows.truth})
 
     @property
     def alarms(self) -> list[Alarm]:
@@ -69,7 +70,8 @@ class ModelResult:
         operator = None
         if self.split.kind != "windows":  # scattered windows raise no alarms
             operator = operator_counts(self.recordings, self._tested, self.alarms, self.window)
-        return folds.mean().to_dict() | {
+        return {
+            **{name: folds[name].mean() for name in folds.columns},
             "std": folds.std().to_dict(),
             "folds": folds.to_dict("records"),
             "pooled": window_scores(self.windows),

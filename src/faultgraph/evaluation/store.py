@@ -31,7 +31,7 @@ class TrialStore:
         """None if the trial was not finished, or if its file is damaged."""
         path = self._path(diagnoser, fold, number)
         try:
-            return path and Trial.model_validate_json(path.read_bytes())
+            return Trial.model_validate_json(path.read_bytes()) if path else None
         except (FileNotFoundError, ValidationError):
             return None
 

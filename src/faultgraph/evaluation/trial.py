@@ -8,6 +8,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
+import joblib
 import numpy as np
 import torch
 from pydantic import BaseModel, ConfigDict
@@ -47,7 +48,8 @@ class Trial(BaseModel):
 
 
 def run_trial(recordings: Sequence[Recording], diagnoser: Diagnoser, fold: Fold, with_views: bool) -> Trial:
-    with _ONE_AT_A_TIME:
+    # On a Dask worker, scikit-learn would otherwise send each tree to the cluster as a task of its own.
+    with _ONE_AT_A_TIME, joblib.parallel_config("threading"):
         began = time.perf_counter()
         diagnoser.fit(fold.training(recordings))
         fit_s = time.perf_counter() - began
@@ -61,7 +63,7 @@ def run_trial(recordings: Sequence[Recording], diagnoser: Diagnoser, fold: Fold,
         answers=answers,
         alarms=_held_out_alarms(diagnosis, places, fold),
         learned=diagnoser.states_,
-        history=diagnoser.history_.dropna(axis=1).to_dict("list") if len(diagnoser.history_) else {},
+        history={str(name): list(values) for name, values in diagnoser.history_.items() if len(values)},
         fit_s=fit_s,
     )
     truths = {row: answer.truth for row, answer in zip(held_out, answers, strict=True) if answer.truth}

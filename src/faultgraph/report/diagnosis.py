@@ -25,8 +25,8 @@ def write_diagnosis_report(diagnosis: "Diagnosis", path: str | Path) -> None:
     card = diagnosis.model.card
     colours = state_colours(card.states)
     alarms = diagnosis.alarms.sort_values("open", ascending=False, kind="stable")
-    listed = alarms.head(_MOST_LISTED).to_dict("index")
-    for number, alarm in list(listed.items())[:_MOST_TRACED]:
+    listed = alarms.head(_MOST_LISTED).to_dict("records")
+    for number, alarm in zip(alarms.index, listed[:_MOST_TRACED], strict=False):
         alarm["traces"] = {
             f"{sensor}, {unit}" if unit else sensor: _trace(rows, alarm, colours[alarm["fault"]])
             for (sensor, unit), rows in diagnosis.traces(number).groupby(["sensor", "unit"], sort=False)
@@ -39,7 +39,7 @@ def write_diagnosis_report(diagnosis: "Diagnosis", path: str | Path) -> None:
         card=card,
         headline=_headline(alarms, answers),
         account=_account(diagnosis, answers),
-        alarms=list(listed.values()),
+        alarms=listed,
         failed=diagnosis.sensors.head(_MOST_LISTED).to_dict("records"),
         answers=answers.to_dict(),
         timelines=dict(_timelines(diagnosis, colours)),
@@ -65,11 +65,11 @@ def _account(diagnosis: "Diagnosis", answers: pd.Series) -> str:
     if alarms.empty and set(answers.index) - {NORMAL, NO_DATA}:
         sentences.append("Nothing else lasted long enough for an alarm.")
     if standing := alarms.open.sum():
-        sentences.append(f"{counted(standing, 'alarm')} still stood when the readings ended.")
+        sentences.append(f"When the readings ended, {counted(standing, 'alarm')} still stood.")
     if NO_DATA in answers:
         sentences.append(f"For {percent(answers[NO_DATA])} of the time there were too few readings to tell.")
     if failed := diagnosis.sensors.sensor.nunique():
-        sentences.append(f"{counted(failed, 'sensor')} went dead or froze.")
+        sentences.append(f"Check {counted(failed, 'sensor')} that went dead or froze.")
     return " ".join(sentences)
 
 

@@ -22,7 +22,8 @@ def write_evaluation_report(evaluation: "Evaluation", path: str | Path) -> None:
     """One HTML file. It leads with the first model and compares the others with it."""
     name, model = next(iter(evaluation.models.items()))
     faults = {event.fault for recording in evaluation.recordings for event in recording.events}
-    colours = state_colours(faults)
+    learned = {s for other in evaluation.models.values() for trial in other.trials for s in trial.learned}
+    colours = state_colours(faults | learned)
     counts = model.metrics["operator"]
     write_page(
         "evaluation.html",

@@ -62,17 +62,15 @@ def _edges(recording: Recording, first: int, stop: int) -> tuple[Any, Any]:
 
 
 def _joined(bars: Iterable[Bar], stretches: list[tuple[int, int]]) -> list[Bar]:
-    """Neighbours in one state become one bar, unless a break in time parts them."""
+    """Neighbours in one state become one bar, unless a break parts them. Of overlaps, the later wins."""
     breaks = {first for first, _ in stretches}
     joined: list[Bar] = []
     for bar in sorted(bars):
-        if (
-            joined
-            and joined[-1].state == bar.state
-            and joined[-1].stop >= bar.first
-            and bar.first not in breaks
-        ):
-            joined[-1] = joined[-1]._replace(stop=bar.stop)
-        else:
-            joined.append(bar)
+        if joined and joined[-1].stop >= bar.first and bar.first not in breaks:
+            earlier = joined.pop()
+            if earlier.state == bar.state:
+                bar = bar._replace(first=earlier.first)
+            else:
+                joined.append(earlier._replace(stop=bar.first))
+        joined.append(bar)
     return joined

@@ -85,7 +85,10 @@ def _cautions(evaluation: "Evaluation", model: "ModelResult") -> list[str]:
             f"Too few examples to both learn and test: {listing(model.unjudged)}. "
             "Their windows are left out of the scores, but their events are counted."
         )
-    if made := sum(recording.generated for recording in evaluation.recordings):
+    made = sum(recording.generated for recording in evaluation.recordings)
+    if made == len(evaluation.recordings):
+        cautions.append("All these recordings are simulated or generated. Expect less on a real plant.")
+    elif made:
         cautions.append(
             f"Every fold also trained on {counted(made, 'generated recording')}. Any that were made from "
             "the tested recordings carry something of them into training; --plant avoids that."
