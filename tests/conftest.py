@@ -1,8 +1,12 @@
 import os
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
+
+from faultgraph.data import Event, Recording
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -14,3 +18,33 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the benchmark data: set FAULTGRAPH_DATA to its folder")
     return folder
+
+
+def _loop(name, fault=None, *, seed, rows=300, onset=120):
+    """A made-up loop of six sensors driven by one load, with a fault planted in a known sensor."""
+    rng = np.random.default_rng(seed)
+    load = rng.uniform(4, 6) + np.sin(np.arange(rows) / 23 + rng.uniform(0, 6))
+    values = np.column_stack([load, 2 * load, 10 - load, 50 + 3 * load, 20 + load, np.full(rows, 8.0)])
+    values += rng.normal(0, 0.05, values.shape)
+    if fault == "blockage":
+        values[onset:, 1] += 0.8
+    if fault == "cavitation":
+        values[onset:, 2] += rng.normal(0, 0.5, rows - onset)
+    if fault == "fouling":
+        values[onset:, 3] -= 3
+    sensors, step = ("flow", "inlet", "outlet", "supply", "return", "level"), pd.Timedelta("1min")
+    times = pd.date_range(pd.Timestamp("2026-03-01") + pd.Timedelta(days=seed), periods=rows, freq=step)
+    events = (Event(onset, rows - 1, fault),) if fault else ()
+    return Recording(name, sensors, values.round(4), times, step, events, {"inlet": "bar"})
+
+
+@pytest.fixture(scope="session")
+def loop():
+    """`loop(name, fault, seed=...)`: blockage lifts `inlet`, cavitation shakes `outlet`, fouling cools `supply`."""
+    return _loop
+
+
+@pytest.fixture(scope="session")
+def loop_history():
+    faults = [None, "blockage", "cavitation"] * 3
+    return [_loop(f"run{number}", fault, seed=number) for number, fault in enumerate(faults)]

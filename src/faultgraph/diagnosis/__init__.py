@@ -1,6 +1,7 @@
 """The diagnoser: training, calibration, unknown faults, alarms, explanations, the model file."""
 
 from faultgraph.diagnosis.alarms import Alarm, AlarmTracker, Sighting
+from faultgraph.diagnosis.classifier import GraphClassifier
 from faultgraph.diagnosis.diagnoser import Diagnoser
 from faultgraph.diagnosis.model import Answers, Model
 from faultgraph.diagnosis.recipes import MODELS
@@ -16,6 +17,7 @@ __all__ = [
     "Answers",
     "Diagnoser",
     "Diagnosis",
+    "GraphClassifier",
     "Model",
     "Representation",
     "Sighting",

@@ -1,7 +1,7 @@
 """All of a trained model that is not a tensor. The model file holds it as JSON."""
 
 import pandas as pd
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from faultgraph.data import MAX_SENSORS, MAX_WINDOW
 from faultgraph.data.windows import MIN_WINDOW
@@ -12,6 +12,8 @@ from faultgraph.diagnosis.training import Epoch
 from faultgraph.diagnosis.trust import Trust
 from faultgraph.nn import NetworkSettings
 from faultgraph.plant import Plant
+
+_MOST_LAYERS = 64
 
 
 class Card(BaseModel):
@@ -36,6 +38,13 @@ class Card(BaseModel):
     trust: Trust | None = None
     history: tuple[Epoch, ...] = ()  # of the first network
     notes: tuple[str, ...] = ()  # what training chose or left out, a sentence each
+
+    @field_validator("network")
+    @classmethod
+    def _of_a_sane_depth(cls, network: NetworkSettings | None) -> NetworkSettings | None:
+        if network and network.layers > _MOST_LAYERS:
+            raise ValueError(f"more than {_MOST_LAYERS} layers")
+        return network
 
     @property
     def step(self) -> pd.Timedelta | None:

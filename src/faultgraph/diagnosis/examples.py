@@ -118,3 +118,11 @@ def _apart_from_other_folds(windows: Windows, fold: np.ndarray) -> np.ndarray:
     first_overlap = np.searchsorted(place, place - windows.length, side="right")
     last_overlap = np.searchsorted(place, place + windows.length) - 1
     return fold[first_overlap] == fold[last_overlap]
+
+
+def random_fifth(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Marks every fifth window of each state, drawn at random: the paper's validation set."""
+    order = rng.permutation(len(labels))
+    held = np.zeros(len(labels), bool)
+    held[order[np.argsort(labels[order], kind="stable")][min(4, len(labels) - 1) :: 5]] = True
+    return held

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from faultgraph.data import UNKNOWN
 from faultgraph.diagnosis.decision import Distances, Votes, fit_blend, fit_limits
-from faultgraph.diagnosis.examples import FOLDS, Examples
+from faultgraph.diagnosis.examples import Examples, random_fifth
 from faultgraph.diagnosis.forest import Forest, grow_forest
 from faultgraph.diagnosis.model import Model, distances
 from faultgraph.diagnosis.novelty import fit_portraits
@@ -37,6 +37,7 @@ class Fitting:
         self.known = self.inputs.nan_to_num()
         self.labels = pd.Index(self.card.states).get_indexer(self.examples.table["state"])
         self.weights = np.ones(len(self.labels)) if self.recipe.printed else self.examples.weights()
+        self.samples = Samples(self.known, torch.tensor(self.labels), torch.tensor(self.weights))
         self.folds = self.examples.column("fold")
 
     def run(self, false_alarms: float) -> None:
@@ -50,9 +51,7 @@ class Fitting:
 
     def _run_as_printed(self) -> None:
         """Four fifths of each state's windows train, and the rest, drawn at random, stop the training."""
-        order = np.random.default_rng(self.seed).permutation(len(self.labels))
-        held = np.zeros(len(order), bool)
-        held[order[np.argsort(self.labels[order], kind="stable")][FOLDS - 1 :: FOLDS]] = True
+        held = random_fifth(self.labels, np.random.default_rng(self.seed))
         votes = self._votes_on(held, 0, 1)
         self._keep_forest()
         probabilities = self.card.blend(votes)
@@ -100,8 +99,8 @@ class Fitting:
             network = self.model.new_network()
             history = train_network(
                 network,
-                self._samples(~held),
-                self._samples(held),
+                self.samples.of(~held),
+                self.samples.of(held),
                 self.recipe.schedule,
                 lambda done: self.progress(stage, (number + done) / of),
             )
@@ -112,11 +111,6 @@ class Fitting:
             cast.append(self._forest(~held, _FOLD_TREES)(self.known[held]))
         cast = cast or [torch.ones(held.sum(), 1)]
         return Votes(cast[0], cast[-1])
-
-    def _samples(self, chosen: np.ndarray) -> Samples:
-        return Samples(
-            self.known[chosen], torch.tensor(self.labels[chosen]), torch.tensor(self.weights[chosen])
-        )
 
     def _forest(self, chosen: np.ndarray, trees: int) -> Forest:
         return grow_forest(

@@ -1,6 +1,7 @@
 """From the user's recordings to labelled examples, and a model that knows what healthy looks like."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -33,6 +34,9 @@ def prepare(recordings: Sequence[Recording], window: int | None) -> tuple[list[R
     if not sensors:
         raise InputError(f"No sensor is left to learn from. {' '.join(notes)}")
     recordings = [conform(recording, sensors, step) for recording in recordings]
+    if all(recording.generated for recording in recordings):
+        recordings = [replace(recording, generated=False) for recording in recordings]
+        notes.append("All recordings are generated, so the figures below hold for generated data only.")
     meters = cumulative_sensors(recordings)
     notes += [f"{meter} is a cumulative meter, and is read as its rise in each step." for meter in meters]
     if window is None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
@@ -37,6 +38,9 @@ class Samples(NamedTuple):
     inputs: Tensor  # (window, sensor, feature)
     labels: Tensor
     weights: Tensor
+
+    def of(self, chosen: np.ndarray) -> "Samples":
+        return Samples(*(part[chosen] for part in self))
 
 
 class Epoch(NamedTuple):
