@@ -65,7 +65,7 @@ def test_update_takes_verdicts(run, worn, tmp_path):
 
 
 def test_update_leaves_the_old_file_alone(run, worn):
-    with pytest.raises(InputError, match="Name a new file"):
+    with pytest.raises(InputError, match="Give another name"):
         run("update", "worn.yaml", *DATA, "--out", "./worn.yaml")
 
 

@@ -1,8 +1,9 @@
 """`faultgraph plant`: write, check, draw, export and update a plant file."""
 
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich import box
@@ -10,6 +11,7 @@ from rich.table import Column, Table
 
 from faultgraph.cli.console import err, progress_bar
 from faultgraph.cli.console import out as console
+from faultgraph.cli.outputs import check_outputs
 from faultgraph.cli.reading import Data, Events, Label, Read, reads_data
 from faultgraph.errors import InputError
 
@@ -61,13 +63,13 @@ def check(
         _describe(loaded)
         return
     result = check_plant(loaded, read(data, events, label))
-    _need_healthy_time(result.hours)
+    _warn_if_untested(result.hours)
     console.print(f"{loaded.name}: {len(result.rules)} rules on {result.hours:,.1f} hours of healthy time.")
     if result.absent:
         console.print(f"The recordings lack these sensors: {_some(result.absent)}.")
     rows = [
         (row.rule, _number(row.bias), _number(row.tolerance), row.unit, _share(row.confidence), row.standing)
-        for row in result.rules.itertuples()
+        for row in _rows(result.rules)
     ]
     _table(["Rule", ">Off by", ">Allowed", "Unit", ">Holds", "Standing"], rows)
     _conflicts(result.conflicts)
@@ -162,7 +164,7 @@ def update(
     from faultgraph.data import write_table
     from faultgraph.plant import load_plant, read_verdicts, save_plant, update_plant
 
-    _keep_apart([Path(plant), *data, events, verdicts], [out, changes, conflicts])
+    check_outputs([out, changes, conflicts], [Path(plant), *data, events, verdicts])
     loaded = load_plant(plant)
     judged = read_verdicts(verdicts, loaded) if verdicts else None
     recordings = read(data, events, label)
@@ -176,15 +178,7 @@ def update(
     console.print(f"Wrote {', '.join(str(path) for path in (out, changes, conflicts) if path)}.")
 
 
-def _keep_apart(inputs: Sequence[Path | None], outputs: Sequence[Path | None]) -> None:
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken or path.is_dir():
-            raise InputError(f"{path} is a folder, or a file that this command also uses. Name a new file.")
-        taken.add(path.resolve())
-
-
-def _need_healthy_time(hours: float) -> None:
+def _warn_if_untested(hours: float) -> None:
     if not hours:
         err.print("The recordings hold no quarter of an hour without a logged fault, so nothing was tested.")
 
@@ -211,7 +205,7 @@ def _describe(plant: "Plant") -> None:
 
 
 def _report(result: "Update") -> None:
-    _need_healthy_time(result.hours)
+    _warn_if_untested(result.hours)
     console.print(f"Learned from {result.hours:,.1f} hours of healthy time.")
     rows = [
         (
@@ -222,7 +216,7 @@ def _report(result: "Update") -> None:
             _number(row.standard_error, 2),
             row.note,
         )
-        for row in result.changes.itertuples()
+        for row in _rows(result.changes)
     ]
     _table(
         ["Component", "Parameter", ">Before", ">After", ">±", "Note"],
@@ -233,21 +227,20 @@ def _report(result: "Update") -> None:
         ((result.rules["after"] - result.rules["before"]).abs() >= 0.01)
         | (result.rules["standing"] != "stable")
     ]
-    rows = [(row.rule, _share(row.before), _share(row.after), row.standing) for row in notable.itertuples()]
-    _table(["Rule", ">Confidence before", ">After", "Standing"], rows, "Every rule is stable.")
+    shares = [(row.rule, _share(row.before), _share(row.after), row.standing) for row in _rows(notable)]
+    _table(["Rule", ">Confidence before", ">After", "Standing"], shares, "Every rule is stable.")
     for (parameter, reason), group in result.unidentified.groupby(["parameter", "reason"]):
         console.print(f"Cannot identify {parameter} of {_some(list(group['component']))}: {reason}.")
     _conflicts(result.conflicts, ", from which nothing was learned")
 
 
 def _conflicts(conflicts: "pd.DataFrame", aside: str = "") -> None:
-    """The worst first, as a leak matters more than a pipe that has aged."""
+    """The worst first, and at most two of a rule, so that a pipe that has aged hides no leak."""
     if conflicts.empty:
         return
     console.print(f"Conflicts with time that is logged as healthy{aside}: {len(conflicts):,}. The largest:")
-    for row in (
-        conflicts.sort_values("tolerances", ascending=False).groupby("rule").head(2).head(8).itertuples()
-    ):
+    largest = conflicts.sort_values("tolerances", ascending=False).groupby("rule").head(2).head(8)
+    for row in _rows(largest):
         suspect = f" Like {row.suspect}." if row.suspect else ""
         console.print(f"  {row.recording}, {row.start} to {row.end}: {row.finding}.{suspect}")
 
@@ -263,13 +256,17 @@ def _table(headers: list[str], rows: Iterable[Sequence[str]], otherwise: str = "
     console.print(table if table.row_count else otherwise, soft_wrap=False)
 
 
+def _rows(frame: "pd.DataFrame") -> Iterable[Any]:
+    return frame.itertuples()
+
+
 def _some(names: Sequence[str], most: int = MOST_LISTED) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _number(value: float, digits: int = 3) -> str:
-    return "" if value != value else f"{float(f'{value:.{digits}g}'):g}"
+    return "" if math.isnan(value) else f"{float(f'{value:.{digits}g}'):g}"
 
 
 def _share(value: float) -> str:
-    return "" if value != value else f"{value:.0%}"
+    return "" if math.isnan(value) else f"{value:.0%}"

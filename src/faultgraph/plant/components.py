@@ -28,8 +28,8 @@ class Entry(BaseModel):
 
 
 class Water(Entry):
-    density_kg_m3: float = Field(978.0, ge=500, le=2000)
-    heat_capacity_j_kg_k: float = Field(4190.0, ge=1000, le=10000)
+    density_kg_m3: float = Field(default=978.0, ge=500, le=2000)
+    heat_capacity_j_kg_k: float = Field(default=4190.0, ge=1000, le=10000)
     viscosity_pa_s: Positive = 4.7e-4
     """Matters only to pipes that give a roughness."""
 
@@ -71,8 +71,8 @@ class Inline(Entry):
     """A part that belongs to another (`at`), or stands alone between two places (`from`, `to`)."""
 
     at: Name | None = None
-    start: Name | None = Field(None, alias="from")
-    end: Name | None = Field(None, alias="to")
+    start: Name | None = Field(default=None, alias="from")
+    end: Name | None = Field(default=None, alias="to")
 
     @model_validator(mode="after")
     def _stands_somewhere(self) -> Self:
@@ -104,8 +104,8 @@ class Valve(Inline):
     inherited_from: Name | None = None
     """Set on reading, where the size was left out."""
     characteristic: Literal["equal_percentage", "linear"] = "equal_percentage"
-    rangeability: float = Field(30.0, gt=1)
-    opening: float = Field(1.0, ge=0, le=1)
+    rangeability: float = Field(default=30.0, gt=1)
+    opening: float = Field(default=1.0, ge=0, le=1)
     kvs_factor: Positive = 1.0
     """As found over as designed; `plant update` sets it."""
 
@@ -202,12 +202,12 @@ class Building(Entry):
     design_kw: Positive
     design_outdoor_c: Celsius = -12.0
     no_heat_outdoor_c: Celsius = 18.0
-    variation: float = Field(0.2, ge=0, lt=1)
+    variation: float = Field(default=0.2, ge=0, lt=1)
     """The largest random departure from the demand, as a share of it."""
     room_c: Celsius = 20.0
     radiator_excess_k: Positive = 47.0
     """The log-mean of water above room at the design load."""
-    radiator_exponent: float = Field(1.0, ge=0.8, le=2)
+    radiator_exponent: float = Field(default=1.0, ge=0.8, le=2)
     """Output grows with this power of the log-mean; `plant update` sets it."""
     radiator_factor: Positive = 1.0
     """Output as found over as designed; `plant update` sets it."""

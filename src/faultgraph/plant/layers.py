@@ -41,10 +41,10 @@ def export_graph(plant: Plant, path: str | Path) -> None:
 def _add_components(graph: nx.MultiDiGraph, knowledge: KnowledgeGraph) -> dict[str, str]:
     plant, network = knowledge.plant, knowledge.network
     entries = [
-        (section[:-1], *named)
+        (section[:-1], name, entry)
         for section in SECTIONS
         if section != "pipes"
-        for named in getattr(plant, section).items()
+        for name, entry in getattr(plant, section).items()
     ]
     entries += [
         ("pipe", branch.component, branch.spec) for branch in network.branches if branch.kind == "pipe"

@@ -120,7 +120,7 @@ MECHANISMS: dict[str, FaultMode] = {
 class Evidence(Entry):
     """How a rule has fared; `plant update` writes it."""
 
-    matched: float = Field(0.0, ge=0)
-    total: float = Field(0.0, ge=0)
+    matched: float = Field(default=0.0, ge=0)
+    total: float = Field(default=0.0, ge=0)
     updated: NaiveDatetime | None = None
-    confidence: float | None = Field(None, ge=0, le=1)
+    confidence: float | None = Field(default=None, ge=0, le=1)

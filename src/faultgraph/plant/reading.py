@@ -72,7 +72,7 @@ def _checked(document: Document) -> Plant:
 
 
 def _told(document: Document, mistakes: list[PlantError]) -> str:
-    lines = {}
+    lines: dict[str, None] = {}
     for error in mistakes:
         keys = error.keys
         if (

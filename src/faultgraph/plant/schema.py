@@ -27,7 +27,7 @@ SECTIONS = ("sources", "pumps", "pipes", "valves", "manifolds", "exchangers", "b
 class Plant(Entry):
     """A plant file. `model_dump_json` and `model_validate_json` carry it whole."""
 
-    version: int = Field(1, ge=1, le=1)
+    version: int = Field(default=1, ge=1, le=1)
     """Of the file's format."""
     name: str = "plant"
     water: Water = Water()

@@ -88,7 +88,7 @@ def plant_svg(plant: Plant) -> str:
         box=(left, top, right - left, bottom - top),
         cards=[(card, _short(card.name), *centres[key]) for key, card in cards.items()],
         runs=[
-            (run, *_course(*((centres[key], sizes[key][0]) for key in (run.start, run.end)), in_columns))
+            (run, *_course([(centres[key], sizes[key][0]) for key in (run.start, run.end)], in_columns))
             for run in runs
         ],
     )
@@ -117,7 +117,8 @@ def _scene(plant: Plant) -> tuple[dict[str, Card], list[Run]]:
     cards |= {
         name: Card(name, "device", device.type.replace("_", " ")) for name, device in plant.devices.items()
     }
-    stands = [(name, part.at or name) for name, part in (*plant.sources.items(), *plant.buildings.items())]
+    stands = [(name, source.at or name) for name, source in plant.sources.items()]
+    stands += [(name, building.at or name) for name, building in plant.buildings.items()]
     stands += [(name, place) for name, part in plant.exchangers.items() for place in (part.start, part.end)]
     homes: dict[str, str] = {name: name for name in cards}  # the card that shows a component
     for kind, parts in (("pump", plant.pumps), ("valve", plant.valves)):
@@ -187,11 +188,9 @@ def _shelf(
     return centres
 
 
-def _course(
-    first: tuple[Point, float], second: tuple[Point, float], in_columns: bool
-) -> tuple[str, str, Point]:
+def _course(ends: list[tuple[Point, float]], in_columns: bool) -> tuple[str, str, Point]:
     """The paths of a run's supply and return, and where its label goes. Ends are a centre and a width."""
-    ((x0, y0), width0), ((x1, y1), width1) = sorted([first, second])
+    ((x0, y0), width0), ((x1, y1), width1) = sorted(ends)
     if in_columns and x1 - width1 / 2 > x0 + width0 / 2 + 2 * GAP:
         bend = x0 + width0 / 2 + GAP
         supply, back = (f"M{x0},{y0 + off}H{bend + off}V{y1 + off}H{x1}" for off in (-SPREAD, SPREAD))

@@ -29,7 +29,8 @@ def lay_out(graph: nx.Graph, sizes: dict[str, Size], roots: list[str]) -> tuple[
 
 
 def _columns(tree: nx.DiGraph, sizes: dict[str, Size], root: str, top: float) -> dict[str, Point]:
-    xs, left = {}, 0.0
+    xs: dict[str, float] = {}
+    left = 0.0
     for layer in nx.bfs_layers(tree, root):
         xs |= {name: left + sizes[name][0] / 2 for name in layer}
         left += max(sizes[name][0] for name in layer) + RUN

@@ -15,7 +15,7 @@ from faultgraph.plant.rules.signals import Signal, column, constant
 
 SHARE, TINY = 0.05, 1e-9
 MAX_MINUTES = 1440
-OPERATORS = {
+OPERATORS: dict[type, Callable] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -30,7 +30,7 @@ FUNCTIONS: dict[tuple[str, int], Callable] = {
     ("min", 2): lambda x, y: namespace(x).minimum(x, y),
     ("max", 2): lambda x, y: namespace(x).maximum(x, y),
 }
-REMEMBERING = {"lag": lagged, "delay": earlier}
+REMEMBERING: dict[str, Callable] = {"lag": lagged, "delay": earlier}
 QUOTED_OR_SIGN = re.compile(r"""("[^"]*"|'[^']*')|(?<![<>=!])=(?!=)|\^""")
 
 

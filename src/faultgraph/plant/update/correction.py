@@ -223,7 +223,7 @@ def _evidence(
     plant: Plant, check: Check, verdicts: Verdicts, samples: Samples, renewed: set[str]
 ) -> dict[str, Evidence]:
     """What spoke for or against a rule with its old parameters says nothing of it with `renewed` ones."""
-    counts = {row.rule: (row.matched, row.total) for row in check.rules.itertuples()}
+    counts = {name: tally for name, *tally in check.rules[["rule", "matched", "total"]].to_numpy()}
     evidence = {}
     for name in dict.fromkeys([*counts, *verdicts, *plant.evidence]):
         old = Evidence() if name in renewed else plant.evidence.get(name, Evidence())

@@ -68,7 +68,7 @@ class Parameter:
 def find_parameters(plant: Plant, rules: Sequence[Rule], fitted: Sequence[int]) -> list[Parameter]:
     """Every parameter of the plant, with those of the `fitted` rules that depend on it; often none."""
     entries = {branch.component: branch.entry for branch in build_network(plant).branches}
-    users = defaultdict(set)
+    users: dict[tuple[str, str], set[int]] = defaultdict(set)
     for number in fitted:
         for aspect, component in rules[number].premises:
             users[aspect, entries.get(component, component)].add(number)

@@ -25,9 +25,12 @@ def read_verdicts(path: str | Path, plant: Plant) -> Verdicts:
             f"{path} is no table of verdicts. It needs the columns rule,matched,total, in UTF-8."
         ) from None
     known = [rule.name for rule in derive_rules(plant)]
-    verdicts = {str(rule): (row.matched, row.total) for rule, row in table.groupby("rule").sum().iterrows()}
+    verdicts = {
+        str(rule): (row.matched, row.total) for rule, row in table.groupby("rule").sum(min_count=1).iterrows()
+    }
     for name in sorted(verdicts.keys() - known):
         raise InputError(f'{path}: the plant has no rule "{name}".{closest(name, known)}')
+    check_verdicts(verdicts)
     return verdicts
 
 

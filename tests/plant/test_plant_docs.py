@@ -1,0 +1,22 @@
+import re
+from pathlib import Path
+
+from faultgraph.plant import derive_rules, load_plant
+
+
+def blocks(page, language):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text("utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, flags=re.DOTALL)
+
+
+def test_the_plant_files_in_the_docs_give_rules(tmp_path):
+    found = []
+    for text in blocks("plant-file.md", "yaml"):
+        (tmp_path / "plant.yaml").write_text(text, encoding="utf-8")
+        found.append([rule.name for rule in derive_rules(load_plant(tmp_path / "plant.yaml"))])
+    assert found == [["mass balance at pump"], ["header", "outflow"]]
+
+
+def test_the_python_example_keeps_its_own_assertions():
+    [example] = blocks("plant-knowledge.md", "python")
+    exec(example, {})
