@@ -28,6 +28,10 @@ def read_verdicts(path: str | Path, plant: Plant) -> Verdicts:
     verdicts = {
         str(rule): (row.matched, row.total) for rule, row in table.groupby("rule").sum(min_count=1).iterrows()
     }
+    if not verdicts:
+        raise InputError(
+            f"{path} names no rule. Leave --verdicts out, or give the file that `generate` wrote."
+        )
     for name in sorted(verdicts.keys() - known):
         raise InputError(f'{path}: the plant has no rule "{name}".{closest(name, known)}')
     check_verdicts(verdicts)
