@@ -78,6 +78,14 @@ def test_a_stuck_valve_reads_frozen(transplanted):
         assert frame(made)[f"B{event.component[1]}_valve"][event.first + 13 :].std() < 0.4
 
 
+def test_quarter_hourly_movement_is_not_taken_for_noise(plant):
+    healthy = simulate(plant, 2, rows=40, step="15min", faults=[], outdoor_c=(0, 3))
+    synthesis = synthesize(plant, healthy, method="transplant", episodes=2, faults=["valve_stuck"], rows=40)
+    for made in of_state(synthesis, "valve_stuck"):
+        [event] = made.events
+        assert 0.1 < frame(made)[f"B{event.component[1]}_valve"][event.first + 2 :].std() < 0.3
+
+
 def test_a_fault_without_a_model_is_learned_from_its_examples(plant, real):
     def fouled(recording):
         table = frame(recording)

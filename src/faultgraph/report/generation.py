@@ -29,7 +29,7 @@ def write_generation_report(
         losses=None if synthesis.losses is None else _losses(synthesis.losses),
         map=_map(measures.map, colours),
         portraits={
-            state: [(one.sensor, _density(one, units), _courses(one, units)) for one in shown]
+            state: [(one.sensor, _density(one, units), _courses(one)) for one in shown]
             for state, shown in portraits.items()
         },
     )
@@ -38,7 +38,7 @@ def write_generation_report(
 def _losses(losses: pd.DataFrame) -> go.Figure:
     span = -(-len(losses) // LOSS_POINTS)
     means = losses.groupby(losses.index // span * span).mean()
-    figure = new_figure(340, xaxis_title="Step", yaxis={"title": "Loss", "type": "log", "dtick": "D2"})
+    figure = new_figure(340, xaxis_title="Step", yaxis={"title": "Loss", "type": "log", "tickformat": "~g"})
     for name, loss in means.items():
         figure.add_scatter(x=means.index, y=loss, name=name, mode="lines")
     return figure
@@ -79,10 +79,8 @@ def _density(portrait: Portrait, units: Mapping[str, str]) -> go.Figure:
     return figure
 
 
-def _courses(portrait: Portrait, units: Mapping[str, str]) -> go.Figure:
-    figure = new_figure(
-        220, showlegend=False, xaxis_title="Rows since onset", yaxis_title=_axis(portrait, units)
-    )
+def _courses(portrait: Portrait) -> go.Figure:
+    figure = new_figure(220, showlegend=False, xaxis_title="Rows since onset", yaxis_title="Change")
     for side, courses in portrait.courses.items():
         for course in courses:
             figure.add_scatter(

@@ -10,10 +10,12 @@ from faultgraph.simulation.conditions import (
 from faultgraph.simulation.episodes import as_recordings, check_size, choose_faults, simulate
 from faultgraph.simulation.faults import Fault, draw_fault, simulated_sites
 from faultgraph.simulation.hydraulics import ConvergenceError
+from faultgraph.simulation.meters import NOISE
 from faultgraph.simulation.simulator import Simulator
 from faultgraph.simulation.state import State
 
 __all__ = [
+    "NOISE",
     "RESPONSE_S",
     "Conditions",
     "ConvergenceError",

@@ -21,7 +21,7 @@ from faultgraph.synthesis.adversarial import (
 )
 from faultgraph.synthesis.collapse import collapsed_states
 from faultgraph.synthesis.episode import Episode, Progress, Site
-from faultgraph.synthesis.history import History, smoothed
+from faultgraph.synthesis.history import History
 from faultgraph.synthesis.jitter import by_site, logged_sites
 
 KNOTS, KNOTS_BEFORE = 24, 8  # the times at which an episode is generated, and how many precede its fault
@@ -95,7 +95,7 @@ class ConditionalGan:
     def _knots(self, episode: Episode) -> np.ndarray:
         rows = len(episode.values)
         onset = episode.fault.onset if episode.fault else rows * KNOTS_BEFORE // KNOTS
-        course = smoothed(episode.values)[_knot_rows(onset, rows).round().astype(int).clip(0)]
+        course = self._history.smoothed(episode.values)[_knot_rows(onset, rows).round().astype(int).clip(0)]
         return np.nan_to_num((course - self._history.mean) / self._history.spread)
 
 

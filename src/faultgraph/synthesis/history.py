@@ -19,7 +19,8 @@ ROWS = (120, 720)  # the range of an episode's length, whatever the step
 LEAST_ROWS = 10
 MOST_EPISODES = 60  # of each state; more add time and little else
 RECOVERY_S = 1800.0  # after a fault ends, the plant is not yet itself
-SMOOTHING_ROWS = 15
+SMOOTHING_S = 900.0  # what changes faster than this is noise
+LEAST_SMOOTHING_ROWS = 5
 
 
 class History:
@@ -28,7 +29,8 @@ class History:
         self.sensors, self.step, self.units = recordings[0].sensors, recordings[0].step, recordings[0].units
         self.step_s = self.step.total_seconds() if self.step else UNTIMED_STEP_S
         self.rows = rows or int(np.clip(EPISODE_S / self.step_s, *ROWS))
-        self.plant_sensors = plant_spelling(self.sensors, plant.sensors)
+        self.shows_noise = SMOOTHING_S / self.step_s >= LEAST_SMOOTHING_ROWS
+        self._smoothing_rows = max(round(SMOOTHING_S / self.step_s), LEAST_SMOOTHING_ROWS)
         logged = sorted({event.fault for recording in recordings for event in recording.events})
         # A fault goes by the plant's spelling in here, and by the log's in what comes out.
         self._faults = dict(zip(logged, plant_spelling(logged, plant.fault_modes), strict=True))
@@ -50,11 +52,26 @@ class History:
         self.examples = {fault: _thinned(examples) for fault, examples in by_state.items()}
 
         readings = pd.DataFrame(np.concatenate([episode.values for episode in self.healthy]))
+        # A valve that never moves in health has a dead sensor, which the twin must not follow.
+        self.plant_sensors = tuple(
+            f"{name} (dead)"
+            if values < 2 and name in plant.sensors and plant.sensors[name].measures == "opening"
+            else name
+            for name, values in zip(
+                plant_spelling(self.sensors, plant.sensors), readings.nunique(), strict=True
+            )
+        )
         self.mean = readings.mean().fillna(0.0).to_numpy()
         least = 1e-3 * np.abs(self.mean) + 1e-9  # for a sensor that never moves
         self.spread = np.fmax(readings.std().to_numpy(), least)
-        jitter = pd.DataFrame(np.concatenate([e.values - smoothed(e.values) for e in self.healthy]))
+        jitter = pd.DataFrame(
+            np.concatenate([e.values - _smoothed(e.values, self._smoothing_rows) for e in self.healthy])
+        )
         self.noise = np.fmax(jitter.std().to_numpy(), 0.01 * self.spread)
+
+    def smoothed(self, values: np.ndarray) -> np.ndarray:
+        """(row, sensor) without its gaps, and without its noise if the rows are close enough to tell."""
+        return _smoothed(values, self._smoothing_rows) if self.shows_noise else filled(values)
 
     def _cut(self, recording: Recording) -> Iterator[Episode]:
         states = recording.states()
@@ -94,10 +111,8 @@ def filled(values: np.ndarray) -> np.ndarray:
     return pd.DataFrame(values).interpolate(limit_direction="both").to_numpy()
 
 
-def smoothed(values: np.ndarray) -> np.ndarray:
-    """(row, sensor) without its noise and gaps."""
-    values = filled(values)
-    window = min(SMOOTHING_ROWS, len(values) - 1 + len(values) % 2)
+def _smoothed(values: np.ndarray, rows: int) -> np.ndarray:
+    values, window = filled(values), min(rows, len(values) - 1) | 1
     return np.where(np.isnan(values), np.nan, savgol_filter(np.nan_to_num(values), window, 2, axis=0))
 
 

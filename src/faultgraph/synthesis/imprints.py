@@ -3,7 +3,7 @@
 import numpy as np
 
 from faultgraph.synthesis.episode import Episode
-from faultgraph.synthesis.history import LEAST_ROWS, History, smoothed
+from faultgraph.synthesis.history import LEAST_ROWS, History
 
 MARGIN = 2.0  # a direction counts once it holds this many times the variance that it has in health
 
@@ -27,4 +27,4 @@ def imprint(example: Episode, onset: int, history: History) -> np.ndarray:
 
 
 def _scaled(values: np.ndarray, history: History) -> np.ndarray:
-    return (smoothed(values) - history.mean) / history.spread
+    return (history.smoothed(values) - history.mean) / history.spread

@@ -138,7 +138,7 @@ def _map(generated: Windows, real: Windows, seed: int) -> pd.DataFrame:
     generated, real = generated.thinned(MOST_MAPPED), real.thinned(MOST_MAPPED)
     features = np.vstack([generated.features, real.features])
     x, y = (
-        TSNE(perplexity=min(30, len(features) / 3), max_iter=500, random_state=seed).fit_transform(features).T
+        TSNE(perplexity=min(30, len(features) / 3), max_iter=400, random_state=seed).fit_transform(features).T
     )
     is_generated = np.arange(len(features)) < len(generated.features)
     return pd.DataFrame(
@@ -147,4 +147,4 @@ def _map(generated: Windows, real: Windows, seed: int) -> pd.DataFrame:
 
 
 def _trees(seed: int) -> ExtraTreesClassifier:
-    return ExtraTreesClassifier(100, min_samples_leaf=2, class_weight="balanced", random_state=seed)
+    return ExtraTreesClassifier(60, min_samples_leaf=2, class_weight="balanced", random_state=seed)

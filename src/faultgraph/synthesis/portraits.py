@@ -8,7 +8,7 @@ import pandas as pd
 
 from faultgraph.data import NORMAL, Recording
 
-SENSORS_SHOWN, COURSES_SHOWN, BINS = 3, 3, 30
+SENSORS_SHOWN, COURSES_SHOWN, BINS = 4, 4, 30
 ROWS_BEFORE, ROWS_AFTER = 40, 120
 
 
@@ -19,7 +19,7 @@ class Portrait:
     sensor: str
     bins: np.ndarray  # centres
     densities: dict[str, np.ndarray]
-    courses: dict[str, list[pd.Series]]  # by rows since the fault began
+    courses: dict[str, list[pd.Series]]  # the change since the fault began, by row
 
 
 def portray(generated: Sequence[Recording], real: Sequence[Recording]) -> dict[str, list[Portrait]]:
@@ -66,6 +66,7 @@ def _portrait(sensor: str, sides: dict[str, list[pd.DataFrame]]) -> Portrait:
         side: np.histogram(found, edges, density=True)[0] for side, found in readings.items() if len(found)
     }
     courses = {
-        side: [course[sensor] for course in courses[:COURSES_SHOWN]] for side, courses in sides.items()
+        side: [course[sensor] - course.loc[-5:0, sensor].mean() for course in courses[:COURSES_SHOWN]]
+        for side, courses in sides.items()
     }
     return Portrait(sensor, (edges[:-1] + edges[1:]) / 2, densities, courses)

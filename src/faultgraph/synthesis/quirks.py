@@ -1,15 +1,25 @@
 """What a real plant does and its twin does not: calibration errors, unmodelled behaviour, noise and gaps."""
 
+from typing import NamedTuple
+
 import numpy as np
 from sklearn.linear_model import Ridge
 
-from faultgraph.simulation import Conditions
-from faultgraph.synthesis.history import History, smoothed, stretched
+from faultgraph.simulation import NOISE, Conditions
+from faultgraph.synthesis.history import History, stretched
 from faultgraph.synthesis.twin import Twin
 
 NEAR_K = 4.0  # a stretch this much further away in outdoor temperature is e times less likely to be used
 SMALL = 0.1  # of a sensor's usual reading; below it, errors no longer shrink with the reading
 FOLLOWS = 0.5  # the share of its variance that the conditions must explain for an outside sensor to follow
+
+
+class Borrowed(NamedTuple):
+    """The quirks for a batch of episodes."""
+
+    stretches: np.ndarray  # for each, the real healthy stretch that they come from
+    slow: np.ndarray  # (episode, row, sensor)
+    noise: np.ndarray
 
 
 class Quirks:
@@ -29,23 +39,38 @@ class Quirks:
             (values - run[: len(values)]) / self._size(run[: len(values)])
             for values, run in zip(real, followed, strict=True)
         ]
-        self._slow = np.stack([stretched(smoothed(quirk), history.rows) for quirk in quirks])
+        self._slow = np.stack([stretched(history.smoothed(quirk), history.rows) for quirk in quirks])
         self._noise = np.stack([stretched(quirk, history.rows) for quirk in quirks]) - self._slow
         # The twin's valves were where the real ones read, so nothing wanders, and a stuck one reads frozen.
-        self._slow[..., twin.quantities == "opening"] *= 0.0
+        valves = twin.quantities == "opening"
+        self._slow[..., valves] *= 0.0
+        if not history.shows_noise:  # the twin has taken the valves' noise for movement
+            shocks = rng.standard_normal(self._noise[..., valves].shape)
+            self._noise[..., valves] += NOISE["opening"][0] / twin.scale[valves] * shocks
 
-    def choose(self, conditions: Conditions, rng: np.random.Generator) -> np.ndarray:
-        """For each episode, a real stretch; long ones from like weather are the likeliest."""
+    def borrow(self, conditions: Conditions, rng: np.random.Generator) -> Borrowed:
+        """For each episode, a real stretch's quirks; long stretches from like weather are the likeliest.
+
+        On the network's sensors, the noise starts at a random row and the wander may be upside down,
+        so that a learner cannot get a few stretches by heart.
+        """
         distance_k = np.abs(conditions.outdoor_c.mean(axis=1)[:, None] - self.outdoor_c)
         odds = 2 * np.log(self._lengths) - distance_k / NEAR_K
-        return (odds + rng.gumbel(size=odds.shape)).argmax(axis=1)
+        stretches = (odds + rng.gumbel(size=odds.shape)).argmax(axis=1)
+        slow, noise, rows = self._slow[stretches], self._noise[stretches], self._history.rows
+        flipped = rng.integers(2, size=(len(slow), 1, 1)) * self._twin.on_network
+        rolled = self._noise[
+            stretches[:, None], (np.arange(rows) + rng.integers(rows, size=(len(slow), 1))) % rows
+        ]
+        slow -= 2 * flipped * (slow - slow.mean(axis=1, keepdims=True))
+        return Borrowed(stretches, slow, np.where(self._twin.on_network, rolled, noise))
 
     def lay(
-        self, stretches: np.ndarray, conditions: Conditions, readings: np.ndarray
+        self, quirks: Borrowed, conditions: Conditions, readings: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The twin's noiseless `readings` as the real plant would show them: their course and their noise."""
-        slow, size = self._slow[stretches], self._size(readings)
-        return readings + _drivers(conditions) @ self._outside + size * slow, size * self._noise[stretches]
+        size = self._size(readings)
+        return readings + _drivers(conditions) @ self._outside + size * quirks.slow, size * quirks.noise
 
     def _size(self, readings: np.ndarray) -> np.ndarray:
         """What a sensor's errors are in proportion to."""

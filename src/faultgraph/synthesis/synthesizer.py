@@ -21,7 +21,7 @@ from faultgraph.synthesis.transplant import SimulatorAlone, Transplant
 
 METHODS = ("kg-gan", "transplant", "simulator", "cgan", "jitter")
 BASELINES = ("cgan", "jitter")  # they know nothing of the plant, so its rules drop nothing of theirs
-ATTEMPTS = 3  # at each episode
+ATTEMPTS = 5  # at each episode
 AT_ONCE = 500  # episodes
 
 
@@ -105,6 +105,12 @@ class Synthesizer:
         lacking = Counter(
             self._logged(state) for number, (state, _) in enumerate(wanted) if number not in kept
         )
+        if lacking[NORMAL] == episodes:
+            worst = max(screen.verdicts.items(), key=lambda item: item[1].total - item[1].matched)[0]
+            raise InputError(
+                f'Every generated healthy episode broke a rule, most often "{worst}". '
+                "See with `faultgraph plant check` whether the plant file fits the recordings."
+            )
         return self._summary([kept[number] for number in sorted(kept)], dropped, lacking, screen)
 
     def episode(
@@ -139,10 +145,10 @@ class Synthesizer:
             f"The generator has collapsed for {state}: its episodes are nearly all alike. "
             "Try another seed, more steps or another method."
             for state in collapsed
-        ] + [
-            f"{state} lacks {count} of its episodes, which were dropped {ATTEMPTS} times over."
-            for state, count in lacking.items()
         ]
+        if lacking:
+            counts = ", ".join(f"{count} of {state}" for state, count in lacking.items())
+            warnings.append(f"Some episodes were dropped {ATTEMPTS} times over, and are missing: {counts}.")
         recordings = self._recordings(episodes)
         return Synthesis(
             method=self.method,

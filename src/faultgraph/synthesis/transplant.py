@@ -18,7 +18,7 @@ from faultgraph.simulation import (
 from faultgraph.synthesis.episode import Episode, Site
 from faultgraph.synthesis.history import History
 from faultgraph.synthesis.imprints import imprint
-from faultgraph.synthesis.quirks import Quirks
+from faultgraph.synthesis.quirks import Borrowed, Quirks
 from faultgraph.synthesis.twin import Twin
 
 UNMODELLED = FaultMode(severity=(0.6, 1.4), growth_min=(0.0, 0.0))  # severity scales a real example
@@ -30,7 +30,7 @@ class Scenes:
 
     faults: list[Fault | None]
     conditions: Conditions
-    stretches: np.ndarray  # for each, the real healthy stretch whose quirks it has
+    quirks: Borrowed
     healthy: np.ndarray  # the course of the readings without the fault
     noise: np.ndarray
 
@@ -82,15 +82,15 @@ class Transplant:
         """Draw an operating point for each fault, and move a real healthy stretch there."""
         rows, step_s = self.history.rows, self.history.step_s
         conditions = draw_conditions(self.plant, len(faults), rows, step_s, rng, outdoor_c or self.outdoor_c)
-        stretches = self._quirks.choose(conditions, rng)
-        healthy, noise = self._quirks.lay(stretches, conditions, self.twin.readings(conditions))
-        return Scenes(faults, conditions, stretches, healthy, noise)
+        quirks = self._quirks.borrow(conditions, rng)
+        healthy, noise = self._quirks.lay(quirks, conditions, self.twin.readings(conditions))
+        return Scenes(faults, conditions, quirks, healthy, noise)
 
     def play(self, scenes: Scenes, rng: np.random.Generator) -> list[Episode]:
         """The scenes with their faults."""
         rows, modelled = self.history.rows, self._modelled(scenes.faults)
         readings = self.twin.readings(scenes.conditions, modelled)
-        faulty, noise = self._quirks.lay(scenes.stretches, scenes.conditions, readings)
+        faulty, noise = self._quirks.lay(scenes.quirks, scenes.conditions, readings)
         episodes = []
         for number, fault in enumerate(scenes.faults):
             origins = self.origins(scenes, number)
@@ -108,7 +108,7 @@ class Transplant:
         return self.play(self.stage(self.draw(sites, rng), rng), rng)
 
     def origins(self, scenes: Scenes, number: int) -> tuple[str, ...]:
-        return self.history.healthy[scenes.stretches[number]].origins
+        return self.history.healthy[scenes.quirks.stretches[number]].origins
 
     def _modelled(self, faults: Sequence[Fault | None]) -> list[Fault | None]:
         return [fault if fault and self.modes[fault.name].like else None for fault in faults]

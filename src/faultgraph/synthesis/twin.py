@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant, Tap
 from faultgraph.simulation import Conditions, Fault, Simulator, draw_conditions, heating_season_c
-from faultgraph.synthesis.history import History, smoothed
+from faultgraph.synthesis.history import History
 
 LIBRARY_EPISODES = 60
 LOOK_S = 360.0  # a demand shows in the readings this much later
@@ -56,7 +56,9 @@ class Twin:
         Weather and valve openings that were measured are taken as they are.
         """
         rows = max(len(stretch) for stretch in stretches)
-        real = np.stack([np.pad(smoothed(s), ((0, rows - len(s)), (0, 0)), mode="edge") for s in stretches])
+        real = np.stack(
+            [np.pad(self._history.smoothed(s), ((0, rows - len(s)), (0, 0)), mode="edge") for s in stretches]
+        )
         weights = self._inverse(np.isfinite(real).all(axis=1) & self.on_network, rng)
         target = self._features(np.nan_to_num(real)) @ weights
         measured_c = self._measured(real, Tap("outdoor"))
@@ -73,7 +75,11 @@ class Twin:
                 outdoor_c, causes[..., 1:].clip(0), np.full(len(real), RESPONSE_S), opening
             )
             readings = self.readings(conditions)
-            causes = causes + target - self._features(np.stack([smoothed(run) for run in readings])) @ weights
+            causes = (
+                causes
+                + target
+                - self._features(np.stack([self._history.smoothed(run) for run in readings])) @ weights
+            )
         return conditions, readings
 
     def _measured(self, readings: np.ndarray, tap: Tap) -> np.ndarray:
@@ -90,7 +96,9 @@ class Twin:
         library = draw_conditions(
             self.plant, LIBRARY_EPISODES, 120, self._history.step_s, rng, (coldest_c, mildest_c + 4)
         )
-        features = self._features(np.stack([smoothed(run) for run in self.readings(library, noise=rng)]))
+        features = self._features(
+            np.stack([self._history.smoothed(run) for run in self.readings(library, noise=rng)])
+        )
         features = features.reshape(-1, features.shape[-1])
         causes = np.dstack([library.outdoor_c, library.demand_kw]).reshape(len(features), -1)
         spread = features.std(axis=0) + 1e-9

@@ -121,7 +121,7 @@ class Generator(nn.Module):
         return departure
 
     def finish(self, site: Tensor, healthy: Tensor, departure: Tensor) -> Tensor:
-        """The output layer's checks: valves stay between their stops, and heat meters agree with their water."""
+        """The output layer's checks: valves keep within their stops, and heat meters match their water."""
         known = self._knowledge
         stops = torch.minimum(known.stops[0], healthy), torch.maximum(known.stops[1], healthy)
         faulty = (healthy + departure).clamp(*stops)

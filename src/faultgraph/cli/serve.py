@@ -1,0 +1,111 @@
+"""`faultgraph serve`."""
+
+import logging
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from faultgraph.cli import console
+from faultgraph.cli.extras import require
+from faultgraph.cli.reading import Read, reads_data
+
+_ACCESS, _REPLAY = "Access", "Replay"
+
+
+@reads_data
+def serve(
+    model: Annotated[Path, typer.Argument(metavar="MODEL.fgm", help="A model file from `train`.")],
+    read: Read,
+    state: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep rows, alarms and verdicts here across restarts.")
+    ] = None,
+    stride: Annotated[
+        int | None, typer.Option(metavar="ROWS", help="Rows between windows.", show_default="one window")
+    ] = None,
+    stale_after: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DURATION", help="The silence that makes a stream stale.", show_default="5 steps"
+        ),
+    ] = None,
+    keep_rows: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Rows kept of each stream.", show_default="100000")
+    ] = None,
+    max_streams: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="The most streams.", show_default="1000")
+    ] = None,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free one.", rich_help_panel=_ACCESS)
+    ] = 8000,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a token.", rich_help_panel=_ACCESS)
+    ] = "127.0.0.1",
+    token: Annotated[
+        str | None,
+        typer.Option(envvar="FAULTGRAPH_TOKEN", help="Every request must show it.", rich_help_panel=_ACCESS),
+    ] = None,
+    mqtt: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            envvar="FAULTGRAPH_MQTT",
+            help="Take rows from this broker and publish alarms there: mqtt://HOST[:PORT][/PREFIX].",
+            rich_help_panel=_ACCESS,
+        ),
+    ] = None,
+    replay: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Play a recording, or a folder of them.", rich_help_panel=_REPLAY),
+    ] = None,
+    speed: Annotated[
+        float | None,
+        typer.Option(
+            metavar="ROWS",
+            min=0.01,
+            help="Rows a second.",
+            show_default="one window",
+            rich_help_panel=_REPLAY,
+        ),
+    ] = None,
+) -> None:
+    """Diagnose a running plant: take rows over HTTP or MQTT, and show a page for the control room."""
+    require("serve", "fastapi", "uvicorn", "prometheus_client")
+    if mqtt:
+        require("mqtt", "paho")
+
+    import torch
+
+    from faultgraph.data import duration
+    from faultgraph.diagnosis import Diagnoser
+    from faultgraph.live.app import create_app
+    from faultgraph.live.guard import check_exposure
+    from faultgraph.live.intake import Intake
+    from faultgraph.live.limits import KEEP_ROWS, MAX_STREAMS
+    from faultgraph.live.replay import Replay
+    from faultgraph.live.server import address_of, http_server, listen
+    from faultgraph.live.service import Service
+
+    check_exposure(host, token)
+    patience = duration(stale_after, "--stale-after")
+    fitted, recordings = Diagnoser.load(model).fitted, read(replay) if replay else []
+    torch.set_num_threads(1)  # batches are small, and HTTP needs a core too
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("faultgraph").setLevel(logging.INFO)
+    limits = {"keep_rows": keep_rows or KEEP_ROWS, "max_streams": max_streams or MAX_STREAMS}
+    with ExitStack() as parts, suppress(KeyboardInterrupt):
+        service = parts.enter_context(closing(Service(fitted, state, stride=stride, **limits)))
+        listener = parts.enter_context(listen(host, port))
+        intake = parts.enter_context(closing(Intake(service)))
+        if mqtt:
+            from faultgraph.live.mqtt import Bridge
+
+            parts.enter_context(closing(Bridge(intake, mqtt)))
+        if recordings:
+            parts.enter_context(closing(Replay(intake, recordings, speed)))
+        server = http_server(create_app(intake, token, patience.total_seconds() if patience else None))
+        console.out.print(f"Serving {model} at {address_of(listener)} until Ctrl+C.")
+        if state is None:
+            console.out.print("Nothing is kept when it stops. --state DIR keeps rows, alarms and verdicts.")
+        server.run([listener])

@@ -1,0 +1,173 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from faultgraph import InputError
+from faultgraph.data.recording import Logged
+from faultgraph.data.sampling import on_grid
+from faultgraph.live import Monitor, answering
+from faultgraph.live.grid import Grid
+
+
+def follow(diagnoser, frame, sizes=(7,), stride=None):
+    """All windows, and each alarm as it was last told."""
+    monitor, windows, alarms, first = Monitor(diagnoser, stride), [], {}, 0
+    while first < len(frame):
+        for size in sizes:
+            update = monitor.feed(frame.iloc[first : first + size])
+            windows += update.windows.to_dict("records")
+            alarms |= {alarm["start"]: alarm for alarm in update.alarms.to_dict("records")}
+            first += size
+    return windows, list(alarms.values())
+
+
+def assert_as_diagnose(rig, diagnoser, frame, sizes=(7,), stride=None):
+    whole = diagnoser.diagnose(frame, stride)
+    windows, alarms = follow(diagnoser, frame, sizes, stride)
+    assert len(whole.alarms)
+    rig.assert_same(windows, whole.windows)
+    rig.assert_same(alarms, whole.alarms)
+
+
+@settings(max_examples=8)
+@given(st.lists(st.integers(1, 150), min_size=1, max_size=4), st.sampled_from([None, 3, 7, 13]))
+def test_batches_of_any_size_give_the_answers_of_diagnose(rig, diagnoser, sizes, stride):
+    assert diagnoser.fitted.card.meters == ("energy_kwh",)
+    assert_as_diagnose(rig, diagnoser, rig.day(), sizes, stride)
+
+
+def with_holes(day):
+    day.loc[np.random.default_rng(0).random(len(day)) < 0.1, "back"] = np.nan
+    day.loc[60:85, "flow"] = np.nan
+    day.loc[120:145, ["flow", "pressure", "supply", "back"]] = np.nan
+    return day
+
+
+def jittered(day):
+    return day.assign(
+        time=day.time + pd.to_timedelta(np.random.default_rng(0).integers(-6, 7, len(day)), "s")
+    )
+
+
+TROUBLES = {
+    "missing readings": with_holes,
+    "a frozen sensor": lambda day: day.assign(back=day.back.where(day.index < 50, 40.0)),
+    "short gaps": lambda day: day.drop([1, 18, 19, 20, 21, 55, 99]),
+    "breaks": lambda day: day.drop([*range(73, 78), *range(79, 90), *range(180, 187)]),
+    "jitter": jittered,
+    "jitter and gaps": lambda day: jittered(day).drop([8, 9, 10, *range(70, 80)]),
+    "a clock that slips": lambda day: day.assign(time=day.time + pd.to_timedelta(25 * (day.index > 64), "s")),
+    "a meter reset": lambda day: day.assign(energy_kwh=day.energy_kwh % 900),
+    "a zone": lambda day: day.assign(time=day.time.dt.tz_localize("Asia/Kolkata")),
+    "a clock change": lambda day: day.assign(
+        time=pd.date_range("2026-10-25 01:00", periods=len(day), freq="min", tz="Europe/Berlin")
+    ),
+    "times as text": lambda day: day.assign(time=day.time.dt.strftime("%Y-%m-%d %H:%M:%S")),
+    "times since 1970": lambda day: day.assign(time=day.time.dt.as_unit("s").astype(int)),
+    "times in the index": lambda day: day.set_index("time"),
+    "no times": lambda day: day.drop(columns="time"),
+    "a count": lambda day: day.assign(time=day.index + 1),
+    "other spellings": lambda day: day.rename(columns=str.upper).iloc[:, ::-1],
+}
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_troubled_rows_give_the_answers_of_diagnose(rig, diagnoser, trouble):
+    assert_as_diagnose(rig, diagnoser, TROUBLES[trouble](rig.day()), sizes=(1, 30), stride=4)
+
+
+def test_a_model_without_a_step_takes_it_from_the_rows(rig):
+    untimed = rig.train(timed=False)
+    assert untimed.fitted.card.step is None
+    for trouble in "no times", "short gaps", "breaks", "jitter":
+        assert_as_diagnose(rig, untimed, TROUBLES[trouble](rig.day()), sizes=(3, 40))
+
+
+def test_networks_and_rules_give_the_answers_of_diagnose(rig, plant_diagnoser, episodes):
+    failing = episodes[-1]
+    frame = pd.DataFrame(failing.values, columns=failing.sensors).assign(time=failing.times)
+    assert_as_diagnose(rig, plant_diagnoser, frame, stride=5)
+
+
+@settings(max_examples=200)
+@given(st.lists(st.sampled_from([60] * 6 + [1, 29, 45, 50, 75, 76, 120, 190, 300, 301, 900]), min_size=1))
+def test_the_grid_places_rows_as_the_reader_does(intervals):
+    times = np.cumsum([7, *intervals]) * 10**9
+    values = np.arange(len(times), dtype=float)
+    step = pd.Timedelta("1min")
+    ticks, held = on_grid(Logged((times,), (values,), on_change=False), step, "") or (times, values[:, None])
+    grid = Grid(step.value, 2)
+    rows = [
+        row for time, value in zip(times.tolist(), values, strict=True) for row in grid.place(time, value)
+    ]
+    apart = np.diff([-np.inf, *times, np.inf]) > 5 * step.value
+    alone = times[apart[:-1] & apart[1:]]  # a row between two breaks is in no window
+    wanted = ~np.isin(ticks, alone)
+    assert [(row.time, row.values) for row in rows] == list(zip(ticks[wanted], held[wanted, 0], strict=True))
+    assert [row.opens for row in rows] == list(np.diff(ticks[wanted], prepend=-np.inf) > 1.5 * step.value)
+
+
+def test_memory_does_not_grow_with_the_rows(rig, diagnoser):
+    monitor, frame = Monitor(diagnoser), rig.frame(("leak", 3000)).drop(columns="label")
+    sizes = []
+    for part in frame[:300], frame[300:]:
+        monitor.feed(part)
+        sizes.append(len(pickle.dumps(monitor._streams)))
+    assert sizes[1] < 1.05 * sizes[0]
+    assert list(monitor.open_alarms.fault) == ["leak"]
+
+
+def test_an_alarm_is_not_explained_again_with_every_window(rig, diagnoser, monkeypatch):
+    calls, explain = [], answering.alarm_row
+    monkeypatch.setattr(answering, "alarm_row", lambda *given: calls.append(1) or explain(*given))
+    windows, _ = follow(diagnoser, rig.frame(("leak", 400)).drop(columns="label"), sizes=(10,))
+    assert 1 <= len(calls) < len(windows) / 3
+
+
+def test_streams_are_apart_and_old_rows_are_left_out(rig, diagnoser):
+    monitor, day = Monitor(diagnoser), rig.day()
+    first, again, other = monitor.feed(day, "a"), monitor.feed(day, "a"), monitor.feed(day[::-1], "b")
+    assert (len(again.windows), len(again.alarms)) == (0, 0)
+    assert list(again.windows) == list(first.windows)
+    assert "Left out 210 rows" in again.notes[0]
+    rig.assert_same(other.windows, first.windows)
+    monitor.forget("a")
+    assert list(monitor.open_alarms.recording) == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"flow": "Bad"}, 'Row 2 of 2: "flow" is "Bad", which is no number'),
+        ({"flow": [1]}, "no number"),
+        ({"flow": 10**400}, "no number"),
+        ({"time": "05/01/2026 00:01"}, "is no time"),
+        ({"time": None}, "is no time"),
+        ({"time": "9999-01-01"}, "is no time"),
+        ({"time": 1e30}, "is no time"),
+        ({"time": "2200-01-01"}, "Check the sender's clock"),
+        ({"time": "2026-01-05T00:01:00Z"}, "Keep to one form"),
+    ],
+)
+def test_a_malformed_row_refuses_its_batch_and_leaves_no_trace(rig, diagnoser, change, message):
+    monitor, rows = Monitor(diagnoser), rig.rows(rig.day())
+    with pytest.raises(InputError, match=message):
+        monitor.feed([rows[0], rows[1] | change])
+    update = monitor.feed(rows[:10])
+    assert (len(update.windows), update.notes) == (1, ())
+
+
+def test_the_monitor_needs_no_extras():
+    absent = (
+        "import sys; sys.modules.update(dict.fromkeys(['fastapi', 'uvicorn', 'prometheus_client', 'paho']))"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", f"{absent}; from faultgraph.live import Monitor"]).returncode
+        == 0
+    )
