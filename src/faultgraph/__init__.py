@@ -8,17 +8,28 @@ from faultgraph.errors import FaultgraphError, InputError
 if TYPE_CHECKING:
     from faultgraph.data import Event, Recording, read_recordings
     from faultgraph.diagnosis import Diagnoser, Diagnosis
+    from faultgraph.live import Monitor
 
 # Each name's room is imported on first use, so that the command starts without torch.
 _ROOM_OF = {
     "Diagnoser": "diagnosis",
     "Diagnosis": "diagnosis",
     "Event": "data",
+    "Monitor": "live",
     "Recording": "data",
     "read_recordings": "data",
 }
 
-__all__ = ["Diagnoser", "Diagnosis", "Event", "FaultgraphError", "InputError", "Recording", "read_recordings"]
+__all__ = [
+    "Diagnoser",
+    "Diagnosis",
+    "Event",
+    "FaultgraphError",
+    "InputError",
+    "Monitor",
+    "Recording",
+    "read_recordings",
+]
 
 
 def __getattr__(name: str) -> Any:

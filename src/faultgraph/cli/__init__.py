@@ -1,11 +1,10 @@
 """Words to calls; the only room that prints. Commands import the heavy rooms when they run."""
 
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
+from faultgraph.cli import demo, diagnose, evaluate, export, generate, inspect, plant, serve, simulate, train
 from faultgraph.cli.console import err
 from faultgraph.errors import FaultgraphError
 
@@ -17,13 +16,19 @@ def faultgraph() -> None:
     """Which fault your sensors show, since when, where, why and how sure."""
 
 
-for name in "demo inspect train diagnose evaluate simulate generate plant serve export".split():
-    if find_spec(f"faultgraph.cli.{name}"):
-        module = import_module(f"faultgraph.cli.{name}")
-        if name == "plant":
-            app.add_typer(module.app, name="plant")
-        else:
-            app.command()(getattr(module, name))
+for command in (
+    demo.demo,
+    inspect.inspect,
+    train.train,
+    diagnose.diagnose,
+    evaluate.evaluate,
+    simulate.simulate,
+    generate.generate,
+    serve.serve,
+    export.export,
+):
+    app.command()(command)
+app.add_typer(plant.app, name="plant")
 
 
 def main() -> None:
