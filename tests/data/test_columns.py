@@ -102,6 +102,11 @@ def test_one_field_of_several_devices(read):
         ("x", (5 + NOISE).cumsum(), True),
         ("x", (5 + NOISE).cumsum() % 500, True),
         ("B1_kWh", (0.2 + NOISE / 50).cumsum().round(), True),
+        ("steam [t]", (5 + NOISE).cumsum(), True),
+        ("heat kWh", (5 + NOISE).cumsum() + np.where(ROWS < 100, 5000, 3000), True),
+        ("heat kWh", np.where(ROWS == 99, -1, (5 + NOISE).cumsum()), True),
+        ("Wärmemenge", (0.2 + NOISE / 50).cumsum().round(), True),
+        ("energy", 50 + np.sin(ROWS / 50), False),
         ("x", 20 + ROWS / 10, False),
         ("x", (20 + 50 * (1 - np.exp(-ROWS / 90))).round(1), False),
         ("x", 20 + ROWS / 10 + NOISE / 10, False),
@@ -120,11 +125,21 @@ def test_rates():
     assert values[0, 0] == 10
 
 
+def test_a_meter_that_drops_out_gives_no_spike():
+    values = np.array([[5000.0, 5002, 0, 0, 5008, 5011]]).T
+    assert_array_equal(to_rates(values, [0])[:, 0], [np.nan, 2, np.nan, 0, np.nan, 3])
+
+
 @pytest.mark.parametrize(
     ("name", "column", "gives_away"),
     [
         ("x", ROWS + 1, True),
+        ("x", ROWS + 7 * (ROWS > 100), True),
         ("x", FAULTY * 3, True),
+        ("is_ok", 1 - FAULTY, True),
+        ("severity", FAULTY * ROWS / 300, True),
+        ("leak_active", np.roll(FAULTY, 1), True),
+        ("leak flow", FAULTY * (5 + NOISE), False),
         ("anomaly score", np.roll(FAULTY, 3), True),
         ("x", FAULTY * 50 + NOISE, False),
         ("x", FAULTY * (50 + NOISE).round(), False),

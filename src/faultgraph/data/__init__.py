@@ -10,6 +10,7 @@ from faultgraph.data.options import duration
 from faultgraph.data.output import replacing
 from faultgraph.data.reading import read_recordings
 from faultgraph.data.recording import NO_DATA, NORMAL, UNKNOWN, Event, Recording
+from faultgraph.data.tallies import read_tallies
 from faultgraph.data.writing import write_recordings, write_table
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "inspect_recordings",
     "name_key",
     "read_recordings",
+    "read_tallies",
     "replacing",
     "spell_step",
     "to_rates",

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from faultgraph.data.columns import Roles, find_roles
@@ -14,10 +13,10 @@ from faultgraph.data.names import counted, listing
 from faultgraph.data.options import Options, duration, matching
 from faultgraph.data.recording import Recording
 from faultgraph.data.series import logged_readings, sampled
-from faultgraph.data.tables import BAD, NO_TIME, NoReadings, Stamps, Table, encode, parse_numbers, parse_times
+from faultgraph.data.stamping import table_stamps
+from faultgraph.data.tables import NO_TIME, NoReadings, Stamps, Table, encode
 from faultgraph.data.timeline import Timeline, nanoseconds
-from faultgraph.data.values import Readings, blanked, keep_rows, long_readings, wide_readings
-from faultgraph.errors import InputError
+from faultgraph.data.values import Readings, blanked, by_device, keep_rows, long_readings, wide_readings
 
 _FOOTER = re.compile(
     r"(?i)total|summe|(sum|mean|average|avg|min|max|count|rows|end)\b|export|generated|# |[-=*`]{3}"
@@ -29,11 +28,13 @@ def assemble(table: Table, label: str | None, options: Options) -> Recording:
     if not table.length:
         raise NoReadings(f"{table.origin} has no rows of readings.")
     roles = find_roles(table, label, options)
-    stamps = _stamps(table, roles, options)
+    stamps = table_stamps(table, roles, options)
     rows = np.any([each.values != NO_TIME for each in stamps], axis=0) if stamps else _untimed_rows(table)
     labels = None if roles.label is None else encode(table.take(roles.label))
     extract = long_readings if roles.tags else wide_readings
     readings = extract(table, roles, None if rows.all() else rows, options)
+    if roles.device is not None and readings.sensors:
+        by_device(readings, table, roles.device, rows)
     if not readings.sensors or not rows.any():
         others = f" Left out: {listing(roles.left_out)}." if roles.left_out else ""
         raise NoReadings(f"{table.origin} has no column of numbers that could be a sensor.{others}")
@@ -67,35 +68,6 @@ def assemble(table: Table, label: str | None, options: Options) -> Recording:
     codes, texts = labels
     codes = _codes_by_time(codes[rows], stamps[0], rows, recording) if stamps else codes[rows]
     return replace(recording, events=label_events(codes, texts))
-
-
-def _stamps(table: Table, roles: Roles, options: Options) -> list[Stamps]:
-    """The times in each time column; none if the table has no dates."""
-    if roles.calendar:
-        parts = {part: parse_numbers(table.take(c), table, part).values for part, c in roles.calendar.items()}
-        times = pd.to_datetime(pd.DataFrame(parts).replace(BAD, np.nan), errors="coerce")
-        return [Stamps(nanoseconds(pd.DatetimeIndex(times)))]
-    found = []
-    for column in roles.times:
-        name, cells = table.names[column], table.take(column)
-        clocks = None if roles.clock is None else table.take(roles.clock)
-        stamps = parse_times(cells, table.place, options.day_first, clocks)
-        if stamps is None and not roles.tags:
-            roles.left_out[name] = "a count and no date, so rows are numbered from 0"
-            return []
-        filled = sum(len(piece) - piece.null_count for piece in cells)
-        if stamps is None or np.count_nonzero(stamps.values != NO_TIME) <= filled // 4:
-            example = f'holds "{table.samples[column][0]}"' if table.samples[column] else "is blank"
-            raise InputError(
-                f'{table.origin}: the time column "{name}" {example}, which is no date. Write times as '
-                "2026-01-31 14:30:00, name another column with --time, or --ignore this one."
-            )
-        found.append(
-            Stamps(stamps.values, stamps.zone, stamps.utc or (not stamps.zone and "utc" in name.casefold()))
-        )
-    if found and found[0].utc and not options.timezone:
-        table.notes.append("Its times are in UTC. If the fault log is in local time, give --timezone.")
-    return found
 
 
 def _untimed_rows(table: Table) -> np.ndarray:

@@ -11,25 +11,37 @@ from faultgraph.data.names import heading_key, listing
 from faultgraph.data.tables import CLOCK, DAY, NO_TIME, Table, encode, parse_times
 from faultgraph.errors import InputError
 
-_WHEN = r"(date|datum|time|zeit|datetime|timestamp|at|row|index|sample)?(utc|local)?"
+_WHAT = (
+    r"(fault|failure|malfunction|event|outage|downtime|actual|störungs?|fehler)?(date|time|fecha|heure)?(de)?"
+)
+_WHEN = r"(date|datum|time|zeit|tid|datetime|timestamp|at|on|row|index|sample|of\w+)?(utc|local)?"
 _HEADINGS = {  # for each field, its usual headings, the surest first
     "start": [
-        rf"(fault|event|date|time)?(start|started|begin|beginn|from|von|anfang|début|onset|first){_WHEN}"
+        rf"{_WHAT}(start|started|begin|beginn|from|von|anfang|début|inicio|inizio|från|fra|onset|first){_WHEN}",
+        rf"{_WHAT}(occurred|detected|reported|opened|raised){_WHEN}",
     ],
     "end": [
-        rf"(fault|event|date|time)?(end|ended|ende|stop|finish|to|until|bis|fin|last|resolved|cleared){_WHEN}"
+        rf"{_WHAT}(end|ended|ende|stop|finish|to|until|bis|fine?|slut|till?|einde?|last|resolved|cleared){_WHEN}",
+        rf"{_WHAT}(repaired|fixed|restored|completed|closed|behoben){_WHEN}",
     ],
     "fault": [
-        r"fault(name|type|class|label|mode)?",
-        r"failure(mode|type)?|label|fehler(art)?|störung|défaut|fault(code|id|description)",
-        r"problem|cause|event(type|name)?|type|class|state",
+        r"fault(name|type|class|label|mode|category)?",
+        r"failure(mode|type)?|label|fehler(art)?|störung(sart)?|défaut|panne|avería|guasto|storing|fel|fejl",
+        r"fault(code|id|description)|diagnosis|problem|issue|defect|damage",
+        r"(root)?cause|ursache|event(type|name)?",
+        r"type|class|category",
+        r"description|beschreibung",
+        r"state",
     ],
     "recording": [r"recording(name|id)?", r"file(name)?|run|episode|datei|aufzeichnung"],
     "component": [r"component", r"equipment|asset|komponente|bauteil"],
 }
+_CLOCK_HEADINGS = "", "time", "at", "zeit", "uhrzeit", "heure"  # of a time of day after its date
 _ROW = re.compile(r"-?\d{1,8}([.,]0{1,2})?|\d{1,3}([.,' ]\d{3})+")
 _BARE_NUMBER = re.compile(r"\d+([.,]\d+)?")
 _OFFSET = re.compile(r":\d\d[.\d]* ?(Z|UTC|GMT|(UTC|GMT)?[+-][\d:]+)$")
+_DAY_OF = re.compile(r"(.+?)[ T]\d\d?:\d\d")
+_LONG_LOG = 100  # lines
 _TOTAL = re.compile(r"(grand )?(total|sum|summe)\W*", re.IGNORECASE)
 
 
@@ -57,9 +69,17 @@ class Entry:
 
 def is_fault_log(table: Table) -> bool:
     fields = _fields(table)
+    numeric = sum(bool(sample) and all(map(_BARE_NUMBER.fullmatch, sample)) for sample in table.samples)
+    if numeric > 1 and table.length > _LONG_LOG and not _says_fault(table, fields):
+        return False  # readings over intervals, beside a column such as "State"
     return all(fields[name] for name in ("start", "end", "fault")) and (
         fields["start"] != fields["end"] or len(table.names) <= 3
     )
+
+
+def _says_fault(table: Table, fields: dict[str, list[int]]) -> bool:
+    surest = "|".join(_HEADINGS["fault"][:3])
+    return any(re.fullmatch(surest, heading_key(table.names[column])) for column in fields["fault"])
 
 
 def log_lines(table: Table) -> list[tuple[int, dict[str, str]]]:
@@ -70,6 +90,11 @@ def log_lines(table: Table) -> list[tuple[int, dict[str, str]]]:
             f'{table.origin} has no column "{absent[0]}", but {listing(table.names, 8)}. '
             "A fault log has the columns recording,start,end,fault."
         )
+    if not _says_fault(table, fields):
+        table.notes.append(
+            f'Took "{table.names[fields["fault"][0]]}" in {table.origin} for the names of the faults. '
+            'To take another column, name that one "fault".'
+        )
     texts = {}
     for column in {column for columns in fields.values() for column in columns}:
         codes, distinct = encode(table.take(column))
@@ -78,6 +103,8 @@ def log_lines(table: Table) -> list[tuple[int, dict[str, str]]]:
     for row in range(table.length):
         line = {name: _joined([texts[column][row] for column in columns]) for name, columns in fields.items()}
         if _is_event(line, [cells[row] for cells in texts.values()], table.names, fields):
+            if CLOCK.fullmatch(line["end"]) and (day := _DAY_OF.match(line["start"])):
+                line["end"] = f"{day[1]} {line['end']}"
             lines.append((row, line))
     return lines
 
@@ -121,9 +148,11 @@ def _fields(table: Table) -> dict[str, list[int]]:
     dates = [column for column, key in enumerate(keys) if key in ("date", "datum")]
     fields = {}
     for name, patterns in _HEADINGS.items():
-        found = [c for pattern in patterns for c, key in enumerate(keys) if re.fullmatch(pattern, key)]
+        ranked = ([c for c, key in enumerate(keys) if re.fullmatch(pattern, key)] for pattern in patterns)
+        found = next(filter(None, ranked), [])
         fields[name] = sorted(found, key=lambda column: keys[column] != name)[:1]
-        clocks = [c for c in found if table.samples[c] and CLOCK.fullmatch(table.samples[c][0])]
+        beside = [c + 1 for c in found[:1] if keys[c + 1 : c + 2] and keys[c + 1] in _CLOCK_HEADINGS]
+        clocks = [c for c in found + beside if table.samples[c] and CLOCK.fullmatch(table.samples[c][0])]
         if name in ("start", "end") and clocks:
             days = [column for column in found if column not in clocks] or dates
             fields[name] = days[:1] + clocks[:1]

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from faultgraph.data.names import split_unit
 from faultgraph.data.recording import Recording
 
 _REGISTER = re.compile(
-    r"(?<![a-z])([kmg]?wh|[kmg]j|m3|m³|cum|meter)(?![a-z/])|total|cumul|energ|volum|count|zähler"
+    r"(?<![a-z])([kmg]?wh|[kmg]j|m3|m³|cum|meter)(?![a-z/])|total|cumul|energ|volum|count|zähler|"
+    r"menge|verbrauch|consum|run.?time|hours|stunden"
 )
 _LEVEL = re.compile(r"°|(?<![a-z])(temp\w*|t|deg[cf]?|press\w*|bar|k?pa|level)(?![a-z])|%|/[hs]\b")
 _FEWEST_RISES = 10
@@ -21,12 +23,16 @@ def cumulative_sensors(recordings: Sequence[Recording]) -> tuple[str, ...]:
 
 
 def to_rates(values: np.ndarray, columns: Sequence[int]) -> np.ndarray:
-    """`values` with those columns as the rise since the row before; NaN in row 0 and at a reset."""
+    """`values` with those columns as the rise since the row before; NaN in row 0 and at a reset.
+
+    The rise from 0 is NaN too: a meter that drops out reads 0, and then returns to its whole count.
+    """
     if not len(columns):
         return values
-    rises = np.diff(values[:, list(columns)], axis=0, prepend=np.nan)
+    counts = values[:, list(columns)]
+    rises = np.diff(counts, axis=0, prepend=np.nan)
     rates = values.astype(float)
-    rates[:, list(columns)] = np.where(rises >= 0, rises, np.nan)
+    rates[:, list(columns)] = np.where((rises == 0) | (rises > 0) & (rises < counts), rises, np.nan)
     return rates
 
 
@@ -36,7 +42,9 @@ def _counts_up(name: str, recordings: Sequence[Recording]) -> bool:
     for recording in recordings:
         if name not in recording.sensors:
             continue
-        description = f"{name} {recording.units.get(name, '')}".casefold()
+        bare, unit = split_unit(name)
+        unit = unit or recording.units.get(name, "")
+        description = f"{bare} {'tonnes' if unit == 't' else unit}".casefold()
         readings = recording.values[:, recording.sensors.index(name)]
         if _wavers(readings[:1000]) or _wavers(readings):
             return False
@@ -54,10 +62,11 @@ def _counts_up(name: str, recordings: Sequence[Recording]) -> bool:
 
 
 def _wavers(readings: np.ndarray) -> bool:
-    """Whether the readings fall other than as a reset does, which loses most of the count."""
+    """Whether the readings fall more often than resets, which lose most of the count, and a rare slip."""
     readings = readings[~np.isnan(readings)]
     falls = np.flatnonzero(readings[1:] < readings[:-1])
-    return bool((readings < 0).any() or (readings[falls + 1] > readings[falls] / 2).any())
+    slips = np.count_nonzero(readings[falls + 1] > readings[falls] / 2) + np.count_nonzero(readings < 0)
+    return bool(slips > (len(readings) >= 100) + len(readings) // 500)
 
 
 def _jolts(change: np.ndarray) -> int:

@@ -9,6 +9,7 @@ import pandas as pd
 
 _SYMBOL = (
     r"(?:[°º] ?[CFK]?|deg ?[CF]?|[CFK]|%(?: ?rh)?|ppm|rpm|psi[ag]?|m?bar[ag]?|[gl]pm|cfm|"
+    r"(?:in|mm|m) ?(?:H2O|Hg|WC|WS)|"
     r"btu|pct|min|sec|hr?|d|ft|lbs?|gal|in|t|1|-|[mμckMGh]?(?:Pa|Wh?|J|VAr?|V|A|Hz|Nm?|g|l|m|s))\^?[23]?"
 )
 _UNSEEN = re.compile(
@@ -30,7 +31,8 @@ def split_unit(name: str) -> tuple[str, str]:
 
 
 def is_unit(text: str) -> bool:
-    return bool(_UNIT.fullmatch(unicodedata.normalize("NFKC", text).strip("[]() ")))
+    bare = unicodedata.normalize("NFKC", text).strip("[]() ")
+    return bool(_UNIT.fullmatch(bare)) and bare.casefold() != "n/a"  # not newtons per ampere
 
 
 def heading_key(name: str) -> str:

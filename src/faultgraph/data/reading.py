@@ -54,10 +54,13 @@ def read_recordings(
     if not recordings:
         raise InputError(" ".join(["There are no recordings to read.", *passed_over[:3]]))
     _check_names(recordings)
-    if passed_over:
-        notes = tuple(f"Passed over another file: {reason}" for reason in passed_over)
-        recordings[0] = replace(recordings[0], notes=recordings[0].notes + notes)
-    return settle_states(recordings if log is None else apply_log(recordings, log, settings))
+    notes = [f"Passed over another file: {reason}" for reason in passed_over]
+    if log is not None:
+        recordings = apply_log(recordings, log, settings)
+        notes += log.notes
+    if notes:
+        recordings[0] = replace(recordings[0], notes=(*recordings[0].notes, *notes))
+    return settle_states(recordings)
 
 
 class _IsFaultLog(NoReadings):

@@ -26,8 +26,11 @@ def logged_readings(
     times = stamps[0].values
     if readings.tags is not None:
         by_tag = np.argsort(readings.tags, kind="stable")
-        _, *groups = np.split(by_tag, np.searchsorted(readings.tags[by_tag], range(len(readings.sensors))))
-        return _joined([timeline.order(times[group], readings.values[:, group]) for group in groups])
+        count = len(readings.sensors) // len(readings.values)
+        _, *groups = np.split(by_tag, np.searchsorted(readings.tags[by_tag], range(count)))
+        groups = [group[times[group] != NO_TIME] for group in groups]
+        ordered = [timeline.order(times[group], readings.values[:, group]) for group in groups]
+        return _joined([(own, column[None]) for own, values in ordered for column in values])
     if len(stamps) > 1:
         own_times = [stamps[roles.times.index(column - 1)].values for column in readings.columns]
         pairs = zip(own_times, readings.values, strict=True)
@@ -35,8 +38,11 @@ def logged_readings(
             [timeline.order(own[own != NO_TIME], column[None, own != NO_TIME]) for own, column in pairs]
         )
     times, whole = timeline.order(times if rows.all() else times[rows], keep_rows(readings.values, rows))
-    if _blank_means_unchanged(times[:_EVIDENCE_ROWS], whole[:, :_EVIDENCE_ROWS]):
-        return _joined([(times[~np.isnan(column)], column[None, ~np.isnan(column)]) for column in whole])
+    head = whole[:, :_EVIDENCE_ROWS]
+    held = _logged_seldom(head) | _blank_means_unchanged(times[:_EVIDENCE_ROWS], head)
+    if held.any():
+        logged = ~(np.isnan(whole) & held[:, None])
+        return _joined([(times[at], column[None, at]) for column, at in zip(whole, logged, strict=True)])
     return _joined([(times, whole)])
 
 
@@ -78,6 +84,13 @@ def _joined(series: list[Series]) -> tuple[Logged, np.ndarray | None]:
         return Logged((times,) * len(whole), tuple(whole), on_change=False), whole
     columns = tuple(blanked(values)[0] for _, values in series)
     return Logged(tuple(own for own, _ in series), columns, on_change=True), None
+
+
+def _logged_seldom(whole: np.ndarray) -> np.ndarray:
+    """The sensors that are logged less often than the others: their readings stand alone among blanks."""
+    filled = ~np.isnan(whole)
+    counts, neighbours = filled.sum(axis=1), (filled[:, 1:] & filled[:, :-1]).sum(axis=1)
+    return (counts >= 3) & (counts * 2 <= counts.max() + 1) & (neighbours * 20 <= counts)
 
 
 def _blank_means_unchanged(times: np.ndarray, whole: np.ndarray) -> bool:

@@ -37,6 +37,8 @@ class Timeline:
         rows = np.arange(len(times))
         if np.count_nonzero(times[1:] < times[:-1]) > np.count_nonzero(times[1:] > times[:-1]):
             rows, times = rows[::-1], times[::-1]
+        if self.local:
+            self._refuse_half_days(times)
         if self.local and self.zone:
             times = self._to_utc(times, values, rows)
         elif self.local:
@@ -70,7 +72,18 @@ class Timeline:
         if len(conflicts) > max(2, rows / 4):
             raise InputError(
                 f"{self.origin}: {len(conflicts):,} rows repeat a time with other readings, first "
-                f"{pd.Timestamp(conflicts[0])}. Export the times with seconds, and one run to a file."
+                f"{pd.Timestamp(conflicts[0])}. Export the times with seconds, and one run to a file. "
+                "If each row holds one sensor's reading, name the columns time, tag and value."
+            )
+
+    def _refuse_half_days(self, times: np.ndarray) -> None:
+        """A 12-hour clock without AM and PM would sort the afternoon into the night."""
+        hours = times // _HOUR % 24
+        falls = (hours[:-1] == 12) & (hours[1:] == 1) & (times[1:] // DAY == times[:-1] // DAY)
+        if falls.any() and 1 <= hours.min() <= hours.max() <= 12 and (np.diff(times) < 0).mean() < 0.2:
+            raise InputError(
+                f"{self.origin}: the time falls to 1 o'clock after {pd.Timestamp(times[falls.argmax()])}, "
+                "as on a 12-hour clock without AM and PM. Export the times with 24 hours."
             )
 
     def _refuse_hour_put_back(self, times: np.ndarray, values: np.ndarray, rows: np.ndarray) -> None:

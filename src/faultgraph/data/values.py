@@ -15,6 +15,7 @@ from faultgraph.data.recording import TEXT
 from faultgraph.data.tables import BAD, Numbers, Table, encode, parse_numbers
 from faultgraph.errors import InputError
 
+_OVERLOAD = 9e29  # loggers write 1e30, 9.9e37 or the largest float for no reading
 _LARGE = 100_000  # rows, from which freed memory is worth handing back at once
 
 
@@ -22,7 +23,7 @@ _LARGE = 100_000  # rows, from which freed memory is worth handing back at once
 class Readings:
     values: np.ndarray  # (column, row); a long table has one column
     sensors: list[str] = field(default_factory=list)
-    tags: np.ndarray | None = None  # of a long table: each row's sensor, or -1
+    tags: np.ndarray | None = None  # of a long table: each row's sensor (or device), or -1
     columns: list[int] = field(default_factory=list)  # of a wide table: where each sensor stood
     units: dict[str, str] = field(default_factory=dict)
     words: Counter[str] = field(default_factory=Counter)
@@ -58,8 +59,7 @@ def wide_readings(table: Table, roles: Roles, rows: np.ndarray | None, options: 
         for quality, owner in roles.quality.items():
             if owner in (None, column):
                 readings.bad_quality += _mark(target, bad[quality])
-        if options.missing:
-            _mark(target, np.isin(target, options.missing))
+        _mark(target, _stand_ins(target, options))
         readings.words += _among_data(numbers.words, target, rows)
         readings.sensors.append(name)
         readings.columns.append(column)
@@ -70,12 +70,13 @@ def wide_readings(table: Table, roles: Roles, rows: np.ndarray | None, options: 
 
 
 def long_readings(table: Table, roles: Roles, rows: np.ndarray | None, options: Options) -> Readings:
-    tags, names = _tags(table, roles, rows)
+    tags, names = _tags(table, roles.tags, rows)
     kept = choose([name for name in names if name], options, table)
     check_sensors(table.origin, len(kept))
-    (column,) = roles.sensors
-    numbers = parse_numbers(table.take(column), table, table.names[column])
+    numbers, *typed = (parse_numbers(table.take(c), table, table.names[c]) for c in roles.sensors)
     values = numbers.values
+    for other in typed:  # whole numbers and decimals in columns of their own
+        np.copyto(values, other.values, where=np.isnan(values))
     if numbers.switches:
         numbers.read_switches(among=~np.isin(tags, tags[np.isfinite(values)]))
     numeric = {names[tag] for tag in np.unique(tags[np.isfinite(values)])}
@@ -87,8 +88,8 @@ def long_readings(table: Table, roles: Roles, rows: np.ndarray | None, options: 
         values[None], list(sensors), tags, words=_among_data(numbers.words, values, tags >= 0)
     )
     for bad in bad_rows(table, list(roles.quality), options).values():
-        readings.bad_quality = _mark(values, bad & (tags >= 0))
-    _mark(values, np.isin(values, options.missing) | np.isnan(values))  # a logged blank ends a hold too
+        readings.bad_quality += _mark(values, bad & (tags >= 0))
+    _mark(values, _stand_ins(values, options) | np.isnan(values))  # a logged blank ends a hold too
     if roles.unit is not None:
         codes, units = encode(table.take(roles.unit))
         firsts = zip(*np.unique(tags, return_index=True), strict=True)
@@ -96,6 +97,16 @@ def long_readings(table: Table, roles: Roles, rows: np.ndarray | None, options: 
             readings.sensors[t]: units[codes[row]] for t, row in firsts if t >= 0 and units[codes[row]]
         }
     return readings
+
+
+def by_device(readings: Readings, table: Table, column: int, rows: np.ndarray) -> None:
+    """Make each device's share of a wide table's columns sensors of their own."""
+    tags, names = _tags(table, [column], rows)
+    devices = [name for name in names if name]
+    check_sensors(table.origin, len(devices) * len(readings.sensors))
+    readings.tags = np.array([devices.index(name) if name else -1 for name in names], np.int32)[tags]
+    readings.units = {f"{d} {name}": unit for d in devices for name, unit in readings.units.items()}
+    readings.sensors = [f"{device} {name}" for device in devices for name in readings.sensors]
 
 
 def keep_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -114,7 +125,14 @@ def blanked(values: np.ndarray) -> np.ndarray:
     return values
 
 
+def _stand_ins(values: np.ndarray, options: Options) -> np.ndarray:
+    huge = (values > _OVERLOAD) | (values < -_OVERLOAD)
+    return huge | np.isin(values, options.missing) if options.missing else huge
+
+
 def _mark(values: np.ndarray, bad: np.ndarray) -> int:
+    if not bad.any():
+        return 0
     count = np.count_nonzero(bad & np.isfinite(values))
     values[bad] = BAD
     return int(count)
@@ -142,14 +160,17 @@ def _check_one_quantity(table: Table, name: str, numbers: Numbers) -> None:
         )
 
 
-def _tags(table: Table, roles: Roles, rows: np.ndarray | None) -> tuple[np.ndarray, list[str]]:
+def _tags(table: Table, columns: list[int], rows: np.ndarray | None) -> tuple[np.ndarray, list[str]]:
     """A code for each row, and each code's sensor name; the name is empty for rows that hold no data."""
-    codes, names = encode(table.take(roles.tags[-1]))
+    codes, names = encode(table.take(columns[-1]))
+    if "" in names and (blank := codes == names.index("")).mean() > 0.5:  # printed once, over its rows
+        codes = codes[np.maximum.accumulate(np.where(blank, 0, np.arange(len(codes))))]
+    names = ["" if name.startswith("$RT_") else name for name in names]  # WinCC's marks of its own runtime
     if rows is not None:
         codes[~rows] = len(names)
         present = set(np.unique(codes).tolist())
         names = [name if code in present else "" for code, name in enumerate([*names, ""])]
-    for column in roles.tags[:-1]:
+    for column in columns[:-1]:
         prefix_codes, prefixes = encode(table.take(column))
         pairs, paired = np.unique(codes.astype(np.int64) * len(prefixes) + prefix_codes, return_inverse=True)
         parts = [(prefixes[pair % len(prefixes)], names[pair // len(prefixes)]) for pair in pairs]

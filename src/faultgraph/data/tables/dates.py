@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -34,13 +33,24 @@ _COMPACT = {  # 20260131T143000 and its shorter forms
     r"^((?:19|20)\d\d)(\d\d)(\d\d)[T _]?(\d\d)(\d\d)": r"\1-\2-\3 \4:\5",
     r"^((?:19|20)\d\d)(\d\d)(\d\d)": r"\1-\2-\3",
 }
+_LOCAL = {  # how some locales write the time of day
+    r"[\x{a0}\x{202f}]": " ",
+    r" (?:klo|kl\.?|at|um|à|@|г\.|р\.) (\d\d?[:.h]\d\d)": r" \1",
+    r"(?i:([ap])\. m\.)": r"\1m",
+    r"(\d)[时時](\d\d)分(\d\d)秒": r"\1:\2:\3",
+    r"(\d)(?:[时時]| ?h ?)(\d\d)分?$": r"\1:\2",
+    r"(\d[ T_]\d\d)-(\d\d)-(\d\d)$": r"\1:\2:\3",
+    r" (?:上午|午前|오전) ?([\d:]+)$": r" \1 AM",
+    r" (?:下午|午後|오후) ?([\d:]+)$": r" \1 PM",
+}
 _COMPACT_NUMBER = r"^(19|20)\d\d[01]\d[0-3]\d([0-2]\d[0-5]\d(\d\d)?)?$"
 _NUMBER = r"^-?\d+([.,]\d+)?([eE][-+]?\d+)?$"
 _SAMPLE_ROWS = 1_000
 _NUMERIC_DAY = re.compile(r"(\d{1,4})([-/.年]) ?(\d{1,2})[-/.月] ?(\d{1,4})")
 _OTHER_MONTHS = (
-    "januar jän janv ene gen|februar févr fév|mär märz mrz mars mrt|avr abr|mai maj mei mag|juni juin giu|"
-    "juli juil lug|août ago|set|okt oktober ott||dez dezember déc dic des"
+    "januar januari janvier jän janv ene gen|februar februari février févr fév|mär märz mrz mars maart mrt|"
+    "avril avr abr|mai maj mei mag|juni juin giu|juli juillet juil lug|augusti augustus août ago|"
+    "septembre set|okt oktober octobre ott|novembre|dez dezember décembre déc dic des"
 )
 
 
@@ -49,7 +59,7 @@ class AmbiguousDates(InputError):
 
 
 class _Months(parser.parserinfo):
-    MONTHS: ClassVar = [
+    MONTHS: list = [  # noqa: RUF012 (dateutil reads it from the class)
         (*english, *others.split())
         for english, others in zip(parser.parserinfo.MONTHS, _OTHER_MONTHS.split("|"), strict=True)
     ]
@@ -68,14 +78,8 @@ class Stamps:
     whole_days: np.ndarray | None = None  # the cells that hold a date alone
 
 
-def parse_times(
-    cells: Cells, place: Place, day_first: bool | None, clocks: Cells | None = None
-) -> Stamps | None:
-    """The times in a column, or in one of dates and one of `clocks`. None if its numbers are no dates."""
-    if clocks is not None:
-        days = pc.replace_substring_regex(_trimmed(cells), r"[ T]00:00(:00(\.0*)?)?$", "")
-        hours = pc.replace_substring_regex(_trimmed(clocks), r"^(1899|1900)\S+ ", "")  # a spreadsheet's day 0
-        cells = pc.binary_join_element_wise(days, hours, " ").chunks
+def parse_times(cells: Cells, place: Place, day_first: bool | None) -> Stamps | None:
+    """The times in a column. None if its numbers are no dates."""
     with suppress(pa.ArrowInvalid):
         if not any(pa.types.is_integer(piece.type) or pa.types.is_floating(piece.type) for piece in cells):
             return _from_iso(cells)
@@ -86,6 +90,9 @@ def parse_times(
         return _from_numbers(pc.replace_substring(numbers, ",", ".").cast(pa.float64()).to_numpy())
     for pattern, spelled in _COMPACT.items() if _count(sample, r"^\d{8}") else ():
         text = pc.replace_substring_regex(text, pattern, spelled)
+    if _count(sample, "|".join(_LOCAL)):
+        for pattern, spelled in _LOCAL.items():
+            text = pc.replace_substring_regex(text, pattern, spelled)
     return _from_text(text, place, day_first)
 
 

@@ -36,6 +36,11 @@ def read_delimited(path: Path, name: str, options: Options) -> Table:
         raise InputError(f"{path.name} is not text. Give it the ending of its format, such as .xlsx or .gz.")
     separator = _separator(lines)
     layout = find_layout(list(split_rows(lines, separator)), path.name)
+    if len(layout.names) == 1 and re.search(r"(.+[,;]){2}", layout.names[0]):
+        raise InputError(
+            f"{path.name} has each line in one quoted cell, as when a spreadsheet opened it with another "
+            "separator. Use the original export, or split the cells with Text to Columns."
+        )
     check_size(path.name, most_rows * len(layout.names) * 8)
 
     cells = [cell for sample in layout.samples for cell in sample[:8]]

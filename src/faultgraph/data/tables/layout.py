@@ -168,8 +168,8 @@ def _grouped(names: Row, groups: Row) -> Row:
     if _filled(groups) < 2 or len({*zip(over, names, strict=False)}) == len(counts):
         return names
     return [
-        f"{group} {name}".strip() if name and counts[name] > 1 else name
-        for group, name in zip(over, names, strict=False)
+        f"{group} {name}".strip() if name and counts[name] > 1 else name or own
+        for group, own, name in zip(over, groups + [""] * len(names), names, strict=False)
     ]
 
 

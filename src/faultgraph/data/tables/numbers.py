@@ -18,8 +18,10 @@ from faultgraph.errors import InputError
 # A word or a bad quality code. Unlike a blank, which is NaN, it ends the hold of a tag logged on change.
 BAD = np.inf
 
-_SWITCH = dict.fromkeys(["true", "on", "yes", "open", "running", "wahr", "ein", "ja"], 1.0)
-_SWITCH |= dict.fromkeys(["false", "off", "no", "closed", "stopped", "falsch", "aus", "nein"], 0.0)
+_ON = "true on yes open opened running run start active wahr ein an auf ja vrai marche til aan"
+_OFF = "false off no closed close stopped stop inactive falsch aus zu nein faux arrêt fra uit"
+_SWITCH = dict.fromkeys(_ON.split(), 1.0) | dict.fromkeys(_OFF.split(), 0.0)
+_WRAPPED = re.compile(r'^="(.*)"$|(.*?) ?\{ok\}$')  # a spreadsheet's forced text, and Niagara's status
 _PLAIN = {".": r"^-?\d+(\.\d+)?([eE][-+]?\d+)?$", ",": r"^-?\d+(,\d+)?([eE][-+]?\d+)?$", None: r"^-?\d+$"}
 
 
@@ -86,6 +88,7 @@ def _fill_plain(
 def _number(cell: str, mark: str | None, units: set[str]) -> float | None:
     """One cell's value: NaN for a blank, BAD for a word, and None if it reads two ways."""
     text = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-").strip("\0'")
+    text = _WRAPPED.sub(r"\1\2", text)
     found = NUMBER.match(text)
     unit = text[found.end() :].strip() if found else ""
     if not found or (unit and not is_unit(unit)):

@@ -27,6 +27,7 @@ _COMMA = re.compile(r"[-+−]?(?:[\d.' \xa0\u202f]*,\d+(?:[eE][-+]?\d+)?|\d{1,3}
 
 def is_value(cell: str) -> bool:
     """Whether a cell is a number, with or without a unit after it, or a time."""
+    cell = cell.removeprefix('="').removesuffix('"')
     return bool(NUMBER.fullmatch(cell.partition(" ")[0]) or DATE.fullmatch(cell) or CLOCK.fullmatch(cell))
 
 

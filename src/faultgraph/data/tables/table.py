@@ -39,6 +39,11 @@ class Table:
         """Hand a column over, once, so that its memory is freed when the taker is done."""
         return self.held.pop(column) if self.fetch is None else self.fetch(column)
 
+    def distinct(self, column: int) -> int:
+        """How many different cells a column has. It stays in the table."""
+        cells = self.held[column] if self.fetch is None else self.fetch(column)
+        return pc.count_distinct(as_strings(cells)).as_py()
+
     def room_for(self, count: int) -> np.ndarray:
         """A (count, row) array to fill with columns taken from left to right, after all others are taken."""
         if self.space is None:

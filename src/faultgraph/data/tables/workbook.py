@@ -52,6 +52,8 @@ def cell_text(cell: object) -> str:
 def _table(grid: list[list], name: str, origin: str, options: Options) -> Table:
     # A time at midnight comes as a date. Only a column of nothing but dates means whole days.
     timed = {column for row in grid for column, cell in enumerate(row) if isinstance(cell, dt.datetime)}
+    for column in timed:
+        _round_drift(grid, column)
     rows = [
         [
             f"{cell} 00:00:00" if type(cell) is dt.date and column in timed else cell_text(cell)
@@ -66,6 +68,14 @@ def _table(grid: list[list], name: str, origin: str, options: Options) -> Table:
     for column, piece in enumerate(columns_of(rows[layout.start :], len(layout.names))):
         table.held[column].append(piece)
     return table
+
+
+def _round_drift(grid: list[list], column: int) -> None:
+    """Times that were filled down drift by milliseconds, which the sheet does not show."""
+    rows = [row for row in grid if isinstance(row[column], dt.datetime)]
+    if all(abs(row[column].microsecond - 500_000) > 400_000 for row in rows):
+        for row in rows:
+            row[column] = (row[column] + dt.timedelta(seconds=0.5)).replace(microsecond=0)
 
 
 def _check_archive(path: Path) -> None:

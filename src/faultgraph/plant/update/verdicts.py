@@ -4,9 +4,7 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
-import pandas as pd
-
-from faultgraph.data import closest
+from faultgraph.data import closest, name_key, read_tallies
 from faultgraph.errors import InputError
 from faultgraph.plant.rules import derive_rules
 from faultgraph.plant.schema import Plant
@@ -15,26 +13,21 @@ Verdicts = Mapping[str, tuple[float, float]]
 
 
 def read_verdicts(path: str | Path, plant: Plant) -> Verdicts:
-    """From a CSV file with the columns `rule,matched,total`, as `generate` writes it."""
-    try:
-        table = pd.read_csv(
-            path, usecols=["rule", "matched", "total"], dtype={"rule": str, "matched": float, "total": float}
-        )
-    except ValueError:
-        raise InputError(
-            f"{path} is no table of verdicts. It needs the columns rule,matched,total, in UTF-8."
-        ) from None
-    known = [rule.name for rule in derive_rules(plant)]
-    verdicts = {
-        str(rule): (row.matched, row.total) for rule, row in table.groupby("rule").sum(min_count=1).iterrows()
-    }
+    """From a table with the columns `rule,matched,total`, as `generate` writes it. Lines of a rule add up."""
+    names = [rule.name for rule in derive_rules(plant)]
+    known = {name_key(name): name for name in names}
+    verdicts: dict[str, tuple[float, float]] = {}
+    for place, name, (matched, total) in read_tallies(path, "rule", ["matched", "total"]):
+        if (rule := name if name in names else known.get(name_key(name))) is None:
+            raise InputError(f'{place}: the plant has no rule "{name}".{closest(name, names)}')
+        if matched > total:
+            raise InputError(f"{place}: {matched} matched of {total}. It must be from 0 to the total.")
+        earlier = verdicts.get(rule, (0, 0))
+        verdicts[rule] = earlier[0] + matched, earlier[1] + total
     if not verdicts:
         raise InputError(
             f"{path} names no rule. Leave --verdicts out, or give the file that `generate` wrote."
         )
-    for name in sorted(verdicts.keys() - known):
-        raise InputError(f'{path}: the plant has no rule "{name}".{closest(name, known)}')
-    check_verdicts(verdicts)
     return verdicts
 
 
