@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import onnxscript.optimizer
 import torch
 from torch import Tensor, nn
 
@@ -82,6 +83,9 @@ def _trace(model: Model, inputs: dict[str, np.ndarray]) -> onnx.ModelProto:
             verbose=False,
         )
     assert program is not None
+    # ONNX Runtime cannot fold the exporter's casts of constants, and warns of each at every load.
+    onnxscript.optimizer.fold_constants(program.model)
+    onnxscript.optimizer.remove_unused_nodes(program.model)
     exported = program.model_proto
     graph = exported.graph
     for part in (graph, *graph.node, *graph.value_info, *graph.input, *graph.output, *graph.initializer):
