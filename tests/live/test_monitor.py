@@ -70,6 +70,12 @@ TROUBLES = {
     ),
     "times as text": lambda day: day.assign(time=day.time.dt.strftime("%Y-%m-%d %H:%M:%S")),
     "times since 1970": lambda day: day.assign(time=day.time.dt.as_unit("s").astype(int)),
+    "milliseconds as text": lambda day: day.assign(time=day.time.dt.as_unit("ms").astype(int).astype(str)),
+    "times with Z": lambda day: day.assign(time=day.time.dt.strftime("%Y-%m-%dT%H:%M:%S.000Z")),
+    "times with UTC": lambda day: day.assign(time=day.time.dt.strftime("%Y-%m-%d %H:%M:%S UTC")),
+    "another name for the time": lambda day: day.drop(range(73, 80)).rename(columns={"time": "Date Time"}),
+    "numbers as text": lambda day: with_holes(day).astype({"flow": str, "back": str}).fillna({"flow": "N/A"}),
+    "other columns": lambda day: day.assign(site="north", spare=1.5),
     "times in the index": lambda day: day.set_index("time"),
     "no times": lambda day: day.drop(columns="time"),
     "a count": lambda day: day.assign(time=day.index + 1),
@@ -87,6 +93,21 @@ def test_a_model_without_a_step_takes_it_from_the_rows(rig):
     assert untimed.fitted.card.step is None
     for trouble in "no times", "short gaps", "breaks", "jitter":
         assert_as_diagnose(rig, untimed, TROUBLES[trouble](rig.day()), sizes=(3, 40))
+
+
+@pytest.mark.parametrize("step", ["10s", "2min", "1h"])
+def test_rows_on_another_step_are_remarked_on(rig, diagnoser, step):
+    monitor, day = Monitor(diagnoser), rig.day()[:40]
+    times = pd.date_range("2026-01-04", periods=len(day), freq=step)
+    (note,) = monitor.feed(day.assign(time=times)).notes
+    assert f"Rows are {step} apart, and the model expects 1min." in note
+    assert monitor.feed(day.assign(time=day.time + pd.Timedelta(days=9))).notes == ()
+
+
+def test_rows_without_times_are_warned_of_once(rig, diagnoser):
+    monitor, day = Monitor(diagnoser), rig.day().drop(columns="time")
+    assert "sent twice are taken twice" in monitor.feed(day[:5]).notes[0]
+    assert monitor.feed(day[5:]).notes == ()
 
 
 def test_networks_and_rules_give_the_answers_of_diagnose(rig, plant_diagnoser, episodes):

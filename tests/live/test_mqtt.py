@@ -70,7 +70,8 @@ def broker(tmp_path, eventually):
 
 
 def test_rows_come_and_alarms_go_across_outages(rig, diagnoser, serving, broker, eventually, tmp_path):
-    rows, whole = rig.rows(rig.day()), diagnoser.diagnose(rig.day())
+    day = rig.frame(("normal", 40), ("leak", 60), ("normal", 100), ("drift", 50)).drop(columns="label")
+    rows, whole = rig.rows(day), diagnoser.diagnose(day)
     client = serving(state=tmp_path / "state")
     with closing(Bridge(client.intake, broker.url)):  # before the broker is up
         with broker.running(), broker.listening() as heard:
@@ -82,14 +83,15 @@ def test_rows_come_and_alarms_go_across_outages(rig, diagnoser, serving, broker,
         (notes_topic, notes), (alarm_topic, raised) = heard
         assert (notes_topic, "not JSON" in notes[0]) == ("site/east/b/notes", True)
         assert (alarm_topic, raised["fault"], raised["open"]) == ("site/east/a/alarms", "leak", True)
+        assert client.post(f"/alarms/{raised['id']}/acknowledge").json()["start"] == raised["start"]
 
-        client.post("/streams/a/rows", json=rows[80:150])  # the leak ends while the broker is down
+        client.post("/streams/a/rows", json=rows[80:200])  # the leak ends while the broker is down
         with broker.running(), broker.listening() as heard:
             eventually(lambda: any(not alarm["open"] for _, alarm in heard))
     client.stop()
 
     with broker.running(), broker.listening() as heard:
-        broker.publish("a", json.dumps(rows[150:]))  # while the service is down
+        broker.publish("a", json.dumps(rows[200:]))  # while the service is down
         client = serving(state=tmp_path / "state")
         with closing(Bridge(client.intake, broker.url)):
             eventually(lambda: any(alarm["fault"] == "drift" for _, alarm in heard))

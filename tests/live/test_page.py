@@ -54,10 +54,12 @@ def test_an_operator_follows_judges_and_downloads(rig, serving, visit):
     expect(page.locator("h1")).to_have_text("1 open alarm")
     standing.get_by_role("button", name="Confirm").click()
     expect(standing.locator(".standing")).to_have_text("Confirmed")
+    expect(page.locator(".stream .aside").first).to_have_text("An alarm ended, not acknowledged")
     earlier.locator("summary").click()
     earlier.get_by_label("The true fault").fill(MARKUP)
     earlier.get_by_role("button", name="Correct").click()
     expect(earlier.locator(".standing")).to_have_text(f"Corrected to {MARKUP}")
+    expect(page.locator(".stream .aside").first).to_be_hidden()
     with page.expect_download() as download:
         page.get_by_role("link", name="Fault log").click()
     assert list(pd.read_csv(Path(download.value.path())).fault) == [MARKUP, "drift"]

@@ -145,15 +145,18 @@ def test_the_state_of_another_model_stride_or_format_is_refused_and_kept(rig, di
 def test_verdicts_and_kept_rows_download_as_training_data(rig, serving, tmp_path, timed):
     client, day = serving(keep_rows=150), rig.day() if timed else rig.day().drop(columns="time")
     client.post("/streams/boiler house/rows", json=rig.rows(day))
-    leak, drift = client.get("/alarms").json()
+    client.post("/streams/new/rows", json=rig.rows(day[:3]))
+    client.post("/streams/slow/rows", json=rig.rows(rig.day()[:40:2]))
+    leak, drift = client.get("/streams/boiler house/alarms").json()
     judged = client.post(f"/alarms/{leak['id']}/verdict", json={"fault": "=burst", "component": "P1"}).json()
     assert judged["acknowledged"]
     assert client.post("/alarms/99/acknowledge").status_code == 404
-    assert client.get("/alarms?open=true").json() == [drift]
+    assert client.get("/alarms?open=true").json()[0] == drift
     assert len(client.get("/streams/boiler house/windows").json()) == 15
 
     zipfile.ZipFile(io.BytesIO(client.get("/recordings.zip").content)).extractall(tmp_path)
     assert (tmp_path / "events.csv").read_bytes() == client.get("/events.csv").content
+    assert {path.name for path in (tmp_path / "set_aside").iterdir()} == {"new.csv", "slow.csv"}
     (recording,) = read_recordings(tmp_path / "recordings", tmp_path / "events.csv")
     np.testing.assert_array_equal(recording.values, day[list(recording.sensors)][60:])
     burst, unjudged = recording.events

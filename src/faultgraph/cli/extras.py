@@ -9,4 +9,6 @@ def require(extra: str, *modules: str) -> None:
     """Say which extra to install if one of its modules is absent."""
     for module in modules:
         if find_spec(module) is None:
-            raise FaultgraphError(f"This needs {module}. Install it with: pip install 'faultgraph[{extra}]'")
+            raise FaultgraphError(
+                f'This needs {module}. In the folder of faultgraph\'s source, run: pip install ".[{extra}]"'
+            )

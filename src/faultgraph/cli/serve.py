@@ -1,5 +1,6 @@
 """`faultgraph serve`."""
 
+import gc
 import logging
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -108,4 +109,5 @@ def serve(
         console.out.print(f"Serving {model} at {address_of(listener)} until Ctrl+C.")
         if state is None:
             console.out.print("Nothing is kept when it stops. --state DIR keeps rows, alarms and verdicts.")
+        gc.freeze()  # or each full collection walks all that torch imported, and holds up every stream
         server.run([listener])

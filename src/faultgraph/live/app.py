@@ -145,7 +145,7 @@ def _overview(intake: Intake, stale_after_s: float | None) -> APIRouter:
     @routes.get("/model")
     def model() -> Line:
         """What the model reads and tells, and the drawing of its plant."""
-        return card.model_dump(include={"sensors", "units", "states", "window"}) | {
+        return card.model_dump(include={"sensors", "units", "meters", "states", "window"}) | {
             "step_s": card.step_s,
             "stride": service.stride,
             "colours": state_colours(card.states),

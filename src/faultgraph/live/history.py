@@ -31,28 +31,38 @@ def recording_of(service: Service, name: str, newest: int | None = None) -> Reco
 
 def write_fault_log(service: Service, folder: Path) -> Path:
     with service.locked() as store:
-        names = [name for name in sorted(service.watched) if store.verdicts(name)]
+        names = [
+            name for name in sorted(service.watched) if store.verdicts(name) and _trainable(service, name)
+        ]
     lines = [line for name in names for line in _labelled(service, name)[1]]
     write_table(pd.DataFrame(lines, columns=_LOG_COLUMNS), folder / LOG_NAME)
     return folder / LOG_NAME
 
 
 def write_archive(service: Service, folder: Path) -> Path:
-    """A ZIP archive of `recordings/*.csv` and their fault log, made with one stream in memory at a time."""
+    """A ZIP archive of `recordings/*.csv` and their fault log, made with one stream in memory at a time.
+
+    Streams that `train` would refuse go to `set_aside/`, so that they do not hold up the others.
+    """
     with service.locked():
-        names = sorted(service.watched)
+        streams = {name: _trainable(service, name) for name in sorted(service.watched)}
     path, lines = folder / "recordings.zip", []
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name in names:
+        for name, trainable in streams.items():
             recording, own = _labelled(service, name)
             write_recordings([recording], folder)
-            member = Path("recordings", f"{name}.csv")
-            archive.write(folder / member, member)
-            (folder / member).unlink()
-            lines += own
+            written = folder / "recordings" / f"{name}.csv"
+            archive.write(written, Path("recordings" if trainable else "set_aside", written.name))
+            written.unlink()
+            lines += own if trainable else []
         write_table(pd.DataFrame(lines, columns=_LOG_COLUMNS), folder / LOG_NAME)
         archive.write(folder / LOG_NAME, LOG_NAME)
     return path
+
+
+def _trainable(service: Service, name: str) -> bool:
+    """Whether the stream has filled a window, and keeps to the model's step."""
+    return bool(service.watched[name].timeline) and not service.stream(name).notes
 
 
 def _labelled(service: Service, name: str) -> tuple[Recording, list[tuple]]:

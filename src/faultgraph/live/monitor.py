@@ -22,7 +22,7 @@ class Update:
 
     windows: pd.DataFrame  # those that the rows completed
     alarms: pd.DataFrame  # those that ended, and the one that stands; an alarm keeps its `start`
-    notes: tuple[str, ...]  # what was left out, a sentence each
+    notes: tuple[str, ...]  # what was left out or should be mended, a sentence each
 
 
 class Monitor:
@@ -50,7 +50,7 @@ class Monitor:
                 found.windows, columns=["recording", "start", "end", "fault", "confidence", *states]
             ),
             pd.DataFrame(found.alarms, columns=list(ALARM_COLUMNS)),
-            (*new.notes, *(late if len(old.times) else [])),
+            (*new.notes, *own.notes, *(late if len(old.times) else [])),
         )
 
     @property

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,16 +12,16 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from faultgraph.data import MAX_SENSORS, Recording, closest, conform, name_key
-from faultgraph.data.names import listing
-from faultgraph.data.tables import parse_times
+from faultgraph.data import MAX_SENSORS, Recording, closest, conform
+from faultgraph.data.names import heading_key, listing
 from faultgraph.diagnosis.alarms import Moment
 from faultgraph.errors import InputError
 
-_TIME_KEYS = ("time", "timestamp")
-_LARGEST_COUNT = 3.2e8  # a larger number is a time since 1970, as it is in a file
+_TIME_KEYS = ("time", "timestamp", "datetime", "ts", "date")  # the first that a row has counts
+_EPOCH_S = 3.2e8, 4.1e9  # 1980 to 2100, as in a file; a smaller number is a count
+_NUMBER = re.compile(r"-?\d+(\.\d*)?([eE][-+]?\d+)?")
+_NO_READING = {"", "null", "none", "na", "n/a", "#n/a"}
 _SECOND = 10**9
 
 
@@ -102,7 +103,8 @@ def _keys(row: Any) -> tuple[str, ...]:
 @lru_cache(maxsize=32)
 def _layout(keys: tuple[str, ...], sensors: tuple[str, ...]) -> _Layout:
     """Match a row's names to the model's sensors as a file's columns are matched."""
-    time = next((key for key in keys if name_key(str(key)) in _TIME_KEYS and key not in sensors), None)
+    headings = {heading_key(str(key)): key for key in reversed(keys) if key not in sensors}
+    time = next((headings[name] for name in _TIME_KEYS if name in headings), None)
     places = Recording("It", tuple(map(str, keys)), np.arange(len(keys), dtype=float)[None])
     try:
         (found,) = conform(places, sensors, None, allow_missing=True).values
@@ -121,24 +123,44 @@ def _layout(keys: tuple[str, ...], sensors: tuple[str, ...]) -> _Layout:
 
 def _time(cell: Any) -> tuple[Clock, int]:
     with suppress(ValueError, OverflowError):
-        if isinstance(cell, Real) and not isinstance(cell, bool):
-            if abs(float(cell)) <= _LARGEST_COUNT:
-                return Clock("a count"), round(float(cell) * _SECOND)
-            if math.isfinite(cell) and (stamps := parse_times([pa.array([float(cell)])], str, None)):
-                return Clock("a time without a zone"), int(stamps.values[0])
-        moment = dt.datetime.fromisoformat(cell.strip()) if isinstance(cell, str) else cell
+        moment = cell
+        if isinstance(cell, str):
+            text = cell.strip().upper()
+            moment = float(text) if _NUMBER.fullmatch(text) else _from_iso(text)
         if isinstance(moment, dt.datetime) and moment is not pd.NaT:
             offset, nanoseconds = moment.utcoffset(), pd.Timestamp(moment).value
             if offset is None:
                 return Clock("a time without a zone"), nanoseconds
             return Clock("a time with a zone", offset.total_seconds()), nanoseconds
-    raise InputError(f"Its time {listing([cell])} is no time. Write it as 2026-01-31T14:30:00+01:00.")
+        if isinstance(moment, Real) and not isinstance(moment, bool):
+            return _from_number(float(moment))
+    raise InputError(
+        f"Its time {listing([cell])} is no time. Write it as 2026-01-31T14:30:00+01:00, or in seconds "
+        "since 1970."
+    )
+
+
+def _from_iso(text: str) -> dt.datetime:
+    """Also as Java and Go print it: with the zone's name after the offset."""
+    return dt.datetime.fromisoformat(re.sub(r"\[.*\]$|(?<=[+-]\d{4}) [A-Z]+$", "", text).replace(" UTC", "Z"))
+
+
+def _from_number(number: float) -> tuple[Clock, int]:
+    if abs(number) <= _EPOCH_S[0]:
+        return Clock("a count"), round(number * _SECOND)
+    for per_second in 1, 1e3, 1e6, 1e9:
+        if _EPOCH_S[0] < number / per_second < _EPOCH_S[1]:
+            return Clock("a time without a zone"), round(number * (1e6 / per_second)) * 1000
+    raise ValueError(number)
 
 
 def _reading(sensor: str, cell: Any) -> float:
     try:
         return float(cell)
     except (TypeError, ValueError, OverflowError):
-        if cell is None or cell is pd.NA or cell == "":
+        if cell is None or cell is pd.NA or (isinstance(cell, str) and cell.strip().lower() in _NO_READING):
             return math.nan
-    raise InputError(f'"{sensor}" is {listing([cell])}, which is no number. Send null for a missing reading.')
+    raise InputError(
+        f'"{sensor}" is {listing([cell])}, which is no number. Send one such as 1.5, 1 or 0 for on and off, '
+        "or null for a missing reading."
+    )

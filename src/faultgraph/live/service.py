@@ -173,12 +173,11 @@ class Service:
     def _receipt(self, stream: Stream, new: Batch, old: Batch) -> Receipt:
         rows = zip(old.times.tolist(), old.values, strict=True)
         late = sum(not self.store.has_row(stream.name, *row) for row in rows)
-        notes = list(new.notes)
+        notes = [*new.notes, *stream.notes]
         if late:
             newest = f", {old.clock.moment(stream.newest or 0)}" if old.clock.timed else ""
-            notes.append(
-                f"Left out {counted(late, 'late row')}: answers are final up to the stream's newest row{newest}."
-            )
+            final = f"answers are final up to the stream's newest row{newest}"
+            notes.append(f"Left out {counted(late, 'late row')}: {final}.")
         return Receipt(len(new.times), len(old.times) - late, late, notes)
 
     def _checkpoint(self, watched: Watched) -> None:

@@ -19,19 +19,22 @@ class Status:
     name: str
     state: State
     fault: str | None  # of the open alarm, which a stale stream can have too
+    missed: bool  # the last alarm to end is not acknowledged
     silent_s: float  # since its last new row came
     rows: int  # taken in all
     failed_sensors: tuple[str, ...]
     timeline: list[str]  # the answers of its latest windows
+    notes: list[str]  # what its sender should mend
 
 
 def statuses(service: Service, stale_after_s: float | None = None) -> list[Status]:
     """By default a stream is stale after a silence that would be a break in time."""
-    with service.locked():
-        return [_status(watched, stale_after_s) for _, watched in sorted(service.watched.items())]
+    with service.locked() as store:
+        streams = sorted(service.watched.items())
+        return [_status(watched, store.missed(name), stale_after_s) for name, watched in streams]
 
 
-def _status(watched: Watched, stale_after_s: float | None) -> Status:
+def _status(watched: Watched, missed: bool, stale_after_s: float | None) -> Status:
     stream, silent_s = watched.stream, time.time() - watched.heard
     step_s = stream.grid.step / 1e9 if stream.grid.step else _UNTIMED_STEP_S
     alarm = stream.tracker.open
@@ -46,7 +49,14 @@ def _status(watched: Watched, stale_after_s: float | None) -> Status:
         state = "no_data"
     else:
         state = "normal" if watched.timeline[-1] == NORMAL else "suspect"
-    fault = alarm.fault if alarm else None
     return Status(
-        stream.name, state, fault, round(silent_s, 1), stream.taken, stream.failed, [*watched.timeline]
+        name=stream.name,
+        state=state,
+        fault=alarm.fault if alarm else None,
+        missed=missed,
+        silent_s=round(silent_s, 1),
+        rows=stream.taken,
+        failed_sensors=stream.failed,
+        timeline=[*watched.timeline],
+        notes=stream.notes,
     )

@@ -133,7 +133,9 @@ class Store:
             (_tick(alarm["end"]), alarm["open"], as_json(alarm), *place),
         )
         if announce and (not before or any(json.loads(before)[key] != alarm[key] for key in _NEWS)):
-            self.db.execute("INSERT INTO outbox (stream, line) VALUES (?, ?)", (place[0], as_json(alarm)))
+            number = self._one("SELECT id FROM alarms WHERE stream = ? AND first = ?", *place)
+            message = as_json(alarm | {"id": number})
+            self.db.execute("INSERT INTO outbox (stream, line) VALUES (?, ?)", (place[0], message))
         return not before
 
     def alarms(self, newest: int | None = None, **equal: Any) -> list[Record]:
@@ -149,6 +151,11 @@ class Store:
         )
         names = [column[0] for column in found.description[1:]]
         return [json.loads(line) | dict(zip(names, rest, strict=True)) for line, *rest in found][::-1]
+
+    def missed(self, name: str) -> bool:
+        """Whether the last of a stream's alarms to end has not been acknowledged."""
+        query = "SELECT acknowledged IS NULL FROM alarms WHERE stream = ? AND NOT open ORDER BY first DESC"
+        return bool(self._one(f"{query} LIMIT 1", name))
 
     def acknowledge(self, alarm: int, when: str) -> None:
         self.db.execute(

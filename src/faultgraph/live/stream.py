@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.data import to_rates
+from faultgraph.data.names import spell_step
+from faultgraph.data.sampling import JITTER
 from faultgraph.diagnosis import AlarmTracker, Model
 from faultgraph.diagnosis.alarms import Moment
 from faultgraph.errors import InputError
@@ -17,6 +19,7 @@ from faultgraph.live.rows import Batch, Clock, parse_rows
 Record = dict[str, Any]  # one line of windows.csv or alarms.csv
 
 _FARTHEST_AHEAD = pd.Timedelta(days=365).value
+_OFF_STEP_ROWS = 8  # so many in a row are no longer rows that went missing
 
 
 class Due(NamedTuple):
@@ -43,6 +46,8 @@ class Stream:
     unbroken: int = 0  # rows on the step since the last break
     explained: tuple[tuple, Record] | None = None  # an alarm's line, and what its explanation rests on
     failed: tuple[str, ...] = ()  # the sensors that were dead or frozen in the last window
+    interval: int = 0  # between the last two rows
+    off_step: int = 0  # rows in a row that did not come one step after the row before
 
     @classmethod
     def new(cls, name: str, model: Model, stride: int) -> Self:
@@ -56,11 +61,22 @@ class Stream:
         """Whether no window is complete since the start or the last break."""
         return self.unbroken < len(self.ticks)
 
+    @property
+    def notes(self) -> list[str]:
+        """What the sender should mend. `diagnose` refuses a file with such rows."""
+        if self.off_step < _OFF_STEP_ROWS:
+            return []
+        own, wanted = (spell_step(pd.Timedelta(step or 0, "ns")) for step in (self.interval, self.grid.step))
+        return [f"Rows are {own} apart, and the model expects {wanted}. Send a row every {wanted}."]
+
     def sort_out(self, rows: Any, model: Model) -> tuple[Batch, Batch]:
         """The rows that are newer than all before them, and the others. Nothing is taken yet."""
         batch = parse_rows(rows, model.card.sensors, self.clock)
         if batch.clock.kind == "no time":
             batch = replace(batch, times=batch.times + self.taken)
+            if len(batch.times) and not self.taken:
+                note = 'The rows have no "time", so rows sent twice are taken twice. A rising count will do.'
+                batch = replace(batch, notes=(*batch.notes, note))
         if batch.clock.timed and len(batch.times):
             self._check_ahead(batch)
         new = np.ones(len(batch.times), bool) if self.newest is None else batch.times > self.newest
@@ -80,6 +96,9 @@ class Stream:
                     yield Due(self, start, end, span, after_break=self.unbroken == card.window)
             if clock.timed and self.grid.tick is None:
                 self.unbroken = 0
+            if clock.timed and self.newest is not None and (step := self.grid.step):
+                self.interval = time - self.newest
+                self.off_step = self.off_step + 1 if abs(self.interval - step) > JITTER * step else 0
             self.newest, self.taken = time, self.taken + 1
 
     def _append(self, row: Row) -> None:

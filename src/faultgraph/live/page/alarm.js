@@ -45,7 +45,8 @@ export function fillAlarm(card, alarm, rows, model) {
   $(".swatch", card).style.background = colour;
   say($(".what", card), alarm.fault === "unknown" ? "A fault unlike any known one" : title);
   say($(".when", card), `${during} · ${Math.min(Math.round(100 * alarm.confidence), 99)}% sure`);
-  say($(".why", card), `${alarm.explanation.replace(`${title}: `, "")}.`);
+  const findings = alarm.explanation.replace(`${title}: `, "").split(SEPARATOR);
+  showEach($(".why", card), findings, String, (finding) => element("li", {}, finding), () => {});
   pill($(".standing", card), ...standing(alarm));
   $(".acknowledge", card).hidden = Boolean(alarm.acknowledged);
   $(".confirm", card).hidden = RESERVED.includes(alarm.fault);
@@ -62,8 +63,17 @@ function standing({ fault, component, acknowledged, verdict, verdict_component: 
   return [open ? "alarm" : "suspect", "Not acknowledged"];
 }
 
+/** A cumulative meter is shown as the model reads it: by its rise since the row before. */
+function rises(counts) {
+  return counts.map((now, row) => {
+    const before = counts[row - 1] ?? null;
+    return now === null || before === null || now < before ? null : now - before;
+  });
+}
+
 function fillTrace(figure, sensor, rows, alarm, model) {
-  const readings = rows.map((row) => row[sensor]);
+  const logged = rows.map((row) => row[sensor]);
+  const readings = model.meters.includes(sensor) ? rises(logged) : logged;
   const known = readings.filter((reading) => reading !== null);
   const low = Math.min(...known), high = Math.max(...known);
   const x = (row) => (100 * row) / (rows.length - 1);
@@ -74,7 +84,7 @@ function fillTrace(figure, sensor, rows, alarm, model) {
   const last = alarm.open ? rows.length - 1 : rows.findLastIndex((row) => tick(row.time) <= tick(alarm.end));
   const amount = (reading) => (reading === null ? "no reading" : String(Number(reading.toPrecision(4))));
   const unit = Object.hasOwn(model.units, sensor) && readings.at(-1) !== null ? model.units[sensor] : "";
-  say($("b", figure), sensor);
+  say($("b", figure), model.meters.includes(sensor) ? `${sensor}, rise` : sensor);
   say($("span", figure), `${amount(readings.at(-1))} ${unit}`);
   $("svg", figure).ariaLabel = `The latest readings of ${sensor}`;
   $("path", figure).setAttribute("d", course.join(""));

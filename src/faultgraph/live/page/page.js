@@ -17,7 +17,7 @@ async function refresh() {
   try {
     model ??= await loadModel();
     const [streams, open] = await Promise.all([ask("streams"), ask("alarms?open=true")]);
-    const rank = (stream) => (stream.fault ? 0 : Object.keys(STATES).indexOf(stream.state));
+    const rank = (stream) => (stream.fault ? 0 : Object.keys(STATES).indexOf(stream.state) - stream.missed / 2);
     streams.sort((one, other) => rank(one) - rank(other));
     // Until a stream is chosen the page follows the most urgent one, but never away from a form in use.
     const held = chosenName() ?? (document.activeElement.closest("#detail") && $("#name").textContent);
@@ -61,10 +61,11 @@ function showContact(connected) {
   if (connected) return;
   const age = lastContact ? ` What is shown is from ${lastContact.toLocaleTimeString()}.` : "";
   say($("#offline"), `The service does not answer.${age} Trying again.`);
-  showHeadline("No connection", "");
+  showHeadline("No connection", "", "doubt");
 }
 
-function showHeadline(headline, tally) {
+function showHeadline(headline, tally, mood) {
+  $("header").dataset.mood = mood;
   say($("#headline"), headline);
   say($("#tally"), tally);
   document.title = `${headline} · faultgraph`;
@@ -76,9 +77,13 @@ function showOverview(streams, open, chosen) {
   const tally = present.map((state) => `${number(state)} ${state === "alarm" ? "in alarm" : STATES[state].toLowerCase()}`);
   const unseen = new Set(open.filter((alarm) => !alarm.acknowledged).map((alarm) => alarm.recording));
   let headline = present.length === 1 && present[0] === "normal" ? "All is normal" : "No open alarm";
+  const missed = streams.filter((stream) => stream.missed).length;
+  if (missed) headline = `${count(missed, "alarm")} ended, not acknowledged`;
   if (number("stale")) headline = `${count(number("stale"), "stream")} fell silent`;
   if (open.length) headline = count(open.length, "open alarm") + (unseen.size ? `, ${unseen.size} not acknowledged` : "");
-  showHeadline(chosen ? headline : "Waiting for rows", chosen ? `${count(streams.length, "stream")}: ${tally.join(", ")}` : "");
+  const mood = unseen.size ? "alarm" : number("stale") || number("no_data") ? "doubt" : "calm";
+  if (chosen) showHeadline(headline, `${count(streams.length, "stream")}: ${tally.join(", ")}`, mood);
+  else showHeadline("Waiting for rows", "", mood);
   $("#empty").hidden = Boolean(chosen);
   $("main").hidden = !chosen;
   const wanted = $("#filter").value.toLowerCase();
@@ -89,7 +94,16 @@ function showOverview(streams, open, chosen) {
     tile.ariaCurrent = stream === chosen;
     pill($(".pill", tile), alarmed && !unseen.has(stream.name) ? "seen" : stream.state, alarmed ? stream.fault : STATES[stream.state]);
     fillStrip($(".strip", tile), stream);
+    say($(".aside", tile), asideOn(stream));
   });
+}
+
+/** The most urgent thing that a stream's state does not tell. */
+function asideOn({ state, fault, missed, notes, failed_sensors: failed }) {
+  if (fault && state !== "alarm") return `Open alarm: ${fault}`;
+  if (missed) return "An alarm ended, not acknowledged";
+  if (notes.length) return "Its rows are off the model's step";
+  return failed.length ? `${count(failed.length, "sensor")} dead or frozen` : "";
 }
 
 function makeTile({ name }) {
@@ -119,6 +133,7 @@ function showStream(stream, windows, alarms, rows) {
   }
   $("#past").hidden = !closed.length;
   const suspects = open.flatMap(suspectsOf);
+  say($("#suspect"), suspects.length ? `Suspect: ${suspects.join(", ")}` : "");
   for (const part of drawnParts()) part.classList.toggle("lit", suspects.includes(part.dataset.component));
 }
 
@@ -129,14 +144,14 @@ function suspectsOf(alarm) {
   return component ? [component] : sensorsOf(alarm, model);
 }
 
-function remarkOn({ state, silent_s: silence, failed_sensors: failed }) {
+function remarkOn({ state, silent_s: silence, failed_sensors: failed, notes }) {
   const ofState = {
     stale: `No row has come for ${duration(silence)}, so nothing is known of the plant now.`,
     waiting: `The next answer needs ${count(model.window, "row")} without a break in time.`,
     no_data: "Too many sensors are dead or frozen for an answer.",
     suspect: "The latest window is not normal. If that lasts, an alarm is raised.",
   };
-  return [ofState[state], failed.length && `Dead or frozen: ${failed.join(", ")}.`].filter(Boolean).join(" ");
+  return [ofState[state], ...notes, failed.length && `Dead or frozen: ${failed.join(", ")}.`].filter(Boolean).join(" ");
 }
 
 function showTimeline(stream, windows) {
