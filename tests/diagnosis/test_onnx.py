@@ -77,3 +77,8 @@ def test_a_file_that_answers_otherwise_is_not_written(diagnoser, tmp_path, monke
     with pytest.raises(fg.FaultgraphError, match="was not written"):
         export_onnx(model, path)
     assert path.read_text() == "the export before"
+
+
+def test_a_model_without_faults_is_refused(loop_history, tmp_path):
+    with pytest.raises(fg.InputError, match="learned no fault"):
+        export_onnx(fg.Diagnoser(window=10).fit(loop_history[::3]).fitted, tmp_path / "loop.onnx")

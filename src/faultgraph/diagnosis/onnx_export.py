@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from faultgraph.data import replacing
 from faultgraph.diagnosis.model import Model
-from faultgraph.errors import FaultgraphError
+from faultgraph.errors import FaultgraphError, InputError
 
 TOLERANCE = 1e-3  # on a probability
 _TRIAL_WINDOWS = 48
@@ -35,6 +35,11 @@ class _Portable(nn.Module):
 
 def export_onnx(model: Model, path: str | Path) -> float:
     """Write the file if ONNX Runtime answers as the model does, and return the largest difference."""
+    if len(model.card.states) == 1:
+        raise InputError(
+            "The model has learned no fault, so its file would call everything normal. Train it with "
+            "--events or --label, or use `faultgraph serve`, which also tells `unknown`."
+        )
     readings = _trial_readings(model)
     inputs = onnx_inputs(model, readings)
     exported = _trace(model, inputs)
