@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from faultgraph import InputError
+from faultgraph import InputError, read_recordings
 from faultgraph.data.recording import Logged
 from faultgraph.data.sampling import on_grid
 from faultgraph.live import Monitor, answering
@@ -73,7 +73,8 @@ TROUBLES = {
     "milliseconds as text": lambda day: day.assign(time=day.time.dt.as_unit("ms").astype(int).astype(str)),
     "times with Z": lambda day: day.assign(time=day.time.dt.strftime("%Y-%m-%dT%H:%M:%S.000Z")),
     "times with UTC": lambda day: day.assign(time=day.time.dt.strftime("%Y-%m-%d %H:%M:%S UTC")),
-    "another name for the time": lambda day: day.drop(range(73, 80)).rename(columns={"time": "Date Time"}),
+    "another name for the time": lambda day: day.astype({"time": str}).rename(columns={"time": "Date Time"}),
+    "times under any name": lambda day: day.rename(columns={"time": "logged at"}),
     "numbers as text": lambda day: with_holes(day).astype({"flow": str, "back": str}).fillna({"flow": "N/A"}),
     "other columns": lambda day: day.assign(site="north", spare=1.5),
     "times in the index": lambda day: day.set_index("time"),
@@ -95,13 +96,28 @@ def test_a_model_without_a_step_takes_it_from_the_rows(rig):
         assert_as_diagnose(rig, untimed, TROUBLES[trouble](rig.day()), sizes=(3, 40))
 
 
-@pytest.mark.parametrize("step", ["10s", "2min", "1h"])
-def test_rows_on_another_step_are_remarked_on(rig, diagnoser, step):
+@pytest.mark.parametrize("step", ["2min", "1h"])
+def test_rows_too_far_apart_are_remarked_on(rig, diagnoser, step):
     monitor, day = Monitor(diagnoser), rig.day()[:40]
     times = pd.date_range("2026-01-04", periods=len(day), freq=step)
     (note,) = monitor.feed(day.assign(time=times)).notes
     assert f"Rows are {step} apart, and the model expects 1min." in note
     assert monitor.feed(day.assign(time=day.time + pd.Timedelta(days=9))).notes == ()
+
+
+def test_rows_on_a_finer_step_are_resampled_as_a_file_is(rig, diagnoser):
+    fine = rig.frame(("normal", 150), ("leak", 150)).drop(columns="label")
+    fine = fine.assign(time=pd.date_range("2026-01-05 00:00:20", periods=len(fine), freq="20s"))
+    update, whole = Monitor(diagnoser).feed(fine), diagnoser.diagnose(read_recordings(fine, step="1min"))
+    rig.assert_same(update.windows, whole.windows)
+    assert update.notes == ()
+
+
+def test_a_frame_can_be_fed_by_its_rows(rig, diagnoser):
+    monitor, day = Monitor(diagnoser), rig.day()[:20]
+    for stream, frame in {"column": day, "index": day.set_index("time")}.items():
+        windows = [monitor.feed(row, stream).windows for _, row in frame.iterrows()]
+        rig.assert_same(pd.concat([windows[9], windows[19]]), diagnoser.diagnose(day).windows)
 
 
 def test_rows_without_times_are_warned_of_once(rig, diagnoser):

@@ -61,7 +61,7 @@ def write_archive(service: Service, folder: Path) -> Path:
 
 
 def _trainable(service: Service, name: str) -> bool:
-    """Whether the stream has filled a window, and keeps to the model's step."""
+    """Whether the stream has filled a window, and keeps up with the model's step."""
     return bool(service.watched[name].timeline) and not service.stream(name).notes
 
 

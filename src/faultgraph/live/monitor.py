@@ -13,7 +13,7 @@ from faultgraph.diagnosis import ALARM_COLUMNS, Diagnoser
 from faultgraph.live.answering import answer, open_alarms
 from faultgraph.live.stream import Stream
 
-Rows = pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+Rows = pd.DataFrame | pd.Series | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class Monitor:
         self._streams: dict[str, Stream] = {}
 
     def feed(self, rows: Rows, stream: str = "data") -> Update:
-        """Take a stream's next rows: a DataFrame, or one or more mappings of `time` and sensors."""
+        """Take a stream's next rows: a DataFrame, a row of one, or mappings of `time` and sensors."""
         own = self._streams.get(stream) or Stream.new(stream, self.model, self.stride)
-        new, old = own.sort_out(_records(rows) if isinstance(rows, pd.DataFrame) else rows, self.model)
+        new, old = own.sort_out(_records(rows), self.model)
         self._streams[stream] = own
         found = answer(self.model, own.take(new, self.model))
         states = [f"p_{state}" for state in self.model.card.states]
@@ -63,7 +63,14 @@ class Monitor:
         self._streams.pop(stream, None)
 
 
-def _records(frame: pd.DataFrame) -> list[dict]:
-    if isinstance(frame.index, pd.DatetimeIndex) and "time" not in frame:
-        frame = frame.assign(time=frame.index)
+def _records(rows: Rows) -> Any:
+    """A table as mappings. Its times may be its index, or a column of times under any name."""
+    frame = pd.DataFrame([rows]) if isinstance(rows, pd.Series) else rows
+    if not isinstance(frame, pd.DataFrame):
+        return rows
+    if "time" not in frame:
+        if isinstance(frame.index, pd.DatetimeIndex):
+            frame = frame.assign(time=frame.index)
+        elif len(times := frame.select_dtypes(["datetime", "datetimetz"]).columns):
+            frame = frame.rename(columns={times[0]: "time"})
     return frame.to_dict("records")

@@ -92,7 +92,7 @@ class Bridge:
             if error is None or isinstance(error, InputError):  # after our own failure the broker keeps it
                 client.ack(message.mid, message.qos)
 
-        self._intake.submit(name, message.payload, wait=True).add_done_callback(settle)
+        self._intake.submit(name, bytes(message.payload), wait=True).add_done_callback(settle)
 
     def _announce(self) -> None:
         """Empty the outbox. A message leaves it only when the broker has confirmed it."""

@@ -19,7 +19,7 @@ from faultgraph.live.rows import Batch, Clock, parse_rows
 Record = dict[str, Any]  # one line of windows.csv or alarms.csv
 
 _FARTHEST_AHEAD = pd.Timedelta(days=365).value
-_OFF_STEP_ROWS = 8  # so many in a row are no longer rows that went missing
+_SLOW_ROWS = 8  # so many in a row are no longer rows that went missing
 
 
 class Due(NamedTuple):
@@ -47,7 +47,7 @@ class Stream:
     explained: tuple[tuple, Record] | None = None  # an alarm's line, and what its explanation rests on
     failed: tuple[str, ...] = ()  # the sensors that were dead or frozen in the last window
     interval: int = 0  # between the last two rows
-    off_step: int = 0  # rows in a row that did not come one step after the row before
+    slow: int = 0  # rows in a row that came over a step after the row before
 
     @classmethod
     def new(cls, name: str, model: Model, stride: int) -> Self:
@@ -64,7 +64,7 @@ class Stream:
     @property
     def notes(self) -> list[str]:
         """What the sender should mend. `diagnose` refuses a file with such rows."""
-        if self.off_step < _OFF_STEP_ROWS:
+        if self.slow < _SLOW_ROWS:
             return []
         own, wanted = (spell_step(pd.Timedelta(step or 0, "ns")) for step in (self.interval, self.grid.step))
         return [f"Rows are {own} apart, and the model expects {wanted}. Send a row every {wanted}."]
@@ -98,7 +98,7 @@ class Stream:
                 self.unbroken = 0
             if clock.timed and self.newest is not None and (step := self.grid.step):
                 self.interval = time - self.newest
-                self.off_step = self.off_step + 1 if abs(self.interval - step) > JITTER * step else 0
+                self.slow = self.slow + 1 if self.interval > (1 + JITTER) * step else 0
             self.newest, self.taken = time, self.taken + 1
 
     def _append(self, row: Row) -> None:

@@ -102,7 +102,7 @@ function showOverview(streams, open, chosen) {
 function asideOn({ state, fault, missed, notes, failed_sensors: failed }) {
   if (fault && state !== "alarm") return `Open alarm: ${fault}`;
   if (missed) return "An alarm ended, not acknowledged";
-  if (notes.length) return "Its rows are off the model's step";
+  if (notes.length) return "Its rows are too far apart";
   return failed.length ? `${count(failed.length, "sensor")} dead or frozen` : "";
 }
 
@@ -133,8 +133,17 @@ function showStream(stream, windows, alarms, rows) {
   }
   $("#past").hidden = !closed.length;
   const suspects = open.flatMap(suspectsOf);
-  say($("#suspect"), suspects.length ? `Suspect: ${suspects.join(", ")}` : "");
+  showSuspects(suspects);
+}
+
+function showSuspects(suspects) {
+  const caption = suspects.length ? `Suspect: ${suspects.join(", ")}` : "", drawing = $("#drawing");
   for (const part of drawnParts()) part.classList.toggle("lit", suspects.includes(part.dataset.component));
+  const lit = $(".lit", drawing)?.getBoundingClientRect(), view = drawing.getBoundingClientRect();
+  if (lit && caption !== $("#suspect").textContent) {
+    drawing.scrollBy(lit.x - view.x + (lit.width - view.width) / 2, lit.y - view.y + (lit.height - view.height) / 2);
+  }
+  say($("#suspect"), caption);
 }
 
 /** The operator's word counts before the model's. With no component to name, the alarm's sensors are lit. */
