@@ -1,4 +1,4 @@
-"""Time and peak memory of `faultgraph diagnose` on 1 and 10 million rows of 24 sensors. The last line is JSON."""
+"""Time and peak memory of `diagnose` on 1 and 10 million rows of 24 sensors. The last line is JSON."""
 
 import argparse
 import json

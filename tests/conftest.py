@@ -40,7 +40,7 @@ def _loop(name, fault=None, *, seed, rows=300, onset=120):
 
 @pytest.fixture(scope="session")
 def loop():
-    """`loop(name, fault, seed=...)`: blockage lifts `inlet`, cavitation shakes `outlet`, fouling cools `supply`."""
+    """Makes recordings: blockage lifts `inlet`, cavitation shakes `outlet`, fouling cools `supply`."""
     return _loop
 
 

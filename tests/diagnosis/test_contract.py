@@ -87,7 +87,7 @@ def test_gaps_never_give_nan_and_a_blank_window_is_no_data(model, new):
 def test_a_stream_is_answered_as_a_batch_is(model, new):
     monitor = fg.Monitor(model)
     rows = pd.DataFrame(new.values, columns=new.sensors).assign(time=new.times)
-    live = pd.concat(monitor.push(rows[first : first + 37]).windows for first in range(0, len(rows), 37))
+    live = pd.concat(monitor.feed(rows[first : first + 37]).windows for first in range(0, len(rows), 37))
     batch = model.diagnose(new).windows
     assert list(live["fault"]) == list(batch["fault"])
     np.testing.assert_allclose(live.filter(like="p_").astype(float), batch.filter(like="p_"), atol=1e-5)

@@ -47,6 +47,20 @@ def test_a_fault_that_was_never_logged_is_unknown(diagnoser, loop):
     assert diagnosis.alarms["sensors"].iloc[-1].startswith("supply")
 
 
+def test_an_alarm_ends_with_its_fault(diagnoser, loop):
+    healthy, faulty = loop("new", seed=25), loop("new", "blockage", seed=25)
+    mended = with_column(faulty, "inlet", healthy.values[200:, 1], slice(200, None))
+    (alarm,) = diagnoser.diagnose(mended).alarms.itertuples()
+    assert (alarm.fault, alarm.open) == ("blockage", False)
+    assert mended.times[199] <= alarm.end <= mended.times[209]
+
+
+def test_a_known_fault_keeps_its_name_when_it_comes_stronger(diagnoser, loop):
+    new = loop("new", "blockage", seed=26)
+    stronger = with_column(new, "inlet", new.values[120:, 1] + 0.8, slice(120, None))
+    assert (diagnoser.diagnose(stronger).windows["fault"][13:] == "blockage").mean() >= 0.9
+
+
 def test_with_no_fault_log_it_tells_normal_from_unknown(loop):
     detector = fg.Diagnoser(window=10).fit([loop(f"run{seed}", seed=seed) for seed in range(5)])
     answers = detector.diagnose(loop("new", "blockage", seed=24)).windows["fault"]

@@ -124,11 +124,14 @@ def test_the_screen_drops_what_breaks_a_rule_unless_the_fault_excuses_it(plant, 
     misread.loc[30:, "B1_heat"] *= 1.2
     leak = Fault("leak", "supply_main", 0.2, 30)
     example = next(recording for recording in real if recording.states()[-1] == "leak")
-    assert screen.objection(Episode(sound, None, ())) is None
-    assert screen.objection(Episode(example.values, replace(leak, onset=example.events[0].first), ())) is None
-    assert screen.objection(Episode(example.values, None, ())) == BREAKS_RULE
-    assert screen.objection(Episode(misread.to_numpy(), leak, ())) == BREAKS_RULE
-    assert screen.objection(Episode(sound, leak, (), departure=0 * sound)) == UNSEEN
+    episodes = [
+        Episode(sound, None, ()),
+        Episode(example.values, replace(leak, onset=example.events[0].first), ()),
+        Episode(example.values, None, ()),
+        Episode(misread.to_numpy(), leak, ()),
+        Episode(sound, leak, (), departure=0 * sound),
+    ]
+    assert screen.objections(episodes) == [None, None, BREAKS_RULE, BREAKS_RULE, UNSEEN]
     assert screen.verdicts["heat balance at B1"] == (4, 5)
     assert screen.heat_balance == pytest.approx(1 - 30 / 600, abs=0.005)
 

@@ -60,11 +60,12 @@ def print_diagnosis(diagnosis: "Diagnosis") -> None:
     answers = ", ".join(f"{number:,} {fault}" for fault, number in windows["fault"].value_counts().items())
     say(f"{count(len(alarms), 'alarm')} in {count(len(diagnosis.recordings), 'recording')}.", style="bold")
     say(f"{count(len(windows), 'window')}: {answers}.")
-    for alarm in alarms.head(_MOST_LINES).itertuples():
-        rows = "row " if isinstance(alarm.start, int) else ""
-        until = "the end" if alarm.open else alarm.end
-        say(f"\n{alarm.recording}, {rows}{alarm.start} to {until}, {alarm.confidence:.0%} sure", style="bold")
-        say(f"  {alarm.explanation}")
+    for alarm in alarms.head(_MOST_LINES).to_dict("records"):
+        rows = "row " if isinstance(alarm["start"], int) else ""
+        until = "the end" if alarm["open"] else alarm["end"]
+        when = f"{rows}{alarm['start']} to {until}"
+        say(f"\n{alarm['recording']}, {when}, {alarm['confidence']:.0%} sure", style="bold")
+        say(f"  {alarm['explanation']}")
     if len(alarms) > _MOST_LINES:
         say(f"\n... and {len(alarms) - _MOST_LINES:,} more. --alarms and --report list them all.")
     if len(sensors):

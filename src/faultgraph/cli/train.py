@@ -75,13 +75,11 @@ def print_trust(diagnoser: "Diagnoser") -> None:
             shares = ("-" if share is None else f"{share:.0%}" for share in (entry.found, entry.right))
             table.add_row(entry.fault, str(entry.events), *shares)
         say(table)
-    say(
-        f"False alarms: {trust.false_alarms:.1%} of a recording's healthy windows ({trust.healthy_windows:,} judged)."
-    )
+    judged = f"{trust.healthy_windows:,} judged"
+    say(f"False alarms: {trust.false_alarms:.1%} of a recording's healthy windows ({judged}).")
     if trust.faults:
-        say(
-            f"Calibration error: probabilities are off by {100 * trust.calibration_error:.0f} points on average."
-        )
+        points = console.count(round(100 * trust.calibration_error), "point")
+        say(f"Calibration error: probabilities are off by {points} on average.")
     else:
         say("It knows no fault, so it answers normal or unknown.")
     if not trust.whole_recordings:

@@ -92,7 +92,7 @@ class Diagnoser(BaseEstimator):
         allow_missing: bool = False,
         progress: Progress | None = None,
     ) -> Diagnosis:
-        """Answer a window every `stride` rows (by default, a window's length) and merge the answers into alarms.
+        """Answer a window every `stride` rows (by default, its length) and merge the answers into alarms.
 
         `allow_missing` takes a sensor without a column for a dead one.
         """
@@ -113,7 +113,7 @@ class Diagnoser(BaseEstimator):
     def load(cls, path: str | Path) -> Self:
         model, settings = load_model(path)
         known = {name: settings[name] for name in cls._get_param_names() if name in settings}
-        diagnoser = cls(**known | {"plant": model.card.plant})
+        diagnoser = cls(**known).set_params(plant=model.card.plant)
         diagnoser.model_ = model
         return diagnoser
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from faultgraph.data import NORMAL, UNKNOWN, Recording
 from faultgraph.data.windows import Windows, cut_windows
+from faultgraph.diagnosis.summaries import CONTEXT
 
 FOLDS = 5
 _MOST_WINDOWS = 12_000  # more cost time and teach little, since neighbours overlap
@@ -18,7 +19,8 @@ class Examples:
     """Windows that lie wholly in one state. `table` has a row for each.
 
     Its columns: `state`, `component` ("" if none was logged), `recording` and `event` (numbers),
-    `generated`, `fold`, and `judged`, which is false where a window shares rows with another fold.
+    `generated`, `recovering` (it looks back on an event), `fold`, and `judged`, which is false where a
+    window shares rows with another fold.
     """
 
     windows: Windows
@@ -76,6 +78,7 @@ def _labels(recording: Recording, starts: np.ndarray, window: int) -> pd.DataFra
     state_of_row = np.unique(states, return_inverse=True)[1][event_of_row]
     changes = np.cumsum(np.diff(state_of_row, prepend=-1) != 0)
     blanks = np.append(0, np.cumsum(np.isnan(recording.values).all(axis=1)))
+    logged = np.append(0, np.cumsum(event_of_row >= 0))
     ends = starts + window
     events = event_of_row[starts]
     return pd.DataFrame(
@@ -84,6 +87,7 @@ def _labels(recording: Recording, starts: np.ndarray, window: int) -> pd.DataFra
             "component": components[events],
             "event": events,
             "generated": recording.generated,
+            "recovering": logged[starts] > logged[(ends - CONTEXT * window).clip(0)],
             "usable": (changes[starts] == changes[ends - 1]) & (blanks[starts] == blanks[ends]),
         }
     )
@@ -106,7 +110,7 @@ def in_folds(examples: Examples, fold_of_recording: np.ndarray) -> Examples:
     """Hold out whole recordings. A state that would then lie in one fold is cut into blocks of time."""
     windows = examples.windows
     fold, judged = fold_of_recording[windows.recording], np.ones(len(examples), bool)
-    for members in examples.table.groupby(["state", "generated"]).indices.values():
+    for members in map(np.asarray, examples.table.groupby(["state", "generated"]).indices.values()):
         if len(set(fold[members])) == 1:
             fold[members] = np.arange(len(members)) * FOLDS // len(members)
             judged[members] = _apart_from_other_folds(windows[members], fold[members])

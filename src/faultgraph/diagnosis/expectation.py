@@ -38,7 +38,7 @@ class Expectation(nn.Module):
             self.register_buffer(name, torch.zeros(sensors, dtype=torch.float64))
 
     def forward(self, readings: Tensor) -> Tensor:
-        """(batch, row, sensor) to (batch, row, channel, sensor). NaN where a reading that counts is missing."""
+        """(batch, row, sensor) to (batch, row, channel, sensor). NaN where a needed reading is missing."""
         missing = readings.isnan()
         scaled = self._filled(readings)
         sensors = scaled.shape[-1]

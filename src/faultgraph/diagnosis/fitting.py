@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from faultgraph.data import UNKNOWN
-from faultgraph.diagnosis.decision import Distances, Votes, fit_blend, fit_limits
+from faultgraph.diagnosis.decision import Distances, Healthy, Votes, fit_blend, fit_limits
 from faultgraph.diagnosis.examples import Examples, random_fifth
 from faultgraph.diagnosis.forest import Forest, grow_forest
 from faultgraph.diagnosis.model import Model, distances
@@ -35,7 +35,7 @@ class Fitting:
         self.card = self.model.card
         self.states = len(self.card.states)
         self.known = self.inputs.nan_to_num()
-        self.labels = pd.Index(self.card.states).get_indexer(self.examples.table["state"])
+        self.labels = pd.Index(self.card.states).get_indexer(pd.Index(self.examples.table["state"]))
         self.weights = np.ones(len(self.labels)) if self.recipe.printed else self.examples.weights()
         self.samples = Samples(self.known, torch.tensor(self.labels), torch.tensor(self.weights))
         self.folds = self.examples.column("fold")
@@ -79,13 +79,12 @@ class Fitting:
         for held in held_out:
             portraits = fit_portraits(self.inputs[~held], self.labels[~held], self.states)
             own = Votes(*(vote[held] for vote in votes))
-            apart.healthy[held], apart.strange[held] = distances(
+            apart.healthy[held], apart.fault[held] = distances(
                 portraits, self.inputs[held], own, probabilities[held]
             )
         self.model.portraits = fit_portraits(self.inputs, self.labels, self.states)
-        self.card.limits = fit_limits(
-            probabilities, apart, self._healthy_weights(), judged & (self.labels > 0), false_alarms
-        )
+        labels, rng = self.labels * judged, np.random.default_rng(self.seed)
+        self.card.limits = fit_limits(probabilities, apart, self._healthy(), labels, false_alarms, rng)
         whole = self.examples.table.groupby("recording")["fold"].nunique().max() == 1
         answers, _ = self.card.limits(probabilities, apart)
         self._judge(np.arange(len(self.labels)), probabilities, answers, whole)
@@ -123,11 +122,13 @@ class Fitting:
             self.model.forest = self._forest(np.arange(len(self.labels)), _TREES)
             self.card.forest = self.model.forest.shape
 
-    def _healthy_weights(self) -> np.ndarray:
-        """Every recording counts alike, so that one long and odd run does not set the limits for all."""
-        healthy = (self.labels == 0) & self.examples.column("judged") & ~self.examples.column("generated")
-        recording = self.examples.windows.recording
-        return healthy / np.bincount(recording, healthy).clip(1)[recording]
+    def _healthy(self) -> Healthy:
+        """Real healthy windows. Those that look back on an event count only if there are few others."""
+        examples = self.examples
+        chosen = (self.labels == 0) & examples.column("judged") & ~examples.column("generated")
+        settled = chosen & ~examples.column("recovering")
+        rows = np.flatnonzero(settled if 2 * settled.sum() >= chosen.sum() else chosen)
+        return Healthy(rows, np.unique(examples.windows.recording[rows], return_inverse=True)[1])
 
     def _judge(
         self, held: np.ndarray, probabilities: Tensor, answers: Tensor, whole_recordings: bool

@@ -7,6 +7,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from torch import Tensor, nn
 
 _MOST_DEPTH = 40
+_MOST_TRIED = 48  # features at one split; more cost time and gain nothing
 
 
 class ForestShape(BaseModel, frozen=True):
@@ -84,7 +85,7 @@ def grow_forest(
 ) -> Forest:
     grown = ExtraTreesClassifier(
         trees,
-        max_features=0.08,
+        max_features=int(np.clip(0.08 * features[0].numel(), 1, _MOST_TRIED)),
         min_samples_leaf=2,
         max_depth=_MOST_DEPTH,
         random_state=seed,

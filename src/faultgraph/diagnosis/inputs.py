@@ -6,12 +6,13 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from faultgraph.diagnosis.expectation import CHANNELS, Expectation
-from faultgraph.diagnosis.summaries import CONTEXT, SUMMARIES, summarise
+from faultgraph.diagnosis.summaries import CONTEXT, OF_WINDOW, SUMMARIES, summarise
 
 FEATURES = CHANNELS * len(SUMMARIES)
 
 _LARGEST = 8.0  # of a squashed feature: 1,500 healthy spreads
 _LEAST_SCALE = 1e-3
+_ENDED = 3.0  # a lasting fault stands out at most twice as far in the context as in the window
 
 
 class RawInputs(nn.Module):
@@ -56,9 +57,21 @@ class SummaryInputs(nn.Module):
         return torch.cat([of_sensors, of_rules], 1)
 
     def squash(self, summaries: Tensor) -> Tensor:
-        z = (summaries - self.centre) / self.scale
+        z = (self._without_ended(summaries) - self.centre) / self.scale
         # asinh, spelled out because ONNX Runtime lacks it in double precision
         return (z.sign() * (z.abs() + (z.square() + 1).sqrt()).log()).clamp(-_LARGEST, _LARGEST).float()
+
+    def _without_ended(self, summaries: Tensor) -> Tensor:
+        """Where the context shows something that the window does not, the window stands in for it.
+
+        Otherwise a fault would be answered until it had left the context.
+        """
+        z = ((summaries - self.centre) / self.scale).abs()
+        z = z.masked_fill(z.isnan(), 0).unflatten(2, (CHANNELS, -1))
+        ended = z[..., OF_WINDOW:].flatten(1).amax(1) > _ENDED * z[..., :OF_WINDOW].flatten(1).amax(1)
+        own = summaries.unflatten(2, (CHANNELS, -1))[..., :OF_WINDOW]
+        alone = torch.cat([own, own[..., : len(SUMMARIES) - OF_WINDOW]], -1).flatten(2)
+        return torch.where(ended[:, None, None], alone, summaries)
 
     def fit_scale(self, healthy: Tensor) -> None:
         """Centre on the median of healthy summaries, and scale by their middle two thirds."""

@@ -54,9 +54,9 @@ def load_model(path: str | Path) -> tuple[Model, dict[str, Any]]:
         with zipfile.ZipFile(path) as archive:
             _check_sizes(path, {name: archive.getinfo(name).file_size for name in _MOST_BYTES})
             content = json.loads(archive.read(_CARD))
-            if content["format_version"] > FORMAT_VERSION:
+            if (version := content["format_version"]) > FORMAT_VERSION:
                 raise InputError(
-                    f"{path} is from a newer version of faultgraph: it has format {content['format_version']}, "
+                    f"{path} is from a newer version of faultgraph: it has format {version}, "
                     f"and this version reads up to {FORMAT_VERSION}. Upgrade faultgraph."
                 )
             # On this device the card's sizes take no memory until the file's own tensors have matched them.

@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from faultgraph.diagnosis.summaries import LOGARITHMIC
+from faultgraph.diagnosis.summaries import OF_WINDOW, SUMMARIES
 
 _LEAST_SPREAD = 0.8  # added to a state's own, since a few examples show only part of what it can look like
-_FARTHEST = 30  # features; a new fault moves some of them, and the rest would dilute it
+_FARTHEST = 10  # features; a new fault moves some of them, and the rest would dilute it
 
 
 class Portraits(nn.Module):
@@ -16,8 +16,9 @@ class Portraits(nn.Module):
     centre: Tensor
     spread: Tensor
 
-    def __init__(self, states: int, features: int) -> None:
+    def __init__(self, states: int, inputs: int) -> None:
         super().__init__()
+        features = inputs // len(SUMMARIES) * OF_WINDOW
         self.register_buffer("centre", torch.zeros(states, features))
         self.register_buffer("spread", torch.ones(states, features))
 
@@ -29,7 +30,7 @@ class Portraits(nn.Module):
 
 def fit_portraits(inputs: Tensor, labels: np.ndarray, states: int) -> Portraits:
     features = _features(inputs)
-    portraits = Portraits(states, features.shape[1])
+    portraits = Portraits(states, inputs[0].numel())
     for state in np.unique(labels):
         own = features[labels == state]
         portraits.centre[state] = own.nanmean(0)
@@ -38,6 +39,5 @@ def fit_portraits(inputs: Tensor, labels: np.ndarray, states: int) -> Portraits:
 
 
 def _features(inputs: Tensor) -> Tensor:
-    """Undo the squashing of logarithms: twice compressed, a slow swing and a fast one would look alike."""
-    logarithmic = torch.tensor(LOGARITHMIC).repeat(inputs.shape[2] // len(LOGARITHMIC))
-    return torch.where(logarithmic, inputs.sinh() / 2, inputs).flatten(1)
+    """In healthy spreads again, and without the context, which still shows a fault that has ended."""
+    return inputs.unflatten(2, (-1, len(SUMMARIES)))[..., :OF_WINDOW].sinh().flatten(1)

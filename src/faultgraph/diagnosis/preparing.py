@@ -86,7 +86,7 @@ def survey_sensors(model: Model, examples: Examples) -> None:
     flat, groups = torch.cat(still).float(), examples.table.groupby(["state", "component"]).indices.values()
     model.used = ~torch.cat(dead)[_real_healthy(examples)].all(0)
     model.lively = model.used & (
-        torch.stack([flat[group].mean(0) for group in groups]).amax(0) <= _STILL_SHARE
+        torch.stack([flat[np.asarray(group)].mean(0) for group in groups]).amax(0) <= _STILL_SHARE
     )
     if not model.used.any():
         raise InputError("No sensor has readings in even half the rows of a healthy window.")
@@ -141,7 +141,7 @@ def _healthy_samples(
 
 
 def _centre_and_scale(model: Model, healthy: np.ndarray, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
-    """The healthy mean and spread. The paper's model, and a sensor that is constant while healthy, use all time."""
+    """The healthy mean and spread. The paper's model, and a sensor that health leaves flat, use all time."""
     everything = np.ma.masked_invalid(examples.windows.spans(1)[:, 0])
     rows = everything if model.card.raw_inputs else np.ma.masked_invalid(healthy)
     centre, scale = rows.mean(0).filled(0), rows.std(0).filled(0)

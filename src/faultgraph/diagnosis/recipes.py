@@ -33,6 +33,7 @@ _OURS = Recipe(
         epochs=12,
         patience=6,
         learning_rate=5e-3,
+        batch=64,
         drawn=True,
         weight_decay=0.05,
         smoothing=0.05,

@@ -69,7 +69,7 @@ def moments(recording: Recording, rows: np.ndarray) -> pd.Index:
 
 
 def _row_of(recording: Recording, moment: Moment) -> int:
-    return int(moment if recording.times is None else recording.times.searchsorted(moment))  # type: ignore[arg-type]
+    return int(moment if recording.times is None else recording.times.searchsorted(moment))
 
 
 def window_table(model: Model, name: str, starts: pd.Index, ends: pd.Index, answers: Answers) -> pd.DataFrame:

@@ -25,7 +25,8 @@ from faultgraph.diagnosis.training import Progress
 def run_model(model: Model, recordings: Sequence[Recording], stride: int, progress: Progress) -> Diagnosis:
     cut = [cut_windows([recording], model.card.window, stride) for recording in recordings]
     total, done = sum(map(len, cut)), 0
-    tables, alarms, sensors = [], [], []
+    tables, alarms = [], []
+    sensors: list[tuple] = []
     for recording, windows in zip(recordings, cut, strict=True):
         tracker, parts = AlarmTracker(windows.length, stride), []
         for answers, ended in _follow(model, windows, tracker):

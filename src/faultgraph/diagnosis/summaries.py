@@ -5,7 +5,7 @@ from torch import Tensor
 
 CONTEXT = 4  # window lengths that an answer reads, its own included
 SUMMARIES = ("level", "spread", "slope", "roughness", "context level", "context spread")
-LOGARITHMIC = (False, True, False, True, False, True)
+OF_WINDOW = 4  # the first so many read the window alone
 
 _FLOOR = 2e-3  # keeps the logarithm of a flat signal finite
 

@@ -16,8 +16,9 @@ from faultgraph.nn import SensorNetwork, consistency_loss
 
 Progress = Callable[[str, float], None]  # the stage, and how much of it is done
 
-_BATCH = 128
 _DRAWN_BATCHES = 30  # in an epoch of drawn batches
+_MOST_VALIDATED = 600  # windows; neighbours overlap, so more would tell little
+_AT_ONCE = 128  # windows that are only scored
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Schedule:
     patience: int  # epochs without a better validation loss before training stops
     learning_rate: float
     consistency: float = 0.2  # λ
+    batch: int = 128
     # Draw batches by the samples' weights and anneal the rate, instead of passing over each sample once.
     drawn: bool = False
     weight_decay: float = 0.0
@@ -60,6 +62,9 @@ def train_network(
     """Train in place, on CUDA where there is one, and leave the best epoch's weights on the CPU."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network.to(device)
+    validation = validation.of(
+        np.arange(0, len(validation.labels), len(validation.labels) // _MOST_VALIDATED + 1)
+    )
     train, validation = (Samples(*(part.to(device) for part in samples)) for samples in (train, validation))
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
     history: list[Epoch] = []
@@ -79,7 +84,7 @@ def train_network(
 
 @torch.no_grad()
 def logits_of(network: SensorNetwork, inputs: Tensor) -> Tensor:
-    return torch.cat([network.eval()(batch).logits for batch in inputs.split(_BATCH)])
+    return torch.cat([network.eval()(batch).logits for batch in inputs.split(_AT_ONCE)])
 
 
 def _train_epoch(
@@ -87,11 +92,11 @@ def _train_epoch(
 ) -> tuple[float, float]:
     network.train()
     if schedule.drawn:
-        order = torch.multinomial(train.weights, _DRAWN_BATCHES * _BATCH, replacement=True)
+        order = torch.multinomial(train.weights, _DRAWN_BATCHES * schedule.batch, replacement=True)
     else:
         order = torch.randperm(len(train.labels), device=train.labels.device)
-    batches = order.split(_BATCH)
-    noise = schedule.noise * torch.randn(2 * _BATCH, *train.inputs.shape[1:], device=order.device)
+    batches = order.split(schedule.batch)
+    noise = schedule.noise * torch.randn(4 * schedule.batch, *train.inputs.shape[1:], device=order.device)
     total_loss = right = 0.0
     for number, batch in enumerate(batches):
         done = (epoch + (number + 0.5) / len(batches)) / schedule.epochs

@@ -9,7 +9,6 @@ import numpy as np
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-import faultgraph
 from faultgraph.data import Recording, replacing
 from faultgraph.data.splits import Fold
 from faultgraph.diagnosis import Diagnoser
@@ -60,7 +59,7 @@ def _recording_digest(recording: Recording) -> bytes:
 
 @cache
 def _source_digest() -> bytes:
-    package = Path(faultgraph.__file__).parent
+    package = Path(__file__).parents[1]
     files = sorted(
         path for path in package.glob("*/**/*.py") if path.relative_to(package).parts[0] not in _SHOWING_ROOMS
     )

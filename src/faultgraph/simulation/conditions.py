@@ -29,7 +29,8 @@ class Conditions:
         return len(self.outdoor_c)
 
     def __getitem__(self, episodes: slice | np.ndarray) -> Self:
-        return type(self)(*(None if part is None else part[episodes] for part in vars(self).values()))
+        given = {name: part[episodes] for name, part in vars(self).items() if part is not None}
+        return type(self)(**given)
 
 
 def heating_season_c(plant: Plant) -> tuple[float, float]:
@@ -63,7 +64,7 @@ def draw_conditions(
     rhythm = RHYTHM * np.cos(2 * day[..., None] - 4 * np.pi / 3 + habit)  # peaks at eight and at twenty
     variation = np.array([building.variation for building in plant.buildings.values()])
     load = (1 + rhythm) * (1 + variation * np.clip(_wander(shape, step_s, rng) / 3, -1, 1))  # Eq. 16
-    response_s = np.exp(rng.uniform(*np.log(RESPONSE_S), episodes))
+    response_s = np.exp(rng.uniform(np.log(RESPONSE_S[0]), np.log(RESPONSE_S[1]), episodes))
     return Conditions(weather, mean_demand_kw(plant, weather) * load, response_s)
 
 

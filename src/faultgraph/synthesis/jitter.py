@@ -35,7 +35,9 @@ def by_site(history: History) -> dict[Site, list[Episode]]:
     episodes: dict[Site, list[Episode]] = {(NORMAL, None): history.healthy}
     for fault, examples in history.examples.items():
         for example in examples:
-            episodes.setdefault((fault, example.fault and example.fault.component), []).append(example)
+            episodes.setdefault((fault, example.fault.component if example.fault else None), []).append(
+                example
+            )
     return episodes
 
 

@@ -1,7 +1,8 @@
 """Generated episodes before the plant's rules: which are kept, and how each rule fared."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ BLOCK_ROWS = 15  # residuals are averaged over this many rows, to judge them and
 UNKNOWN_PAST_S = 2700.0  # rules with a memory cannot judge the start of an episode
 BROKEN_SHARE = 0.15  # of an episode's blocks
 RELIABLE = 0.8  # a rule may drop episodes only if it holds in this share of the real healthy ones
+AT_ONCE = 32  # episodes
 BREAKS_RULE, UNSEEN = "broke a rule", "showed in no sensor"
 
 
@@ -37,20 +39,22 @@ def excused(graph: KnowledgeGraph, fault: str, component: str | None) -> np.ndar
 
 
 class Screen:
-    """Judges episodes one by one, and keeps the tally."""
+    """Judges episodes, and keeps the tally."""
 
     def __init__(self, graph: KnowledgeGraph, history: History) -> None:
         self._graph, self._history = graph, history
         self._excuses: dict[tuple[str, str | None], np.ndarray] = {}
         self._is_heat = np.array([rule.kind == "heat_balance" for rule in graph.rules], dtype=bool)
-        held, tested = np.sum([self._judge(self._strain(episode)) for episode in history.healthy], axis=0)
+        held, tested = np.sum([self._judge(strain) for strain in self._strains(history.healthy)], axis=0)
         self._reliable = held >= RELIABLE * np.maximum(tested, 1)
         self._tally = np.zeros((2, len(graph.rules)), dtype=int)
         self._heat_readings = Counter[bool]()
 
-    def objection(self, episode: Episode) -> str | None:
-        """Why the episode should be dropped, if it should."""
-        strain = self._strain(episode)
+    def objections(self, episodes: Sequence[Episode]) -> list[str | None]:
+        """Why each episode should be dropped, if it should."""
+        return [self._objection(*pair) for pair in zip(episodes, self._strains(episodes), strict=True)]
+
+    def _objection(self, episode: Episode, strain: np.ndarray) -> str | None:
         held, tested = self._judge(strain)
         self._tally += held, tested
         heat = np.abs(strain[:, self._is_heat])
@@ -74,13 +78,17 @@ class Screen:
         total = self._heat_readings.total()
         return self._heat_readings[True] / total if total else None
 
-    def _strain(self, episode: Episode) -> np.ndarray:
-        """(row, rule): each residual over its tolerance; NaN where the fault excuses it."""
-        given = self._graph.rules, episode.values, self._history.step_s
-        strain = residuals(*given) / np.maximum(tolerances(*given), 1e-12)
-        if episode.fault:
-            strain[episode.fault.onset :, self._excused(episode.fault)] = np.nan
-        return strain
+    def _strains(self, episodes: Sequence[Episode]) -> Iterator[np.ndarray]:
+        """For each episode, (row, rule): each residual over its tolerance; NaN where the fault excuses it."""
+        batches = groupby(enumerate(episodes), lambda item: (item[0] // AT_ONCE, len(item[1].values)))
+        for _, numbered in batches:
+            batch = [episode for _, episode in numbered]
+            given = self._graph.rules, np.stack([episode.values for episode in batch]), self._history.step_s
+            strains = residuals(*given) / np.maximum(tolerances(*given), 1e-12)
+            for episode, strain in zip(batch, strains, strict=True):
+                if episode.fault:
+                    strain[episode.fault.onset :, self._excused(episode.fault)] = np.nan
+                yield strain
 
     def _excused(self, fault: Fault) -> np.ndarray:
         site = fault.name, fault.component

@@ -95,10 +95,9 @@ class Synthesizer:
             for first in range(0, len(missing), AT_ONCE):
                 self._progress("Generating", len(kept) / len(wanted))
                 numbers = missing[first : first + AT_ONCE]
-                for number, episode in zip(
-                    numbers, self._maker.make([wanted[n] for n in numbers], self._rng), strict=True
-                ):
-                    if (reason := screen.objection(episode)) and self.method not in BASELINES:
+                made = self._maker.make([wanted[n] for n in numbers], self._rng)
+                for number, episode, reason in zip(numbers, made, screen.objections(made), strict=True):
+                    if reason and self.method not in BASELINES:
                         dropped[self._logged(wanted[number][0]), reason] += 1
                     else:
                         kept[number] = episode

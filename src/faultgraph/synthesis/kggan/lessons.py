@@ -70,7 +70,7 @@ class Lessons:
     def batch(self, size: int) -> tuple[Request, Tensor, Tensor]:
         """A request, the simulated departure that answers it, and real noise to show it with."""
         chosen = torch.randint(len(self.departure), (size,))
-        request = Request(*(field[chosen] for field in self.request[:-2]), *self.request[-2:])
+        request = Request._make([*(field[chosen] for field in self.request[:-2]), *self.request[-2:]])
         at = chosen[:, None], self._rows(-self.request.times[chosen, 0].long())
         latent = torch.cat([request.latent[:, :1], torch.randn(size, LATENT - 1)], 1)
         request = request._replace(latent=latent, times=request.times[at], healthy=request.healthy[at])
