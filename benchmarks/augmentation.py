@@ -66,24 +66,25 @@ def main():
     parser.add_argument("--methods", nargs="+", default=METHODS, choices=METHODS, metavar="METHOD")
     parser.add_argument("--examples", type=int, nargs="+", default=[1, 5, 10])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument(
+        "--paired", action="store_true", help="each seed with one number of examples, not with all"
+    )
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--store", default="build/augmentation", help="delete it after changing the source")
     options = parser.parse_args()
     stored = delayed(Memory(options.store, verbose=0).cache(run))
-    runs = Parallel(options.jobs)(
-        stored(method, examples, seed)
-        for seed, examples, method in product(options.seeds, options.examples, options.methods)
-    )
+    trials = list((zip if options.paired else product)(options.examples, options.seeds))
+    runs = Parallel(options.jobs)(stored(method, *trial) for trial in trials for method in options.methods)
     table = pd.DataFrame([row for rows in runs for row in rows])
     for score in "accuracy", "macro_f1":
         cells = (100 * table.set_index(["method", "inputs", "examples"])[score]).groupby(
             level=[0, 1, 2], sort=False
         )
-        text = cells.mean().map("{:.1f}".format) + cells.std().map(" ± {:.1f}".format)
+        text = cells.mean().map("{:.1f}".format) + cells.std().map(" ± {:.1f}".format).replace(" ± nan", "")
         print(f"\n{score}\n{text.unstack([1, 2]).sort_index(axis=1).loc[options.methods].to_string()}")
-    means = table.drop(columns=["examples", "seed", "inputs"]).groupby("method", sort=False).mean().round(4)
+    means = table.drop(columns=["examples", "seed"]).groupby(["inputs", "method"], sort=False).mean().round(4)
     print(f"\nMeans over all runs\n{means.to_string()}")
-    print(json.dumps({method: scores.dropna().to_dict() for method, scores in means.iterrows()}))
+    print(json.dumps({", ".join(key): scores.dropna().to_dict() for key, scores in means.iterrows()}))
 
 
 if __name__ == "__main__":

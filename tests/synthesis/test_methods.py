@@ -136,6 +136,14 @@ def test_the_screen_drops_what_breaks_a_rule_unless_the_fault_excuses_it(plant, 
     assert screen.heat_balance == pytest.approx(1 - 30 / 600, abs=0.005)
 
 
+def test_a_fault_that_turns_the_flow_in_a_ring_around_is_not_dropped():
+    ring = load_plant("ring")
+    healthy = [replace(recording, generated=False) for recording in simulate(ring, 3, faults=[])]
+    synthesis = synthesize(ring, healthy, method="transplant", faults=["pump_failure"], episodes=20)
+    assert synthesis.dropped.get(("pump_failure", BREAKS_RULE), 0) <= 5
+    assert len(synthesis.recordings) == 40
+
+
 def test_measures_tell_good_episodes_from_copies_and_from_strangers(plant, real, transplanted):
     good = measure(plant, transplanted, real)
     assert good.macro_f1 > 0.75

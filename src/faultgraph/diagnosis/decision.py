@@ -1,5 +1,6 @@
 """From the learners' votes to calibrated probabilities and an answer, all set on held-out windows."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -117,25 +118,25 @@ class Healthy(NamedTuple):
 def fit_limits(
     probabilities: Tensor,
     distances: Distances,
-    healthy: Healthy,
+    groups: Sequence[Healthy],
     labels: np.ndarray,
     rate: float,
     rng: np.random.Generator,
 ) -> Limits:
-    """Limits under which about `rate` of healthy windows are not called normal.
+    """Limits under which at most about `rate` of each group's healthy windows are not called normal.
 
     `labels` are the windows' states, and 0 where a window is not to be judged.
     """
     distance = distances.healthy.numpy()
     if probabilities.shape[1] == 1:
-        limit = max(_MARGIN_ALONE * healthy.quantile(distance, 1 - rate), 1)
+        limit = max(1, *(_MARGIN_ALONE * healthy.quantile(distance, 1 - rate) for healthy in groups))
         return Limits(normal_probability=0, healthy_distance=limit, strangeness=1)
-    limit = max(_MARGIN * healthy.quantile(distance, 1 - rate / 10), 1)
+    limit = max(1, *(_MARGIN * healthy.quantile(distance, 1 - rate / 10) for healthy in groups))
     # Those past the limit use up some of the rate.
     normal = np.where(distance > limit, 0, probabilities[:, 0])
     named = distances.strangeness(limit)[likeliest_fault(probabilities).numpy() == labels]
     return Limits(
-        normal_probability=min(healthy.low_limit(normal, rate, rng), 0.5),
+        normal_probability=min(0.5, *(healthy.low_limit(normal, rate, rng) for healthy in groups)),
         healthy_distance=limit,
         strangeness=max(float(np.quantile(np.append(named, 0), _KNOWN_KEPT)), _LEAST_STRANGENESS),
     )

@@ -94,10 +94,15 @@ def _labels(recording: Recording, starts: np.ndarray, window: int) -> pd.DataFra
 
 
 def _thinned(table: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
-    """At most _MOST_WINDOWS rows, taken from the largest groups so that rare faults keep all theirs."""
-    order = rng.permutation(len(table))
-    rank = table.iloc[order].groupby(["state", "component", "generated"]).cumcount().to_numpy()
-    return np.sort(order[np.argsort(rank, kind="stable")[:_MOST_WINDOWS]])
+    """At most _MOST_WINDOWS rows, taken from the largest groups so that rare faults keep all theirs.
+
+    A fault's components split its share. Healthy time, which every fault is told from, has two shares.
+    """
+    shuffled = table.iloc[order := rng.permutation(len(table))]
+    components = shuffled.groupby(["state", "generated"])["component"].transform("nunique")
+    rank = shuffled.groupby(["state", "component", "generated"]).cumcount() * components
+    rank = rank / np.where(shuffled["state"] == NORMAL, 2, 1)
+    return np.sort(order[np.argsort(rank.to_numpy(), kind="stable")[:_MOST_WINDOWS]])
 
 
 def fold_of_recordings(recordings: Sequence[Recording]) -> np.ndarray:

@@ -122,13 +122,20 @@ class Fitting:
             self.model.forest = self._forest(np.arange(len(self.labels)), _TREES)
             self.card.forest = self.model.forest.shape
 
-    def _healthy(self) -> Healthy:
-        """Real healthy windows. Those that look back on an event count only if there are few others."""
-        examples = self.examples
-        chosen = (self.labels == 0) & examples.column("judged") & ~examples.column("generated")
-        settled = chosen & ~examples.column("recovering")
-        rows = np.flatnonzero(settled if 2 * settled.sum() >= chosen.sum() else chosen)
-        return Healthy(rows, np.unique(examples.windows.recording[rows], return_inverse=True)[1])
+    def _healthy(self) -> list[Healthy]:
+        """The real healthy windows, and the generated ones, which cover more kinds of weather and load.
+
+        Windows that look back on an event count only if there are few others.
+        """
+        examples, groups = self.examples, []
+        for kind in ~examples.column("generated"), examples.column("generated"):
+            chosen = (self.labels == 0) & examples.column("judged") & kind
+            settled = chosen & ~examples.column("recovering")
+            rows = np.flatnonzero(settled if 2 * settled.sum() >= chosen.sum() else chosen)
+            if len(rows):
+                recording = np.unique(examples.windows.recording[rows], return_inverse=True)[1]
+                groups.append(Healthy(rows, recording))
+        return groups
 
     def _judge(
         self, held: np.ndarray, probabilities: Tensor, answers: Tensor, whole_recordings: bool

@@ -91,4 +91,5 @@ def grow_forest(
         random_state=seed,
         n_jobs=torch.get_num_threads(),
     )
-    return Forest.of(grown.fit(features.flatten(1).numpy(), labels, sample_weight=weights), classes)
+    columns = np.asfortranarray(features.flatten(1).numpy())  # a split reads one feature of many windows
+    return Forest.of(grown.fit(columns, labels, sample_weight=weights), classes)

@@ -39,14 +39,22 @@ def excused(graph: KnowledgeGraph, fault: str, component: str | None) -> np.ndar
 
 
 class Screen:
-    """Judges episodes, and keeps the tally."""
+    """Judges episodes, and keeps the tally.
 
-    def __init__(self, graph: KnowledgeGraph, history: History) -> None:
+    A fault is also excused from the rules that its `simulated` episodes break: where it turns the flow in
+    a ring around, say, rules that assume a direction are wrong and the episode is right.
+    """
+
+    def __init__(self, graph: KnowledgeGraph, history: History, simulated: Sequence[Episode] = ()) -> None:
         self._graph, self._history = graph, history
         self._excuses: dict[tuple[str, str | None], np.ndarray] = {}
         self._is_heat = np.array([rule.kind == "heat_balance" for rule in graph.rules], dtype=bool)
         held, tested = np.sum([self._judge(strain) for strain in self._strains(history.healthy)], axis=0)
         self._reliable = held >= RELIABLE * np.maximum(tested, 1)
+        for episode, strain in zip(simulated, list(self._strains(simulated)), strict=True):
+            held, tested = self._judge(strain)
+            if episode.fault:
+                self._excused(episode.fault)[tested & ~held] = True
         self._tally = np.zeros((2, len(graph.rules)), dtype=int)
         self._heat_readings = Counter[bool]()
 

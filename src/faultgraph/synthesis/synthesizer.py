@@ -23,6 +23,7 @@ METHODS = ("kg-gan", "transplant", "simulator", "cgan", "jitter")
 BASELINES = ("cgan", "jitter")  # they know nothing of the plant, so its rules drop nothing of theirs
 ATTEMPTS = 5  # at each episode
 AT_ONCE = 500  # episodes
+TRIALS = 8  # simulated episodes at each site, which show the rules that its fault breaks
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Synthesizer:
                 (fault, components[turn])
                 for turn in np.resize(self._rng.permutation(len(components)), episodes)
             ]
-        screen, dropped = Screen(self._graph, self._history), Counter[tuple[str, str]]()
+        screen, dropped = Screen(self._graph, self._history, self._trials()), Counter[tuple[str, str]]()
         kept: dict[int, Episode] = {}
         for _ in range(ATTEMPTS):
             missing = [number for number in range(len(wanted)) if number not in kept]
@@ -130,6 +131,13 @@ class Synthesizer:
         chosen = Fault(fault, component, severity, history.rows // 3, 60 * growth_min / history.step_s)
         scenes = self._transplant.stage([chosen], self._rng, (outdoor_c, outdoor_c))
         return self._recordings(self._maker.play(scenes, self._rng))[0]
+
+    def _trials(self) -> list[Episode]:
+        if self.method in BASELINES:
+            return []
+        alone = SimulatorAlone(self._transplant)
+        sites = [(fault, at) for fault in self.sites for at in alone.sites.get(fault, ())]
+        return alone.make(TRIALS * sites, self._rng) if sites else []
 
     def _summary(
         self,
