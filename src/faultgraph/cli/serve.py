@@ -52,7 +52,7 @@ def serve(
         typer.Option(
             metavar="URL",
             envvar="FAULTGRAPH_MQTT",
-            help="Take rows from this broker and publish alarms there: mqtt://HOST[:PORT][/PREFIX].",
+            help="Take rows from this broker and publish alarms there: mqtt://HOST:PORT/PREFIX.",
             rich_help_panel=_ACCESS,
         ),
     ] = None,
