@@ -10,7 +10,8 @@ import pytest
 from typer.testing import CliRunner
 
 import faultgraph as fg
-from faultgraph.cli import app, extras
+from faultgraph import extras
+from faultgraph.cli import app
 from faultgraph.data import write_recordings
 
 TOKEN = "a token for the tests"

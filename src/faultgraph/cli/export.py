@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from faultgraph.cli import console
-from faultgraph.cli.extras import require
 from faultgraph.cli.outputs import check_outputs
+from faultgraph.extras import require
 
 
 def export(

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from faultgraph.cli import console
-from faultgraph.cli.extras import require
 from faultgraph.cli.reading import Read, reads_data
+from faultgraph.extras import require
 
 _ACCESS, _REPLAY = "Access", "Replay"
 

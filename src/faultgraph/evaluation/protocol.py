@@ -13,10 +13,11 @@ from faultgraph.data.splits import Fold, split_recordings, split_windows
 from faultgraph.data.windows import choose_window, cut_windows
 from faultgraph.diagnosis import Diagnoser
 from faultgraph.diagnosis.recipes import recipe_for
-from faultgraph.errors import FaultgraphError, InputError
+from faultgraph.errors import InputError
 from faultgraph.evaluation.result import Evaluation, ModelResult
 from faultgraph.evaluation.store import TrialStore
 from faultgraph.evaluation.trial import Trial, run_trial
+from faultgraph.extras import require
 from faultgraph.plant import load_plant
 
 SPLITS = {"recordings": split_recordings, "windows": split_windows}
@@ -116,10 +117,9 @@ def _workers(jobs: int, address: str | None) -> Iterator[joblib.Parallel]:
     if address is None:
         yield joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
         return
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise FaultgraphError("--dask needs Dask. Install it with: pip install 'faultgraph[dask]'") from error
+    require("dask", "distributed")
+    from distributed import Client
+
     try:
         client = Client(address, timeout=10)
     except (OSError, ValueError) as error:

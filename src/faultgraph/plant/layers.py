@@ -8,6 +8,7 @@ import networkx as nx
 
 from faultgraph.data import replacing
 from faultgraph.errors import InputError
+from faultgraph.extras import require
 from faultgraph.plant.components import Entry
 from faultgraph.plant.graph import KnowledgeGraph
 from faultgraph.plant.schema import SECTIONS, Plant
@@ -99,10 +100,9 @@ def _write_graphml(graph: nx.MultiDiGraph, path: Path) -> None:
 
 
 def _write_turtle(graph: nx.MultiDiGraph, path: Path) -> None:
-    try:
-        import rdflib
-    except ImportError:
-        raise InputError("Turtle needs rdflib. Install it with: pip install 'faultgraph[rdf]'") from None
+    require("rdf", "rdflib")
+    import rdflib
+
     terms = rdflib.Namespace("urn:faultgraph:terms:")
     things = rdflib.Namespace(f"urn:faultgraph:plant:{quote(graph.name, safe='')}:")
     triples = rdflib.Graph()
