@@ -11,6 +11,7 @@ import argparse
 import json
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,8 @@ from faultgraph.diagnosis import Diagnoser
 from faultgraph.evaluation import evaluate
 
 DATA = Path(os.environ.get("FAULTGRAPH_DATA", Path(__file__).parents[2] / "shared" / "data")) / "cranfield"
-PARTS = ["recordings", "windows", "ablation"]
+PARTS = ["recordings", "windows", "test-sets", "ablation"]
+TEST_SETS = 10
 MODELS = ["default", "congt", "gtransformer", "gcn", "gat", "sage", "iagnn", "trees", "paper"]
 SCORES = {
     "accuracy": "Accuracy",
@@ -80,6 +82,18 @@ def comparison(recordings: list, options: argparse.Namespace, split: str) -> dic
     return {name: {key: round(metrics[key], 4) for key in SCORES} for name, metrics in models.items()}
 
 
+def other_test_sets(recordings: list, options: argparse.Namespace) -> dict:
+    """The default under the paper's split, whose one test set is small enough for luck to count."""
+    runs = [run(recordings, options, "windows", {"default": {}}, 1, seed) for seed in range(TEST_SETS)]
+    scores = {key: 100 * np.array([models["default"][key] for models in runs]) for key in SCORES}
+    rows = [
+        [SCORES[key], f"{each.mean():.2f} ± {each.std(ddof=1):.2f}", f"{each.min():.2f}–{each.max():.2f}"]
+        for key, each in scores.items()
+    ]
+    print_table(f"The default on {TEST_SETS} test sets", ["Measure", "Mean", "Range"], rows)
+    return {key: round(each.mean() / 100, 4) for key, each in scores.items()}
+
+
 def ablation(recordings: list, options: argparse.Namespace) -> dict:
     """Pairs that differ in the loss alone. Each seed draws its own folds and first weights."""
     pair = {name: {"model": name, "preset": options.ablation_preset} for name in ("congt", "gtransformer")}
@@ -119,11 +133,9 @@ def main() -> None:
     if set(options.parts) - set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}")
     recordings = read_recordings(sorted(DATA.glob("*.mat")), events=DATA / "events.csv")
-    result = {
-        part: ablation(recordings, options) if part == "ablation" else comparison(recordings, options, part)
-        for part in options.parts or PARTS
-    }
-    print(json.dumps(result))
+    tables = {split: partial(comparison, split=split) for split in PARTS[:2]}
+    tables |= {"test-sets": other_test_sets, "ablation": ablation}
+    print(json.dumps({part: tables[part](recordings, options) for part in options.parts or PARTS}))
 
 
 if __name__ == "__main__":
