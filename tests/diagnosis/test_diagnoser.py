@@ -41,6 +41,15 @@ def test_an_explanation_gives_the_planted_size_in_its_unit(diagnoser, loop):
     assert (trace["reading"] - trace["expected"])[-100:].mean() == pytest.approx(0.8, abs=0.05)
 
 
+def test_a_numbered_sensor_does_not_read_as_an_amount(history, loop):
+    def numbered(recording):
+        return replace(recording, sensors=tuple(map(str, range(len(recording.sensors)))), units={})
+
+    new = loop("new", "blockage", seed=22)
+    (alarm,) = trees(list(map(numbered, history))).diagnose(numbered(new)).alarms.itertuples()
+    assert alarm.explanation.startswith(f"blockage: sensor {new.sensors.index('inlet')} is 0.")
+
+
 def test_a_fault_that_was_never_logged_is_unknown(diagnoser, loop):
     diagnosis = diagnoser.diagnose(loop("new", "fouling", seed=23))
     assert (diagnosis.windows["fault"][12:] == "unknown").mean() >= 0.9

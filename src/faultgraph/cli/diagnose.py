@@ -55,6 +55,8 @@ def diagnose(
 
 
 def print_diagnosis(diagnosis: "Diagnosis") -> None:
+    from faultgraph.data import spell_sensor
+
     say, count = console.out.print, console.count
     windows, alarms, sensors = diagnosis.windows, diagnosis.alarms, diagnosis.sensors
     answers = ", ".join(f"{number:,} {fault}" for fault, number in windows["fault"].value_counts().items())
@@ -74,6 +76,6 @@ def print_diagnosis(diagnosis: "Diagnosis") -> None:
         first, lack = found.iloc[0], " (readings are missing)" if problem == "dead" else ""
         others = f" and in {count(len(found) - 1, 'more recording')}" if len(found) > 1 else ""
         say(
-            f"{sensor} is {problem}{lack} in {first['recording']} from {first['start']} to {first['end']}"
-            f"{others}. Those windows were answered without it."
+            f"{spell_sensor(str(sensor))} is {problem}{lack} in {first['recording']} "
+            f"from {first['start']} to {first['end']}{others}. Those windows were answered without it."
         )

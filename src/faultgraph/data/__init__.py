@@ -5,7 +5,7 @@ from faultgraph.data.inspection import inspect_recordings
 from faultgraph.data.limits import MAX_SENSORS, MAX_UNPACKED_BYTES, MAX_WINDOW
 from faultgraph.data.matching import conform, unify
 from faultgraph.data.meters import cumulative_sensors, to_rates
-from faultgraph.data.names import closest, name_key, spell_step
+from faultgraph.data.names import closest, name_key, spell_sensor, spell_step
 from faultgraph.data.options import duration
 from faultgraph.data.output import replacing
 from faultgraph.data.reading import read_recordings
@@ -32,6 +32,7 @@ __all__ = [
     "read_recordings",
     "read_tallies",
     "replacing",
+    "spell_sensor",
     "spell_step",
     "to_rates",
     "unify",

@@ -67,6 +67,11 @@ def listing(names: Iterable[object], most: int = 5) -> str:
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
 
 
+def spell_sensor(name: str) -> str:
+    """A sensor in a sentence. One from a file without headings has a number for a name."""
+    return f"sensor {name}" if name.isdigit() else name
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

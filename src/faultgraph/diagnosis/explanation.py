@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from faultgraph.data import UNKNOWN
+from faultgraph.data import UNKNOWN, spell_sensor
 from faultgraph.diagnosis.alarms import Alarm
 from faultgraph.diagnosis.inputs import SummaryInputs
 from faultgraph.diagnosis.model import Model
@@ -98,7 +98,8 @@ def _broken_rules(model: Model, trusted: Tensor, inputs: Tensor, component: str 
 
 def _finding(model: Model, trusted: Tensor, inputs: Tensor, sensor: int) -> str:
     """What stands out most about a sensor: its gap to the others, its level, or its swing."""
-    name, expectation = model.card.sensors[sensor], model.inputs.expectation
+    name, unit = spell_sensor(model.card.sensors[sensor]), model.card.units.get(model.card.sensors[sensor])
+    expectation = model.inputs.expectation
     window = trusted[:, -model.card.window :]
     level, implied = (
         mean_of_present(rows)[0, sensor].item() for rows in (window, expectation.expected(window))
@@ -106,7 +107,7 @@ def _finding(model: Model, trusted: Tensor, inputs: Tensor, sensor: int) -> str:
 
     def gap(amount: float) -> str:
         size = np.format_float_positional(abs(amount), precision=2, fractional=False, trim="-")
-        return " ".join(filter(None, [size, model.card.units.get(name), "above" if amount > 0 else "below"]))
+        return " ".join(filter(None, [size, unit, "above" if amount > 0 else "below"]))
 
     if isinstance(model.inputs, SummaryInputs):
         own = inputs[sensor].sinh().double()
