@@ -41,12 +41,12 @@ def test_an_explanation_gives_the_planted_size_in_its_unit(diagnoser, loop):
     assert (trace["reading"] - trace["expected"])[-100:].mean() == pytest.approx(0.8, abs=0.05)
 
 
-def test_a_numbered_sensor_does_not_read_as_an_amount(history, loop):
+def test_a_numbered_sensor_does_not_read_as_an_amount(loop_history, loop):
     def numbered(recording):
         return replace(recording, sensors=tuple(map(str, range(len(recording.sensors)))), units={})
 
     new = loop("new", "blockage", seed=22)
-    (alarm,) = trees(list(map(numbered, history))).diagnose(numbered(new)).alarms.itertuples()
+    (alarm,) = trees(list(map(numbered, loop_history))).diagnose(numbered(new)).alarms.itertuples()
     assert alarm.explanation.startswith(f"blockage: sensor {new.sensors.index('inlet')} is 0.")
 
 
