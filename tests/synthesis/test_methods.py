@@ -166,3 +166,17 @@ def test_mistakes_are_named(plant, real):
         Synthesizer(plant, [replace(real[0], events=(Event(0, 59, "leak"),))])
     with pytest.raises(InputError, match="none of the sensors"):
         Synthesizer(load_plant("ring"), real)
+
+
+def test_dropped_episodes_are_made_anew_unless_their_site_never_passes(plant, real, monkeypatch):
+    rng = np.random.default_rng(0)
+
+    def harsh(_, episodes):
+        share = {None: 1, "leak": 0.35, "pump_failure": 0}
+        return [None if rng.random() < share[e.fault and e.fault.name] else BREAKS_RULE for e in episodes]
+
+    monkeypatch.setattr(Screen, "objections", harsh)
+    synthesis = synthesize(plant, real, method="transplant", episodes=30, faults=["leak", "pump_failure"])
+    assert [event.fault for made in synthesis.recordings for event in made.events] == ["leak"] * 30
+    assert synthesis.dropped["pump_failure", BREAKS_RULE] == 5 * 30
+    assert synthesis.warnings[0].endswith("missing: 30 of pump_failure.")

@@ -21,7 +21,7 @@ from faultgraph.synthesis.transplant import SimulatorAlone, Transplant
 
 METHODS = ("kg-gan", "transplant", "simulator", "cgan", "jitter")
 BASELINES = ("cgan", "jitter")  # they know nothing of the plant, so its rules drop nothing of theirs
-ATTEMPTS = 5  # at each episode
+ATTEMPTS, ATTEMPTS_UNPROVEN = 20, 5  # at each episode; the fewer where none at its site has passed yet
 AT_ONCE = 500  # episodes
 TRIALS = 8  # simulated episodes at each site, which show the rules that its fault breaks
 
@@ -91,8 +91,9 @@ class Synthesizer:
             ]
         screen, dropped = Screen(self._graph, self._history, self._trials()), Counter[tuple[str, str]]()
         kept: dict[int, Episode] = {}
-        for _ in range(ATTEMPTS):
-            missing = [number for number in range(len(wanted)) if number not in kept]
+        for attempt in range(ATTEMPTS):
+            hopeful = set(wanted) if attempt < ATTEMPTS_UNPROVEN else {wanted[number] for number in kept}
+            missing = [number for number, site in enumerate(wanted) if number not in kept and site in hopeful]
             for first in range(0, len(missing), AT_ONCE):
                 self._progress("Generating", len(kept) / len(wanted))
                 numbers = missing[first : first + AT_ONCE]
@@ -155,7 +156,7 @@ class Synthesizer:
         ]
         if lacking:
             counts = ", ".join(f"{count} of {state}" for state, count in lacking.items())
-            warnings.append(f"Some episodes were dropped {ATTEMPTS} times over, and are missing: {counts}.")
+            warnings.append(f"Some episodes were dropped at every attempt, and are missing: {counts}.")
         recordings = self._recordings(episodes)
         return Synthesis(
             method=self.method,
