@@ -66,7 +66,7 @@ def print_diagnosis(diagnosis: "Diagnosis") -> None:
         rows = "row " if isinstance(alarm["start"], int) else ""
         until = "the end" if alarm["open"] else alarm["end"]
         when = f"{rows}{alarm['start']} to {until}"
-        say(f"\n{alarm['recording']}, {when}, {alarm['confidence']:.0%} sure", style="bold")
+        say(f"\n{alarm['recording']}, {when}, {min(alarm['confidence'], 0.99):.0%} sure", style="bold")
         say(f"  {alarm['explanation']}")
     if len(alarms) > _MOST_LINES:
         say(f"\n... and {len(alarms) - _MOST_LINES:,} more. --alarms and --report list them all.")
