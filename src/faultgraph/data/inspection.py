@@ -157,7 +157,10 @@ def _sensor_concerns(sensors: list[SensorSummary]) -> Iterator[str]:
 def _fault_concerns(faults: list[FaultSummary], healthy_rows: int) -> Iterator[str]:
     known = [fault for fault in faults if fault.name != UNKNOWN]
     if not known:
-        yield "No fault is logged. Training needs a fault log (--events) or a label column (--label)."
+        yield (
+            "No fault is logged, so training takes all of this for healthy time. "
+            "To teach it faults, give a fault log (--events) or a label column (--label)."
+        )
         return
     if not healthy_rows:
         yield f"No row is {NORMAL}, so a model cannot learn what health looks like. Add healthy recordings."
