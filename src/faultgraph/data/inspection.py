@@ -158,7 +158,7 @@ def _fault_concerns(faults: list[FaultSummary], healthy_rows: int) -> Iterator[s
     known = [fault for fault in faults if fault.name != UNKNOWN]
     if not known:
         yield (
-            "No fault is logged, so training takes all of this for healthy time. "
+            "No fault is logged, so training takes all unlogged time for healthy. "
             "To teach it faults, give a fault log (--events) or a label column (--label)."
         )
         return
