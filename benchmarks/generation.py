@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from faultgraph.data import NORMAL, read_recordings
+from faultgraph.data import NORMAL
+from faultgraph.io import read_recordings
 from faultgraph.plant import load_plant, update_plant
 from faultgraph.synthesis import METHODS, Synthesizer, measure
 

@@ -17,9 +17,9 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from faultgraph.data import read_recordings
 from faultgraph.diagnosis import Diagnoser
 from faultgraph.evaluation import evaluate
+from faultgraph.io import read_recordings
 
 DATA = Path(os.environ.get("FAULTGRAPH_DATA", Path(__file__).parents[2] / "shared" / "data")) / "cranfield"
 PARTS = ["recordings", "windows", "test-sets", "ablation"]

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from faultgraph.data import NORMAL, read_recordings
+from faultgraph.data import NORMAL
+from faultgraph.io import read_recordings
 from faultgraph.plant import KnowledgeGraph, check_plant, load_plant, residuals, tolerances, update_plant
 from faultgraph.simulation import simulate
 

@@ -24,7 +24,7 @@ READERS = {
 PROGRAM = """
 import json, re, sys, time
 import pandas as pd
-from faultgraph.data import read_recordings
+from faultgraph.io import read_recordings
 def peak_mib():
     return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
 path, before, began, began_cpu = sys.argv[1], peak_mib(), time.perf_counter(), time.process_time()

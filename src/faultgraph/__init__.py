@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 from faultgraph.errors import FaultgraphError, InputError
 
 if TYPE_CHECKING:
-    from faultgraph.data import Event, Recording, read_recordings
+    from faultgraph.data import Event, Recording
     from faultgraph.diagnosis import Diagnoser, Diagnosis
+    from faultgraph.io import read_recordings
     from faultgraph.live import Monitor
 
 # Each name's room is imported on first use, so that the command starts without torch.
@@ -17,7 +18,7 @@ _ROOM_OF = {
     "Event": "data",
     "Monitor": "live",
     "Recording": "data",
-    "read_recordings": "data",
+    "read_recordings": "io",
 }
 
 __all__ = [

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from faultgraph.cli import main
-from faultgraph.data import write_recordings
+from faultgraph.io import write_recordings
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from faultgraph.data import read_recordings
 from faultgraph.diagnosis import Diagnoser
+from faultgraph.io import read_recordings
 
 DIAGNOSE = "diagnose", "rig.fgm", "today.csv", "--out", "windows.csv"
 EARLIER = "an earlier result"

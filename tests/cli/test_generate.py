@@ -2,7 +2,7 @@ import pandas as pd
 from typer.testing import CliRunner
 
 from faultgraph.cli import app
-from faultgraph.data import read_recordings
+from faultgraph.io import read_recordings
 
 
 def run(*words):

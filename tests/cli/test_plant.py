@@ -5,8 +5,8 @@ import pytest
 from typer.testing import CliRunner
 
 from faultgraph.cli.plant import app
-from faultgraph.data import write_recordings
 from faultgraph.errors import InputError
+from faultgraph.io import write_recordings
 from faultgraph.plant import built_in_text, load_plant
 from faultgraph.simulation import simulate
 

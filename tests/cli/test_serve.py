@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import faultgraph as fg
 from faultgraph import extras
 from faultgraph.cli import app
-from faultgraph.data import write_recordings
+from faultgraph.io import write_recordings
 
 TOKEN = "a token for the tests"
 

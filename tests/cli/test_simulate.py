@@ -1,8 +1,8 @@
 from typer.testing import CliRunner
 
 from faultgraph.cli import app
-from faultgraph.data import read_recordings
 from faultgraph.errors import InputError
+from faultgraph.io import read_recordings
 
 
 def simulate(folder, *options):

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from faultgraph.data import Event, read_recordings
+from faultgraph.data import Event
 from faultgraph.errors import InputError
+from faultgraph.io import read_recordings
 from faultgraph.plant import check_plant, derive_rules, load_plant, save_plant, update_plant
 from faultgraph.simulation import simulate
 

@@ -20,8 +20,9 @@ def demo(
     seed: Seed = 0,
 ) -> None:
     """Simulate a heating network, learn its faults from three examples each, and diagnose new episodes."""
-    from faultgraph.data import NORMAL, write_recordings, write_table
+    from faultgraph.data import NORMAL
     from faultgraph.diagnosis import Diagnoser
+    from faultgraph.io import write_recordings, write_table
     from faultgraph.plant import load_plant
     from faultgraph.report import write_diagnosis_report
     from faultgraph.simulation import simulate

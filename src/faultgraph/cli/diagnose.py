@@ -35,8 +35,8 @@ def diagnose(
     """Tell which faults new recordings show, since when, where, why and how sure."""
     check_outputs([out, alarms, report], [model, *data])
 
-    from faultgraph.data import write_table
     from faultgraph.diagnosis import Diagnoser
+    from faultgraph.io import write_table
 
     diagnoser, recordings = Diagnoser.load(model), read(data)
     with console.progress_bar() as progress:

@@ -87,7 +87,7 @@ def generate(
 def _write_tables(synthesis: "Synthesis", measures: "Measures", folder: Path) -> None:
     import pandas as pd
 
-    from faultgraph.data import write_table
+    from faultgraph.io import write_table
 
     verdicts = [(rule, *verdict) for rule, verdict in synthesis.verdicts.items()]
     write_table(pd.DataFrame(verdicts, columns=["rule", "matched", "total"]), folder / "verdicts.csv")

@@ -23,8 +23,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
 
 def _is_recording(path: Path) -> bool:
     """In a folder of inputs an earlier result may be replaced, but a recording may not."""
-    from faultgraph.data import read_recordings
-    from faultgraph.data.tables import SUFFIXES
+    from faultgraph.io import read_recordings
+    from faultgraph.io.tables import SUFFIXES
 
     try:
         return path.suffix.lower() in SUFFIXES and bool(read_recordings(path))

@@ -33,7 +33,7 @@ def new(
     like: Annotated[str, typer.Option(metavar="NAME", help="The built-in plant to copy.")] = "starter",
 ) -> None:
     """Write a commented plant file to start from."""
-    from faultgraph.data import replacing
+    from faultgraph.io import replacing
     from faultgraph.plant import built_in_text
 
     path, text = path or out or Path("plant.yaml"), built_in_text(like)
@@ -85,7 +85,7 @@ def show(
     ] = None,
 ) -> None:
     """Draw a plant, with its rules and what each fault would disturb."""
-    from faultgraph.data import replacing
+    from faultgraph.io import replacing
     from faultgraph.plant import load_plant
     from faultgraph.report.plant import plant_svg, write_plant_page
 
@@ -161,7 +161,7 @@ def update(
     ] = None,
 ) -> None:
     """Correct a plant's parameters and its rules' confidence from healthy recordings."""
-    from faultgraph.data import write_table
+    from faultgraph.io import write_table
     from faultgraph.plant import load_plant, read_verdicts, save_plant, update_plant
 
     check_outputs([out, changes, conflicts], [Path(plant), *data, events, verdicts])

@@ -75,7 +75,7 @@ def _read(
     label: str | None = None,
     quiet: bool = False,
 ) -> "list[Recording]":
-    from faultgraph.data import read_recordings
+    from faultgraph.io import read_recordings
 
     recordings = read_recordings(data, events, label, **options)
     notes = [] if quiet else merged_notes(recordings)

@@ -69,7 +69,8 @@ def earlier_episodes(folder: Path, prefix: str) -> list[Path]:
 
 def write_episodes(recordings: "Sequence[Recording]", folder: Path, earlier: Sequence[Path]) -> None:
     """Replace an earlier run whole, since its leftovers would be read as healthy."""
-    from faultgraph.data import NORMAL, write_recordings
+    from faultgraph.data import NORMAL
+    from faultgraph.io import write_recordings
 
     write_recordings(recordings, folder)
     written = {recording.name for recording in recordings}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from faultgraph.data.giveaways import giveaway_columns
+from faultgraph.data.leakage import leaking_columns
 from faultgraph.data.matching import unify
 from faultgraph.data.meters import cumulative_sensors
 from faultgraph.data.names import listing, name_key, similar_pairs
@@ -130,7 +130,7 @@ def _recording_concerns(recordings: Sequence[Recording]) -> Iterator[str]:
             units[name].add(name_key(unit))
     if mixed := [name for name, seen in units.items() if len(seen) > 1]:
         yield f"The unit differs between files: {listing(mixed)}. Export all in one unit."
-    for name, reason in giveaway_columns(recordings).items():
+    for name, reason in leaking_columns(recordings).items():
         yield f'"{name}" is no sensor: {reason}. Training leaves it out, unless --sensors names it.'
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from faultgraph.data.names import closest, listing, name_key, spell_step, split_unit
 from faultgraph.data.recording import TEXT, Recording
 from faultgraph.data.sampling import GAP_STEPS, on_grid
-from faultgraph.data.timeline import as_index, nanoseconds
+from faultgraph.data.times import as_index, nanoseconds
 from faultgraph.errors import InputError
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from sklearn.base import BaseEstimator
 
-from faultgraph.data import Recording, conform, read_recordings
+from faultgraph.data import Recording, conform
 from faultgraph.data.windows import check_window, cut_windows
 from faultgraph.diagnosis.card import Card
 from faultgraph.diagnosis.examples import Examples, fold_of_recordings, in_folds, label_windows
@@ -25,6 +25,7 @@ from faultgraph.diagnosis.running import run_model
 from faultgraph.diagnosis.training import Epoch, Progress
 from faultgraph.diagnosis.trust import Trust
 from faultgraph.errors import FaultgraphError, InputError
+from faultgraph.io import read_recordings
 from faultgraph.plant import Plant, load_plant
 
 _OVERLAP = 4  # training windows that begin within one window's length

@@ -10,10 +10,11 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
-from faultgraph.data import MAX_UNPACKED_BYTES, replacing
+from faultgraph.data import MAX_UNPACKED_BYTES
 from faultgraph.diagnosis.card import Card
 from faultgraph.diagnosis.model import Model
 from faultgraph.errors import InputError
+from faultgraph.io import replacing
 
 FORMAT_VERSION = 1
 

@@ -12,9 +12,9 @@ import onnxscript.optimizer
 import torch
 from torch import Tensor, nn
 
-from faultgraph.data import replacing
 from faultgraph.diagnosis.model import Model
 from faultgraph.errors import FaultgraphError, InputError
+from faultgraph.io import replacing
 
 TOLERANCE = 1e-3  # on a probability
 _TRIAL_WINDOWS = 48

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from faultgraph.data import NORMAL, UNKNOWN, Recording, conform, cumulative_sensors, giveaway_columns, unify
+from faultgraph.data import NORMAL, UNKNOWN, Recording, conform, cumulative_sensors, leaking_columns, unify
 from faultgraph.data.windows import choose_window
 from faultgraph.diagnosis import health
 from faultgraph.diagnosis.card import Card
@@ -24,7 +24,7 @@ _STILL_SHARE = 0.02  # of one state's windows: a sensor that stands still more o
 def prepare(recordings: Sequence[Recording], window: int | None) -> tuple[list[Recording], Card]:
     """The recordings as the model will read them, and the card that says how."""
     recordings = unify(recordings)
-    giveaways = giveaway_columns(recordings)
+    giveaways = leaking_columns(recordings)
     notes = [
         f"{name} is left out: {reason}. Name it in --sensors to keep it."
         for name, reason in giveaways.items()

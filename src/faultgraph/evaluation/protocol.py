@@ -8,7 +8,7 @@ from typing import NamedTuple
 import joblib
 from sklearn.base import clone
 
-from faultgraph.data import NORMAL, Recording, read_recordings, unify
+from faultgraph.data import NORMAL, Recording, unify
 from faultgraph.data.splits import Fold, split_recordings, split_windows
 from faultgraph.data.windows import choose_window, cut_windows
 from faultgraph.diagnosis import Diagnoser
@@ -18,6 +18,7 @@ from faultgraph.evaluation.result import Evaluation, ModelResult
 from faultgraph.evaluation.store import TrialStore
 from faultgraph.evaluation.trial import Trial, run_trial
 from faultgraph.extras import require
+from faultgraph.io import read_recordings
 from faultgraph.plant import load_plant
 
 SPLITS = {"recordings": split_recordings, "windows": split_windows}

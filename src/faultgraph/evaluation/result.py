@@ -10,11 +10,12 @@ from typing import Any
 import pandas as pd
 from pydantic_core import to_json
 
-from faultgraph.data import UNKNOWN, Recording, replacing
+from faultgraph.data import UNKNOWN, Recording
 from faultgraph.data.splits import Span, Split
 from faultgraph.evaluation.events import Alarm, event_outcomes, operator_counts
 from faultgraph.evaluation.metrics import confusion, ordered_states, reliability, state_scores, window_scores
 from faultgraph.evaluation.trial import Answer, Trial
+from faultgraph.io import replacing
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ import numpy as np
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from faultgraph.data import Recording, replacing
+from faultgraph.data import Recording
 from faultgraph.data.splits import Fold
 from faultgraph.diagnosis import Diagnoser
 from faultgraph.evaluation.trial import Trial
+from faultgraph.io import replacing
 
 _SHOWING_ROOMS = {"cli", "live", "report"}  # no change in these can change a trial
 

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from faultgraph.data import UNKNOWN, Recording, write_recordings, write_table
-from faultgraph.data.timeline import as_index
+from faultgraph.data import UNKNOWN, Recording
+from faultgraph.data.times import as_index
 from faultgraph.diagnosis.results import moments
+from faultgraph.io import write_recordings, write_table
 from faultgraph.live.service import Service
 
 LOG_NAME = "events.csv"

@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 import networkx as nx
 
-from faultgraph.data import replacing
 from faultgraph.errors import InputError
 from faultgraph.extras import require
+from faultgraph.io import replacing
 from faultgraph.plant.components import Entry
 from faultgraph.plant.graph import KnowledgeGraph
 from faultgraph.plant.schema import SECTIONS, Plant

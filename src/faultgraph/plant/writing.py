@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from faultgraph.data import replacing
+from faultgraph.io import replacing
 from faultgraph.plant.reading import NAMED
 from faultgraph.plant.schema import Plant
 

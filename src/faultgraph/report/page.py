@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from faultgraph.data import replacing
 from faultgraph.data.names import counted
+from faultgraph.io import replacing
 from faultgraph.report.words import percent, span
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.data import NORMAL, Recording
-from faultgraph.data.options import duration
+from faultgraph.data.times import duration
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant
 from faultgraph.simulation.conditions import draw_conditions

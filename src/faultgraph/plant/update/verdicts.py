@@ -4,8 +4,9 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
-from faultgraph.data import closest, name_key, read_tallies
+from faultgraph.data import closest, name_key
 from faultgraph.errors import InputError
+from faultgraph.io import read_counts
 from faultgraph.plant.rules import derive_rules
 from faultgraph.plant.schema import Plant
 
@@ -17,7 +18,7 @@ def read_verdicts(path: str | Path, plant: Plant) -> Verdicts:
     names = [rule.name for rule in derive_rules(plant)]
     known = {name_key(name): name for name in names}
     verdicts: dict[str, tuple[float, float]] = {}
-    for place, name, (matched, total) in read_tallies(path, "rule", ["matched", "total"]):
+    for place, name, (matched, total) in read_counts(path, "rule", ["matched", "total"]):
         if (rule := name if name in names else known.get(name_key(name))) is None:
             raise InputError(f'{place}: the plant has no rule "{name}".{closest(name, names)}')
         if matched > total:

@@ -1,0 +1,44 @@
+"""Small tables that give counts by name, in any form that recordings may come in."""
+
+import re
+from pathlib import Path
+
+from faultgraph.data.names import heading_key, listing
+from faultgraph.errors import InputError
+from faultgraph.io.options import Options
+from faultgraph.io.tables import encode, read_tables
+
+_COUNT = re.compile(r"(?P<whole>\d{1,3}(?:[.,'’ ]\d{3})+|\d+)(?:[.,]0{1,2})?")
+_FOOTER = re.compile(r"(?i)(grand )?(total|sum|summe)\W*")
+
+
+def read_counts(path: str | Path, key: str, counts: list[str]) -> list[tuple[str, str, list[int]]]:
+    """For each line its place, its name in the column `key`, and its whole numbers in `counts`."""
+    wanted = [key, *counts]
+    tables = read_tables(Path(path).expanduser(), Options())
+    table = max(tables, key=lambda each: len({*wanted} & {*map(heading_key, each.names)}))
+    headings = [heading_key(name) for name in table.names]
+    if absent := [name for name in wanted if name not in headings]:
+        raise InputError(
+            f'{table.origin} has no column "{absent[0]}", but {listing(table.names)}. '
+            f"It needs the columns {','.join(wanted)}."
+        )
+    if table.notes:  # the only note on rows is of one that was cut short
+        raise InputError(f"{table.place(table.length)} is cut short. Complete the line, or delete it.")
+    columns = [encode(table.take(headings.index(name))) for name in wanted] if table.length else []
+    lines = []
+    for row in range(table.length):
+        name, *cells = (texts[codes[row]] for codes, texts in columns)
+        if any(cells) and list(map(heading_key, cells)) != counts and not _FOOTER.fullmatch(name):
+            place = table.place(row)
+            lines.append((place, name, [_count(*pair, place) for pair in zip(cells, counts, strict=True)]))
+    return lines
+
+
+def _count(cell: str, heading: str, place: str) -> int:
+    """A count is whole, so a mark before three digits can only part thousands."""
+    if found := _COUNT.fullmatch(cell):
+        return int(re.sub(r"\D", "", found["whole"]))
+    if re.fullmatch(r"\d([.,]\d+)?[eE]\+?0?\d", cell):
+        return round(float(cell.replace(",", ".")))
+    raise InputError(f'{place}: "{cell}" in "{heading}" is no count. Write a whole number from 0.')

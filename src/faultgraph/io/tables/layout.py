@@ -1,0 +1,197 @@
+"""Finding the header, the units and the first row of data under whatever stands above them."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from statistics import median_high, mode
+from typing import TypeVar
+
+from faultgraph.data.limits import check_columns
+from faultgraph.data.names import is_unit, tidy
+from faultgraph.io.tables.spelling import CLOCK, DATE, is_value
+from faultgraph.io.tables.table import Cells, NoReadings, Table
+from faultgraph.io.writing import from_text
+
+HEAD_ROWS = 1_000  # within which the data must begin
+_SAMPLE_ROWS = 16
+
+Row = list[str]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    units: dict[int, str]
+    start: int  # the first row of data
+    samples: list[list[str]]
+
+    def table(self, name: str, origin: str, decimal: str | None) -> Table:
+        """A table of this layout, as yet without rows."""
+        held: dict[int, Cells] = {column: [] for column in range(len(self.names))}
+        return Table(
+            name,
+            origin,
+            self.names,
+            0,
+            self.samples,
+            held,
+            units=self.units,
+            first_line=self.start + 1,
+            decimal=decimal,
+        )
+
+
+def find_layout(rows: list[Row], origin: str) -> Layout:
+    """The layout of a table, from its first rows."""
+    check_columns(origin, max(map(len, rows), default=0))
+    start = _first_sure_row(rows)
+    above = {place: [tidy(cell) for cell in row] for place, row in enumerate(rows[:start]) if _filled(row)}
+    body = [row for row in spread(rows[start:]) if _filled(row)]
+    if not above and not body:
+        raise NoReadings(f"{origin} is empty.")
+    width = mode(map(len, body)) if body else 0
+    header = _header(above, width)
+    if header is None:
+        names = [str(column + 1) for column in range(width)]
+        return Layout(names, {}, start, _samples(names, body))
+    units: dict[int, str] = {}
+    for place, row in above.items():
+        if place > header and not units and _holds_units(row):
+            units = {column: cell.strip("[]()") for column, cell in enumerate(row) if cell}
+        elif place > header and _opens_data(row, body):
+            start = place
+            break
+    names = _aligned(_grouped(above[header], above.get(header - 1, [])), body, width)
+    return Layout([from_text(name) for name in names], units, start, _samples(names, body))
+
+
+def spread(rows: list[T]) -> list[T]:
+    """A few of the rows, from first to last."""
+    return rows[:: len(rows) // _SAMPLE_ROWS | 1]  # odd, so that lines of two kinds in turn both show
+
+
+def _samples(names: list[str], body: list[Row]) -> list[list[str]]:
+    return [
+        [
+            cell
+            for row in body
+            if column < len(row) and (cell := row[column].strip()) and (cell != name or is_value(cell))
+        ]
+        for column, name in enumerate(names)
+    ]
+
+
+def _filled(row: Row) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def _values(row: Row) -> int:
+    return sum(is_value(cell.strip()) for cell in row)
+
+
+def _has_value(row: Row) -> bool:
+    return any(is_value(cell.strip()) for cell in row)
+
+
+def _has_date(row: Row, column: int) -> bool:
+    return column < len(row) and bool(DATE.fullmatch(row[column].strip()))
+
+
+def _first_sure_row(rows: list[Row]) -> int:
+    """The first row that resembles those further down: as many values, and a date where they have one."""
+    sample = list(filter(_has_value, spread(rows[len(rows) // 2 :]))) or list(filter(_has_value, rows))
+    if not sample:
+        return len(rows)
+    usual = median_high(map(_values, sample[-7:]))
+    date = _date_column(sample)
+    for place, row in enumerate(rows):
+        if _values(row) <= usual / 2:
+            continue
+        if (
+            _has_date(row, date)
+            if date is not None
+            else not _is_numeric_header(row, rows[place + 1 : place + 2])
+        ):
+            return place
+    return len(rows)
+
+
+def _date_column(rows: list[Row]) -> int | None:
+    widest = max(rows, key=len, default=[])
+    dated = (column for column in range(len(widest)) if _has_date(widest, column))
+    return next((c for c in dated if sum(_has_date(row, c) for row in rows) > len(rows) / 2), None)
+
+
+def _is_numeric_header(row: Row, below: list[Row]) -> bool:
+    """Whether a row of numbers still names the columns, as `0,1,2` and `time,101,102` do."""
+    numbers = [cell.strip() for cell in row if is_value(cell.strip())]
+    runs = [[str(first + offset) for offset in range(len(numbers))] for first in (0, 1)]
+    counts = len(numbers) > 1 and numbers in runs and row[-1].strip() == numbers[-1]
+    return (counts and below != [row]) or row[0].strip().casefold() in {"time", "timestamp"}
+
+
+def _header(above: dict[int, Row], width: int) -> int | None:
+    """The fullest row above the data. Of equals, the one with the most distinct names, then the first."""
+
+    def merit(place: int) -> tuple[bool, bool, int, bool, int, int]:
+        row = above[place]
+        comment = bool(re.match(r"#.", row[0]))
+        covers = _filled(row) > width / 2
+        timed = any(re.search("time|date|zeit", cell, re.IGNORECASE) for cell in row)
+        names = _filled(row[1:]) if covers and not _holds_units(row) else _filled(row[1:]) // 2
+        return covers, not comment, min(names, width - 1) if width else names, timed, len(set(row)), -place
+
+    best = max(above, key=merit, default=None)
+    return None if best is None or (width > 2 and _filled(above[best]) < 2) else best
+
+
+def _holds_units(row: Row) -> bool:
+    cells = [cell for cell in row if cell and not cell.isdigit()]
+    return sum(map(is_unit, cells)) > len(cells) / 3 and not any(map(DATE.fullmatch, row))
+
+
+def _opens_data(row: Row, body: list[Row]) -> bool:
+    """Whether a row between the header and the first sure row may be data, and so must not be skipped."""
+    date = _date_column(body)
+    if date is not None and any(row[date : date + 1]):
+        return True
+    return _has_value(row) or all(cell.casefold() == "nan" for cell in row)
+
+
+def _grouped(names: Row, groups: Row) -> Row:
+    """Names that repeat are told apart by the group names above them."""
+    counts = Counter(names)
+    over: Row = []
+    for cell in groups + [""] * len(names):
+        over.append(cell or "".join(over[-1:]))  # a merged cell has its text on the left
+    if _filled(groups) < 2 or len({*zip(over, names, strict=False)}) == len(counts):
+        return names
+    return [
+        f"{group} {name}".strip() if name and counts[name] > 1 else name or own
+        for group, own, name in zip(over, groups + [""] * len(names), names, strict=False)
+    ]
+
+
+def _aligned(names: Row, body: list[Row], width: int) -> Row:
+    """The names over their columns, where the header has a cell too many or too few."""
+    rows = [row for row in body if len(row) == width]
+    if not rows:
+        return names
+    if names[0] == "#" and len(names) == width + 1:
+        return names[1:]
+    names = [names[0].removeprefix("# "), *names[1:]]
+    if len(names) == width - 1 and _has_unnamed_lead(rows):
+        return ["", *names]
+    while len(names) > width and not names[-1]:
+        names.pop()
+    blank_beyond = not any(_filled(row[len(names) :]) for row in rows)
+    return names + [""] * (width - len(names)) if blank_beyond else names
+
+
+def _has_unnamed_lead(rows: list[Row]) -> bool:
+    """Whether the rows begin with a date that a space parts from its time, or with rising row numbers."""
+    if _has_date(rows[0], 0):
+        return bool(CLOCK.fullmatch(rows[0][1].strip()))
+    numbers = [int(row[0]) for row in rows if row[0].strip().isdecimal() and row[-1].strip()]
+    return len(numbers) == len(rows) and numbers[0] <= 1 and numbers == sorted(set(numbers))
