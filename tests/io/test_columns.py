@@ -98,6 +98,7 @@ def test_one_field_of_several_devices(read):
         ("heat kWh", (5 + NOISE).cumsum() + np.where(ROWS < 100, 5000, 3000), True),
         ("heat kWh", np.where(ROWS == 99, -1, (5 + NOISE).cumsum()), True),
         ("Wärmemenge", (0.2 + NOISE / 50).cumsum().round(), True),
+        ("e", np.where(ROWS % 20 == 9, 0, ((5 + NOISE) * (ROWS < 115)).cumsum()), True),
         ("energy", 50 + np.sin(ROWS / 50), False),
         ("x", 20 + ROWS / 10, False),
         ("x", (20 + 50 * (1 - np.exp(-ROWS / 90))).round(1), False),
@@ -159,8 +160,7 @@ def test_conform_matches_by_name():
     ):
         conform(recording, ["PT312", "T_supply"], None)
     assert_array_equal(conform(recording, ["F", "T_supply"], None, allow_missing=True).values, [[np.nan, 2]])
-    with pytest.raises(InputError, match="no sensor"):
-        conform(recording, ["t supply [°F]"], None)
+    assert conform(recording, ["t supply [°F]"], None).values[0, 0] == pytest.approx(35.6)
 
 
 def test_unify(read, hours):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from faultgraph import InputError, read_recordings
 from faultgraph.data.recording import Logged
-from faultgraph.data.sampling import on_grid
+from faultgraph.data.sampling import on_step
 from faultgraph.live import Monitor, answering
 from faultgraph.live.grid import Grid
 
@@ -138,7 +138,7 @@ def test_the_grid_places_rows_as_the_reader_does(intervals):
     times = np.cumsum([7, *intervals]) * 10**9
     values = np.arange(len(times), dtype=float)
     step = pd.Timedelta("1min")
-    ticks, held = on_grid(Logged((times,), (values,), on_change=False), step, "") or (times, values[:, None])
+    ticks, held, _ = on_step(Logged((times,), (values,), on_change=False), step, "")
     grid = Grid(step.value, 2)
     rows = [
         row for time, value in zip(times.tolist(), values, strict=True) for row in grid.place(time, value)

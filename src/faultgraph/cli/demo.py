@@ -8,12 +8,14 @@ import typer
 from faultgraph.cli import console
 from faultgraph.cli.diagnose import print_diagnosis
 from faultgraph.cli.modelling import Epochs, Seed
+from faultgraph.cli.outputs import writes_folder
 from faultgraph.cli.train import print_trust
 
 _PLANT, _WINDOW = "two-buildings", 30
 _EXAMPLES, _NEW = 3, 2  # episodes of each state
 
 
+@writes_folder("history/**/[!.]*", "new/**/[!.]*", "model.fgm", "windows.csv", "alarms.csv", "report.html")
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")] = Path("demo"),
     epochs: Epochs = None,

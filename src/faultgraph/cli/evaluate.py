@@ -17,9 +17,8 @@ from faultgraph.cli.modelling import (
     Window,
     settings,
 )
-from faultgraph.cli.outputs import check_outputs
+from faultgraph.cli.outputs import check_outputs, writes_folder
 from faultgraph.cli.reading import Data, Events, Label, Read, reads_data
-from faultgraph.errors import InputError
 
 if TYPE_CHECKING:
     from faultgraph.evaluation import Evaluation
@@ -52,6 +51,7 @@ _COLUMNS = {"accuracy": "Accuracy", "macro_f1": "Macro-F1", "false_alarm_rate": 
 
 
 @reads_data
+@writes_folder("report.html", "metrics.json")
 def evaluate(
     data: Data,
     read: Read,
@@ -73,8 +73,6 @@ def evaluate(
 ) -> None:
     """Measure how models do on data that they have never seen. If stopped, run it again to go on."""
     report, metrics = out / "report.html", out / "metrics.json"
-    if out.is_file():
-        raise InputError(f"{out} is a file. Give --out a folder.")
     check_outputs([report, metrics], [*data, events])
     recordings = read(data, events, label)
 

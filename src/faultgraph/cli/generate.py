@@ -7,14 +7,15 @@ import typer
 
 from faultgraph.cli.console import err, progress_bar
 from faultgraph.cli.console import out as console
+from faultgraph.cli.outputs import writes_folder
 from faultgraph.cli.reading import Data, Events, Label, Read, reads_data
 from faultgraph.cli.simulate import (
+    EPISODE_FILES,
     Episodes,
     Faults,
     Folder,
     PlantName,
     Seed,
-    earlier_episodes,
     names,
     write_episodes,
 )
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 
 @reads_data
+@writes_folder(*EPISODE_FILES, "verdicts.csv", "measures.csv", "report.html")
 def generate(
     plant: PlantName,
     data: Data,
@@ -53,7 +55,6 @@ def generate(
     from faultgraph.report.generation import write_generation_report
     from faultgraph.synthesis import measure, portray, synthesize
 
-    earlier = earlier_episodes(out, "generated")
     designed, real = load_plant(plant), unify(read(data, events, label))
     with progress_bar() as progress:
         progress("Fitting the plant", 0.0)
@@ -72,7 +73,7 @@ def generate(
         )
         progress("Measuring", 1.0)
         measures = measure(fitted, synthesis, real, seed)
-    write_episodes(synthesis.recordings, out, earlier)
+    write_episodes(synthesis.recordings, out)
     _write_tables(synthesis, measures, out)
     write_generation_report(synthesis, measures, portray(synthesis.recordings, real), out / "report.html")
     for warning in synthesis.warnings:

@@ -1,15 +1,24 @@
 """Checks on where results will go, made before the work and not after it."""
 
-from collections.abc import Iterable
+import functools
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from faultgraph.errors import InputError
+
+Command = Callable[..., None]
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
     """Refuse a result file that is a folder, an input, or another result."""
     taken = {path.resolve() for path in inputs if path}
     for path in filter(None, outputs):
+        if path.is_char_device() or path.is_fifo():
+            continue
         if path.is_dir():
             raise InputError(f"{path} is a folder. Give the name of a file to write.")
         for parent in filter(Path.is_file, path.parents):
@@ -19,6 +28,57 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
                 f"{path} is already an input or another result of this command. Give another name."
             )
         taken.add(path.resolve())
+
+
+def writes_folder(*patterns: str) -> Callable[[Command], Command]:
+    """For a command that writes files of these patterns under `out`: let it replace only its own.
+
+    A hidden file in the folder lists what the command wrote, with a digest of each. Files of an earlier run
+    that are not written again are deleted, since a leftover recording would be read as healthy.
+    """
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            folder: Path = arguments["out"]
+            if folder.exists() and not folder.is_dir():
+                raise InputError(f"{folder} is a file. Give --out a folder.")
+            record = folder / f".faultgraph-{command.__name__}.json"
+            earlier = {path: path.stat().st_mtime_ns for path in _own_files(folder, patterns, record)}
+            try:
+                command(**arguments)
+                for path, changed in earlier.items():
+                    if path.exists() and path.stat().st_mtime_ns == changed:
+                        path.unlink()
+            finally:
+                if digests := _digests(folder, patterns):
+                    record.write_text(json.dumps(digests, indent=0), encoding="utf-8")
+
+        return run
+
+    return decorate
+
+
+def _own_files(folder: Path, patterns: Iterable[str], record: Path) -> list[Path]:
+    written = {}
+    with suppress(FileNotFoundError, ValueError, TypeError):
+        written = dict(json.loads(record.read_bytes()))
+    present = _digests(folder, patterns)
+    for name, digest in present.items():
+        if written.get(name) != digest:
+            raise InputError(
+                f"{folder / name} was not written by this command, or was changed since. "
+                "Give --out a folder of its own, or move the file away."
+            )
+    return [folder / name for name in present]
+
+
+def _digests(folder: Path, patterns: Iterable[str]) -> dict[str, str]:
+    digests = {}
+    for path in sorted(path for pattern in patterns for path in folder.glob(pattern) if path.is_file()):
+        with path.open("rb") as file:
+            digests[path.relative_to(folder).as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()
+    return digests
 
 
 def _is_recording(path: Path) -> bool:

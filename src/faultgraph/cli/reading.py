@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Protocol
 
@@ -23,7 +23,12 @@ _MOST_NOTES = 8
 
 class Read(Protocol):
     def __call__(
-        self, data: Sequence[Path], events: Path | None = None, label: str | None = None, quiet: bool = False
+        self,
+        data: Sequence[Path],
+        events: Path | None = None,
+        label: str | None = None,
+        quiet: bool = False,
+        remembered: Mapping[str, Any] | None = None,
     ) -> "list[Recording]": ...
 
 
@@ -74,10 +79,11 @@ def _read(
     events: Path | None = None,
     label: str | None = None,
     quiet: bool = False,
+    remembered: Mapping[str, Any] | None = None,
 ) -> "list[Recording]":
     from faultgraph.io import read_recordings
 
-    recordings = read_recordings(data, events, label, **options)
+    recordings = read_recordings(data, events, label, remembered=remembered, **options)
     notes = [] if quiet else merged_notes(recordings)
     for note in notes[:_MOST_NOTES]:
         err.print(note)

@@ -1,6 +1,5 @@
 """`faultgraph simulate`: episodes of a plant, healthy and faulty."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +8,7 @@ import typer
 
 from faultgraph.cli.console import out as console
 from faultgraph.cli.console import progress_bar
-from faultgraph.errors import InputError
+from faultgraph.cli.outputs import writes_folder
 
 if TYPE_CHECKING:
     from faultgraph.data import Recording
@@ -22,7 +21,10 @@ Faults = Annotated[
 ]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same episodes.")]
 
+EPISODE_FILES = "recordings/[!.]*", "events.csv"
 
+
+@writes_folder(*EPISODE_FILES)
 def simulate(
     plant: PlantName,
     out: Folder,
@@ -36,7 +38,6 @@ def simulate(
     from faultgraph import simulation
     from faultgraph.plant import load_plant
 
-    earlier = earlier_episodes(out, "simulated")
     with progress_bar() as progress:
         recordings = simulation.simulate(
             load_plant(plant),
@@ -47,36 +48,18 @@ def simulate(
             faults=names(faults),
             progress=progress,
         )
-    write_episodes(recordings, out, earlier)
+    write_episodes(recordings, out)
 
 
 def names(listed: str | None) -> list[str] | None:
     return None if listed is None else [name.strip() for name in listed.split(",") if name.strip()]
 
 
-def earlier_episodes(folder: Path, prefix: str) -> list[Path]:
-    """What an earlier run left in `folder`. Other recordings are refused: they would lose their fault log."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give --out a folder.")
-    found = sorted(folder.glob("recordings/[!.]*"))
-    foreign = [path for path in found if not re.fullmatch(rf"{prefix}_\d+\.csv", path.name)]
-    if not found and (folder / "events.csv").exists():
-        foreign = [folder / "events.csv"]
-    if foreign:
-        raise InputError(f"{foreign[0]} was not written by this command. Give --out a folder of its own.")
-    return found
-
-
-def write_episodes(recordings: "Sequence[Recording]", folder: Path, earlier: Sequence[Path]) -> None:
-    """Replace an earlier run whole, since its leftovers would be read as healthy."""
+def write_episodes(recordings: "Sequence[Recording]", folder: Path) -> None:
     from faultgraph.data import NORMAL
     from faultgraph.io import write_recordings
 
     write_recordings(recordings, folder)
-    written = {recording.name for recording in recordings}
-    for path in earlier:
-        if path.stem not in written:
-            path.unlink()
     states = dict.fromkeys(
         recording.events[0].fault if recording.events else NORMAL for recording in recordings
     )

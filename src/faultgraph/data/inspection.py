@@ -9,7 +9,7 @@ import numpy as np
 from faultgraph.data.leakage import leaking_columns
 from faultgraph.data.matching import unify
 from faultgraph.data.meters import cumulative_sensors
-from faultgraph.data.names import listing, name_key, similar_pairs
+from faultgraph.data.names import listing, similar_pairs
 from faultgraph.data.recording import NORMAL, UNKNOWN, Recording
 from faultgraph.errors import InputError
 
@@ -124,12 +124,6 @@ def _recording_concerns(recordings: Sequence[Recording]) -> Iterator[str]:
             f"Fewer than {SHORT_ROWS} rows in one stretch, too few for most windows: {listing(short)}. "
             "Export more, or hold readings over short gaps with --max-gap."
         )
-    units = defaultdict(set)
-    for recording in recordings:
-        for name, unit in recording.units.items():
-            units[name].add(name_key(unit))
-    if mixed := [name for name, seen in units.items() if len(seen) > 1]:
-        yield f"The unit differs between files: {listing(mixed)}. Export all in one unit."
     for name, reason in leaking_columns(recordings).items():
         yield f'"{name}" is no sensor: {reason}. Training leaves it out, unless --sensors names it.'
 

@@ -13,6 +13,7 @@ _ANSWER = re.compile(
     r"normal|(?<![a-z])ok(?![a-z])",
     re.IGNORECASE,
 )
+_STATE = re.compile("status|state|condition|zustand")
 _MOST_CODES = 100
 
 
@@ -23,7 +24,7 @@ def leaking_columns(recordings: Sequence[Recording]) -> dict[str, str]:
     shared = [name for name in recordings[0].sensors if all(name in other.sensors for other in recordings)]
     found = {}
     for name in shared:
-        if any(name in recording.chosen for recording in recordings):
+        if any(name in recording.chosen + recording.meters for recording in recordings):
             continue
         columns = [recording.values[:, recording.sensors.index(name)] for recording in recordings]
         if all(counts_rows(column) for column in columns):
@@ -47,7 +48,7 @@ def _copies_label(name: str, columns: list[np.ndarray], recordings: Sequence[Rec
     """A flag holds one code while healthy, and other codes in the faults.
 
     So does a pump's status where the pump's trip is the only fault. Unless the name tells, a flag must
-    therefore follow every logged fault to the row, and be 0 while healthy or have a code for each fault.
+    therefore follow every logged fault to the row, and not simply fall to 0 in all of them.
     """
     named = bool(_ANSWER.search(name))
     if not named and any((column[:1000] % 1 > 0).any() for column in columns):
@@ -64,8 +65,8 @@ def _copies_label(name: str, columns: list[np.ndarray], recordings: Sequence[Rec
     faults = {name_key(event.fault) for recording in recordings for event in recording.events}
     if named or any(len(fault) > 3 and fault in name_key(name) for fault in faults):
         return bool(raised[faulty].mean() > 0.8 and raised[~faulty].mean() < 0.1)
-    is_code = healthy_code == 0 or len(np.unique(readings)) > 2
-    return bool(is_code and (raised == faulty).all() and _steady_in_events(name, recordings))
+    stops = healthy_code != 0 and not readings[raised].any() and not _STATE.fullmatch(name_key(name))
+    return bool(not stops and (raised == faulty).all() and _steady_in_events(name, recordings))
 
 
 def _steady_in_events(name: str, recordings: Sequence[Recording]) -> bool:

@@ -1,45 +1,74 @@
-"""Making recordings agree with a model, or with each other, in sensors and step."""
+"""Making recordings agree with a model, or with each other, in sensors, units and step."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import mode
 
 import numpy as np
 import pandas as pd
 
-from faultgraph.data.names import closest, listing, name_key, spell_step, split_unit
-from faultgraph.data.recording import TEXT, Recording
-from faultgraph.data.sampling import GAP_STEPS, on_grid
-from faultgraph.data.times import as_index, nanoseconds
+from faultgraph.data.names import closest, listing, match_sensors, spell_step, split_unit
+from faultgraph.data.recording import TEXT, Recording, merge_events
+from faultgraph.data.resampling import GAP_STEPS
+from faultgraph.data.sampling import events_at, on_step
+from faultgraph.data.times import as_index
+from faultgraph.data.units import convert
 from faultgraph.errors import InputError
+
+_DIFFERENCE = re.compile(r"delta|δ|diff|spread|spreiz|superheat|subcool|(?<![a-z])dt(?![a-z])")
 
 
 def conform(
-    recording: Recording, sensors: Sequence[str], step: pd.Timedelta | None, *, allow_missing: bool = False
+    recording: Recording,
+    sensors: Sequence[str],
+    step: pd.Timedelta | None,
+    units: Mapping[str, str] | None = None,
+    *,
+    allow_missing: bool = False,
 ) -> Recording:
-    """The recording with a model's sensors, in the model's order and on the model's step."""
-    columns = _columns(recording, sensors)
-    absent = _absent(recording, sensors, columns)
+    """The recording with a model's sensors, in the model's order and units, and on the model's step."""
+    absent = _absent(recording, sensors)
     if absent and (not allow_missing or len(absent) == len(sensors)):
         way_out = "Rename it, retrain without it, or pass --allow-missing to go on without it."
         if len(absent) == len(sensors):
             way_out = f"It has none of the model's sensors, but {listing(recording.sensors)}."
-        raise InputError(f"{_lacks(recording, absent, columns)} {way_out}")
-    return _select(_on_step(recording, step), tuple(sensors), columns)
+        raise InputError(f"{_lacks(recording, absent, sensors)} {way_out}")
+    return _on_step(select(recording, sensors, units or {}), step)
 
 
-def unify(recordings: Sequence[Recording]) -> list[Recording]:
-    """The recordings with the same sensors, order and step in all, as training needs them."""
+def unify(recordings: Sequence[Recording], same_sensors: bool = True) -> list[Recording]:
+    """The recordings with the same sensors, order, units and step in all, as training needs them.
+
+    Unless they must have the `same_sensors`, each gets those of all, with NaN where it has none.
+    """
     if not recordings:
         raise InputError("There are no recordings to learn from.")
     widest = max(recordings, key=lambda recording: len(recording.sensors))
-    for recording in recordings:
-        columns = _columns(recording, widest.sensors)
-        if absent := _absent(recording, widest.sensors, columns):
+    for recording in recordings if same_sensors else ():
+        if absent := _absent(recording, widest.sensors):
             raise InputError(
-                f"{_lacks(recording, absent, columns)} {widest.origin} has it, and all recordings need "
-                "the same sensors. Rename it, or leave it out with --ignore."
+                f"{_lacks(recording, absent, widest.sensors)} {widest.origin} has it, and all recordings "
+                "need the same sensors. Rename it, or leave it out with --ignore."
             )
+    step = common_step(recordings)
+    return [_on_step(recording, step) for recording in with_all_sensors(recordings)]
+
+
+def with_all_sensors(recordings: Sequence[Recording]) -> list[Recording]:
+    """Each recording with the sensors of all, named as in the widest and in the first unit that is given."""
+    sensors: list[str] = []
+    units: dict[str, str] = {}
+    for recording in sorted(recordings, key=lambda recording: -len(recording.sensors)):
+        for name, column in zip(recording.sensors, match_sensors(recording.sensors, sensors), strict=True):
+            sensors += [name] * (column is None)
+            if unit := _unit(recording.units, name):
+                units.setdefault(name if column is None else sensors[column], unit)
+    return [select(recording, sensors, units) for recording in recordings]
+
+
+def common_step(recordings: Sequence[Recording]) -> pd.Timedelta | None:
+    """The step of the evenly sampled recordings, or else the most usual."""
     even = {r.step: r.origin for r in reversed(recordings) if r.step is not None and r.logged is None}
     if len(even) > 1:
         finest, coarsest = min(even), max(even)
@@ -48,38 +77,61 @@ def unify(recordings: Sequence[Recording]) -> list[Recording]:
             f"{spell_step(coarsest)}. Put all on one step with --step {spell_step(coarsest)}."
         )
     steps = list(even) or [recording.step for recording in recordings if recording.step is not None]
-    step = mode(steps) if steps else None
-    return [conform(recording, widest.sensors, step) for recording in recordings]
+    return mode(steps) if steps else None
 
 
-def _columns(recording: Recording, sensors: Sequence[str]) -> list[int | None]:
-    """Where each sensor is: by its exact name, else but for case and spacing, else but for a unit."""
-    exact = {name: column for column, name in enumerate(recording.sensors)}
-    wanted = set(sensors)
-    spare = {name: column for name, column in exact.items() if name not in wanted}
-    loose = {name_key(split_unit(name)[0]): column for name, column in spare.items()}
-    loose |= {name_key(name): column for name, column in spare.items()}
-    unitless = {name_key(name): column for name, column in spare.items() if not split_unit(name)[1]}
-    return [
-        exact[name]
-        if name in exact
-        else loose.get(name_key(name), unitless.get(name_key(split_unit(name)[0])))
-        for name in sensors
-    ]
+def select(recording: Recording, sensors: Sequence[str], units: Mapping[str, str]) -> Recording:
+    """The recording with just these sensors in these units, and NaN for those that it lacks."""
+    columns = match_sensors(sensors, recording.sensors)
+    names = {recording.sensors[c]: name for name, c in zip(sensors, columns, strict=True) if c is not None}
+    given = {name: _unit(recording.units, own) for own, name in names.items()}
+    wanted = {name: _unit(units, name) or given.get(name, "") for name in sensors}
+
+    def converted(name: str, readings: np.ndarray) -> np.ndarray:
+        try:
+            return convert(readings, given[name], wanted[name], bool(_DIFFERENCE.search(name.casefold())))
+        except InputError as error:
+            raise InputError(
+                f'{recording.origin} has "{name}" in another unit than the model or the other files: '
+                f"{error} Export it in {wanted[name]}, or leave it out with --ignore."
+            ) from None
+
+    values, logged = recording.values, recording.logged
+    if columns != list(range(len(recording.sensors))) or any(given[n] not in ("", wanted[n]) for n in given):
+        pairs = list(zip(sensors, columns, strict=True))
+        blank = np.full(len(recording), np.nan)
+        values = np.array([blank if c is None else converted(n, values[:, c]) for n, c in pairs]).T
+        if logged:
+            no_times = logged.times[0][: 0 if logged.on_change else None]
+            blank = np.full(len(no_times), np.nan)
+            logged = replace(
+                logged,
+                times=tuple(no_times if c is None else logged.times[c] for c in columns),
+                values=tuple(blank if c is None else converted(n, logged.values[c]) for n, c in pairs),
+            )
+    chosen, meters, angles = (
+        tuple(names[own] for own in declared if own in names)
+        for declared in (recording.chosen, recording.meters, recording.angles)
+    )
+    units = {name: unit for name, unit in wanted.items() if unit}
+    recording = replace(recording, chosen=chosen, meters=meters, angles=angles, units=units)
+    return replace(recording, sensors=tuple(sensors), values=values, logged=logged)
 
 
-def _absent(recording: Recording, sensors: Sequence[str], columns: list[int | None]) -> list[str]:
+def _unit(units: Mapping[str, str], sensor: str) -> str:
+    return units.get(sensor) or split_unit(sensor)[1]
+
+
+def _absent(recording: Recording, sensors: Sequence[str]) -> list[str]:
     """A sensor whose column holds only words is down, not absent."""
-    down = {name_key(name) for name, reason in recording.left_out.items() if reason == TEXT}
-    return [
-        name
-        for name, column in zip(sensors, columns, strict=True)
-        if column is None and name_key(name) not in down
-    ]
+    down = [name for name, reason in recording.left_out.items() if reason == TEXT]
+    columns = match_sensors(sensors, [*recording.sensors, *down])
+    return [name for name, column in zip(sensors, columns, strict=True) if column is None]
 
 
-def _lacks(recording: Recording, absent: list[str], columns: list[int | None]) -> str:
-    spare = [name for column, name in enumerate(recording.sensors) if column not in columns]
+def _lacks(recording: Recording, absent: list[str], sensors: Sequence[str]) -> str:
+    used = set(match_sensors(sensors, recording.sensors))
+    spare = [name for column, name in enumerate(recording.sensors) if column not in used]
     others = f" It also lacks {listing(absent[1:])}." if absent[1:] else ""
     hint = closest(absent[0], spare)
     if reason := recording.left_out.get(absent[0]):
@@ -97,26 +149,8 @@ def _on_step(recording: Recording, step: pd.Timedelta | None) -> Recording:
             f"{recording.origin} has a sampling step of {spell_step(recording.step)}, and the model was "
             f"trained on {spell_step(step)}. Export it so, or resample it with --step {spell_step(step)}."
         )
-    logged = recording.logged
-    ticks, values = on_grid(logged, step, recording.origin) or (logged.times[0], np.stack(logged.values).T)
-    before = nanoseconds(recording.times)
-    events = []
-    for event in recording.events:
-        first, end = np.searchsorted(ticks, [before[event.first], before[event.last] + recording.step.value])
-        if first < end:
-            events.append(replace(event, first=int(first), last=int(end) - 1))
+    times, values, _ = on_step(recording.logged, step, recording.origin)
+    events = merge_events(events_at(recording, times))
     return replace(
-        recording, values=values, times=as_index(ticks, recording.times.tz), step=step, events=tuple(events)
+        recording, values=values, times=as_index(times, recording.times.tz), step=step, events=events
     )
-
-
-def _select(recording: Recording, sensors: tuple[str, ...], columns: list[int | None]) -> Recording:
-    if sensors == recording.sensors:
-        return recording
-    values = recording.values
-    if columns != list(range(len(recording.sensors))):
-        values = values[:, [column or 0 for column in columns]]
-        values[:, [column is None for column in columns]] = np.nan
-    renamed = {recording.sensors[c]: name for name, c in zip(sensors, columns, strict=True) if c is not None}
-    units = {renamed[name]: unit for name, unit in recording.units.items() if name in renamed}
-    return replace(recording, sensors=sensors, values=values, units=units, logged=None)

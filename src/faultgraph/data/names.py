@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 import pandas as pd
 
@@ -18,16 +20,39 @@ _UNSEEN = re.compile(
 _UNIT = re.compile(rf"{_SYMBOL}(?: ?[/·*] ?{_SYMBOL})*", re.IGNORECASE)
 
 
+@lru_cache(maxsize=2**14)
 def name_key(name: str) -> str:
     """Equal for names that differ only in case or spacing. An underscore counts as a space."""
     spaced = re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold())
     return re.sub(r"(?<!\d) | (?!\d)", "", spaced) or name.strip()  # "1 11" is not "11 1"
 
 
+@lru_cache(maxsize=2**14)
 def split_unit(name: str) -> tuple[str, str]:
     """`T_supply [°C]` as name and unit; the unit is empty where the name ends in none."""
     found = re.fullmatch(r"(.+?)\s*[\[(（]\s*(.+?)\s*[\])）]", name)
     return (found[1], found[2]) if found and is_unit(found[2]) else (name, "")
+
+
+def match_sensors(wanted: Sequence[str], available: Sequence[str]) -> list[int | None]:
+    """Where each wanted sensor stands among the available ones, each of which serves once.
+
+    The exact name counts first, then one that differs in case or spacing, then one that differs in its unit
+    in brackets. A name that fits several in the same way fits none.
+    """
+    found: list[int | None] = [None] * len(wanted)
+    for key in str, name_key, lambda name: name_key(split_unit(name)[0]):
+        taken, sought, spare = set(found), defaultdict(list), defaultdict(list)
+        for place, name in enumerate(wanted):
+            if found[place] is None:
+                sought[key(name)].append(place)
+        for column, name in enumerate(available if sought else ()):
+            if column not in taken:
+                spare[key(name)].append(column)
+        for name, places in sought.items():
+            if len(places) == len(spare[name]) == 1:
+                found[places[0]] = spare[name][0]
+    return found
 
 
 def is_unit(text: str) -> bool:
@@ -35,6 +60,7 @@ def is_unit(text: str) -> bool:
     return bool(_UNIT.fullmatch(bare)) and bare.casefold() != "n/a"  # not newtons per ampere
 
 
+@lru_cache(maxsize=2**14)
 def heading_key(name: str) -> str:
     """A column's name in bare letters and digits, to be looked up among the usual words for its role."""
     return re.sub(r"[\W_]+", "", re.sub(r"(?<=.)[\[(].*", "", name_key(name)))

@@ -1,11 +1,19 @@
-"""Times as whole nanoseconds, and durations as users write them."""
+"""Times as whole nanoseconds, and moments and durations as users write them."""
 
 import datetime as dt
+import re
 
 import numpy as np
 import pandas as pd
 
 from faultgraph.errors import InputError
+
+SECOND = 10**9
+DAY = 86_400 * SECOND
+NO_TIME = np.iinfo(np.int64).min  # as NaT is stored
+FOREVER = np.iinfo(np.int64).max
+
+Moment = str | dt.date | np.datetime64 | None
 
 
 def as_index(times: np.ndarray, zone: dt.tzinfo | None) -> pd.DatetimeIndex:
@@ -17,12 +25,39 @@ def nanoseconds(index: pd.DatetimeIndex) -> np.ndarray:
     return index.to_numpy("datetime64[ns]").view(np.int64)
 
 
+def intervals(times: np.ndarray) -> np.ndarray:
+    """Between rising times. One of over 292 years does not fit the type, and comes out as the longest."""
+    between = times[1:] - times[:-1]
+    between[between < 0] = FOREVER
+    return between
+
+
+def period(start: Moment, end: Moment, zone: dt.tzinfo | None) -> tuple[int, int]:
+    """The first and last nanosecond from `start` to `end`. An end such as "2024-03" takes in all March."""
+
+    def instant(given: Moment, last: bool) -> int:
+        text = str(given).strip()
+        try:
+            if not re.match(r"\d{4}(-|$)", text):
+                raise ValueError
+            moment = pd.Timestamp(text)
+            if last and ":" not in text:
+                moment = pd.Period(text).end_time
+            if moment.tz is None:
+                return moment.tz_localize(zone, ambiguous=not last, nonexistent="shift_forward").value
+            return (moment if zone else moment.tz_localize(None)).value
+        except (ValueError, OverflowError):
+            raise InputError(f'"{given}" is no time. Write it as 2026-01-31 or 2026-01-31 14:30.') from None
+
+    return NO_TIME if start is None else instant(start, False), FOREVER if end is None else instant(end, True)
+
+
 def duration(given: str | pd.Timedelta | None, option: str) -> pd.Timedelta | None:
     if given is None:
         return None
     try:
-        length = pd.Timedelta(given)
-    except (ValueError, OverflowError):
+        length = pd.Timedelta(given).as_unit("ns")
+    except (ValueError, OverflowError, AttributeError):
         length = pd.Timedelta(0)
     # pandas takes a bare number for nanoseconds, which nobody means.
     if not length >= pd.Timedelta(1, "us") or str(given).strip().isdigit():

@@ -26,6 +26,8 @@ def read_recordings(
     data: Source | Iterable[Source] | Mapping[str, pd.DataFrame],
     events: str | os.PathLike | pd.DataFrame | None = None,
     label: str | None = None,
+    *,
+    remembered: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> list[Recording]:
     """Read files, folders or DataFrames, labelled by the fault log `events` or by the column `label`.
@@ -36,7 +38,7 @@ def read_recordings(
     known = [field.name for field in fields(Options)]
     for name in options.keys() - known:
         raise TypeError(f'read_recordings has no option "{name}".{closest(name, known)}')
-    settings = Options(**options)
+    settings = Options(**{**(remembered or {}), **{k: v for k, v in options.items() if v is not None}})
     if events is not None and label is not None:
         raise InputError("Give the faults either by --events or by --label, not by both.")
     log = None if events is None else _log_table(events, settings)

@@ -6,7 +6,7 @@ import numpy as np
 
 from faultgraph.data.names import spell_step
 from faultgraph.data.recording import Logged, Recording
-from faultgraph.data.sampling import on_grid, usual_step
+from faultgraph.data.sampling import on_step, usual_step
 from faultgraph.data.times import as_index, duration
 from faultgraph.errors import InputError
 from faultgraph.io.columns import Roles
@@ -58,10 +58,13 @@ def sampled(
     if resampled and own and asked and own > asked and logged.max_gap is None:
         logged = replace(logged, max_gap=own * 1.5)
     notes = timeline.notes()
-    if step and (grid := on_grid(logged, step, recording.origin, exact=resampled)):
-        times, values = grid
+    if step:
+        times, values, _ = on_step(
+            logged, step, recording.origin, None if whole is None else whole.T, resampled
+        )
         cause = "" if asked else " tags with their own times" if logged.on_change else " uneven rows"
-        notes.append(f"Put{cause} on a step of {spell_step(step)}, holding the last reading.")
+        if logged.on_change or not np.array_equal(times, logged.times[0]):
+            notes.append(f"Put{cause} on a step of {spell_step(step)}, holding the last reading.")
     elif whole is not None:
         times, values = logged.times[0], whole.T
     else:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from faultgraph.data.recording import Logged
-from faultgraph.data.sampling import GAP_STEPS, JITTER, usual_step
+from faultgraph.data.resampling import GAP_STEPS, JITTER
+from faultgraph.data.sampling import usual_step
 
 
 class Row(NamedTuple):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from faultgraph.data import NO_DATA, NORMAL
-from faultgraph.data.sampling import GAP_STEPS
+from faultgraph.data.resampling import GAP_STEPS
 from faultgraph.live.service import Service, Watched
 
 State = Literal["alarm", "stale", "suspect", "no_data", "waiting", "normal"]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from faultgraph.data import to_rates
 from faultgraph.data.names import spell_step
-from faultgraph.data.sampling import JITTER
+from faultgraph.data.resampling import JITTER
 from faultgraph.diagnosis import AlarmTracker, Model
 from faultgraph.diagnosis.alarms import Moment
 from faultgraph.errors import InputError
