@@ -36,9 +36,8 @@ def test_it_writes_a_model_and_says_what_it_chose(command):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("run9,2026-03-02 00:10,2026-03-02 00:20,leak", 'there is no recording "run9"'),
-        ("run1,2027-03-02 00:10,2027-03-02 00:20,leak", "matches no rows"),
-        ("run1,2026-03-02 01:50,2026-03-02 02:20,leak", 'overlaps the event "leak"'),
+        ("rum1,2026-03-02 00:10,2026-03-02 00:20,leak", 'there is no recording "rum1"'),
+        ("run1,2026-03-02 00:20,2026-03-02 00:10,leak", "ends before it starts"),
     ],
 )
 def test_a_wrong_event_is_named_by_its_line(refused, line, cause):

@@ -129,6 +129,7 @@ def test_a_meter_that_drops_out_gives_no_spike():
         ("x", ROWS + 1, True),
         ("x", ROWS + 7 * (ROWS > 100), True),
         ("x", FAULTY * 3, True),
+        ("Status", FAULTY + 1, True),
         ("is_ok", 1 - FAULTY, True),
         ("severity", FAULTY * ROWS / 300, True),
         ("leak_active", np.roll(FAULTY, 1), True),

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,9 +55,7 @@ def test_rows_and_whole_days(read, hours):
         (f"rum,{START},{END},leak", 'line 2: there is no recording "rum". Closest: "run"'),
         ("run,2026-02-20 01:00,2026-02-20 02:00,leak", "matches no rows. run.csv runs from 2026-01-20"),
         (f"run,{END},{START},leak", "ends before it starts"),
-        (f"run,{START},{END},leak\nrun,{END},2026-01-20 03:00,fouling", 'line 3: the event "fouling"'),
         (f"run,{START},{END},leak\nrun,{START},{END},normal", "overlaps"),
-        (f"run,{START},,leak", "has no end"),
         (f"run,{START},{END},", "has no fault"),
         (f"run,yesterday,{END},leak", '"yesterday" is neither'),
         (f"run,soon,later,leak\nrun,{START},{END},leak", '"soon" is neither'),
@@ -99,3 +99,93 @@ def test_a_label_column(read, hours):
     assert read(hours.assign(y=np.repeat([0.0, 2.0], 120)).to_csv(), label="y").events == (
         Event(120, 239, "2"),
     )
+
+
+def spans(recording):
+    return [(event.first, event.last, event.fault) for event in recording.events]
+
+
+@pytest.mark.parametrize(
+    ("log", "columns"),
+    [
+        (f"start,duration (h),fault\n{START},0.99,leak", None),
+        (f"Beginn;Dauer [min];Störung\n{START};59;leak", None),
+        (f"start,DowntimeMinutes,fault\n{START},59,leak", None),
+        *[
+            (f"start,duration,fault\n{START},{cell},leak", None)
+            for cell in ("0:59", "00:59:00", "59 min", "PT59M")
+        ],
+        (f"start,lasted,fault\n{START},3540,leak", "duration=lasted,unit=s"),
+        (f"no,a,b,text\n7,{START},{END},leak", "start=a,end=b,fault=text"),
+        ("w;a;b;c;d\nleak;20.01.2026;01:00:00;20.01.2026;01:59:00", "start=a+b, end=c+d, fault=w"),
+        (
+            "w;a;b;c;d\nleak;20260120;010000;20260120;015900",
+            {"start": ["a", "b"], "end": ["c", "d"], "fault": "w"},
+        ),
+        (f"Time,State\n2026-01-20 00:00,Running\n{START},leak\n2026-01-20 02:00,System OK", None),
+        (f"at,is\n2026-01-20 02:00,OK\n{START},leak\n2026-01-19 02:00,OK", "start=at,fault=is"),
+        (f"Time,Alarm,State\n{START},leak,Came\n{END},leak,Acknowledged\n2026-01-20 02:00,leak,Went", None),
+        (f"start,end,fault\n2025-01-01 00:00,2025-01-02 00:00,fouling\n{START},{END},leak", None),
+        (f"{HEADER}other,{START},{END},fouling\nrun,{START},{END},leak", None),
+        ("start,end,fault\n26-01-20 01:00,26-01-20 01:59,leak", None),
+    ],
+)
+def test_logs_as_maintenance_systems_write_them(read, hours, log, columns):
+    assert read(hours.to_csv(), log, log_columns=columns).events == LEAK
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        f"code,came,went,text\n7,{START},{END},leak",
+        "fault;start;Start Malfn (T);end;Malfunction end\nleak;20.01.2026;01:00:00;20.01.2026;01:59:00",
+        f"start,duration,fault\n{START},59,leak",
+        f"start,over,fault\n{START},{END},leak",
+    ],
+)
+def test_the_option_that_a_refusal_offers_reads_the_log(read, refusal, hours, log):
+    offered = re.search('--log-columns "(.*?)"', refusal(hours.to_csv(), log))[1]
+    assert read(hours.to_csv(), log, log_columns=offered).events == LEAK
+
+
+@pytest.mark.parametrize("end", ["", "open", "-", "9999-12-31 23:59:59", "00.00.0000"])
+def test_an_open_event_lasts_to_the_end(read, hours, end):
+    recording = read(hours.to_csv(), f"start,end,fault\n{START},{end},leak\n{START},{END},fouling")
+    assert spans(recording) == [(60, 239, "leak"), (60, 119, "fouling")]
+    assert "1 open event" in recording.notes[0]
+
+
+def test_events_back_to_back_between_rows_and_overnight(read, hours):
+    lines = (
+        f"{START},{END},leak",
+        f"{END},2026-01-20 03:00,fouling",
+        "2026-01-20 00:10:05,2026-01-20 00:10:09,trip",
+    )
+    log = "\n".join(["start,end,fault", *lines, "2026-01-19 23:00,00:05,cold"])
+    assert spans(read(hours.to_csv(), log)) == [
+        (0, 5, "cold"),
+        (11, 11, "trip"),
+        (60, 118, "leak"),
+        (119, 180, "fouling"),
+    ]
+
+
+def test_a_first_line_without_times_is_not_skipped(refusal, hours):
+    assert "line 2: the event has no start" in refusal(
+        hours.to_csv(), f"start,end,fault\n,,fouling\n{START},{END},leak"
+    )
+
+
+def test_choosing_among_many_codes(read, refusal, hours):
+    log = "Time,Message\n" + "".join(f"{time},E{100 + n}\n" for n, time in enumerate(hours.index[::5]))
+    assert "--log-faults" in refusal(hours.to_csv(), log)
+    assert spans(read(hours.to_csv(), log, log_faults="E11*=leak,E130")) == [
+        (50, 99, "leak"),
+        (150, 154, "E130"),
+    ]
+    assert 'no "F1"' in refusal(hours.to_csv(), log, log_faults="F1")
+
+
+def test_events_outside_the_export_are_counted(read, hours):
+    log = f"start,end,fault\n2025-01-01,2025-01-02,leak\n2027-01-01,2027-01-02,leak\n{START},{END},leak"
+    assert "Left out 2 events" in read(hours.to_csv(), log).notes[0]

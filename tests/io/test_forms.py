@@ -14,7 +14,6 @@ from scipy.io import savemat
 from faultgraph.data import MAX_SENSORS, limits
 from faultgraph.errors import InputError
 from faultgraph.io import read_recordings
-from faultgraph.io.tables import delimited
 
 T0, T1, T2 = (f"2026-01-20 00:0{minute}:00" for minute in range(3))
 
@@ -94,6 +93,14 @@ def test_encodings(read, name, encoding):
     assert read(f"time;{name}\n{T0};1,5\n{T1};2,5\n".encode(encoding)).sensors == (name,)
 
 
+def test_the_encoding_is_judged_on_the_whole_file(read):
+    tags = "Температура подачи", "Температура обрата"
+    rows = "".join(f"{T0};{'x' * 1000};1\n" for _ in range(1100)) + "".join(
+        f"{t};{tag};2\n" for t in (T1, T2) for tag in tags
+    )
+    assert read(f"time;tag;value\n{rows}".encode("cp1251")).sensors[1:] == tags
+
+
 def test_repeated_names_take_their_group(read):
     assert read(f",B1,,B2,\ntime,T,F,T,F\n{T0},1,2,3,4\n{T1},5,6,7,8\n").sensors == (
         "B1 T",
@@ -112,7 +119,7 @@ def test_repeated_names_take_their_group(read):
         (f"time,a,b\n{T0},1,2\n{T1},1,5,2\n{T2},1,2\n", "run.csv", "line 3 has 4 cells"),
         (f"time,aa,bb\n{T0},1,2\ntime,bb,aa\n{T1},2,1\n", "run.csv", "second header"),
         (f'time,a,b\n{T0},1,2\n{T1},"1,2\n{T2},1,2\n', "run.csv", "never closed"),
-        (f"time,a\n{T0},1 kW\n{T1},2 MW\n", "run.csv", "mixes the units"),
+        (f"time,a\n{T0},1 kW\n{T1},2 bar\n", "run.csv", "mixes units"),
         ("a b c\n1.5 2 3\n1.5 2\n1.5 2 3\n", "run.txt", "line 3 has 2 cells"),
         (np.random.default_rng(0).bytes(5000), "run.csv", "run.csv"),
         (gzip.compress(b"a,b\n1.5,2\n", mtime=0), "run.csv", "is not text"),
@@ -126,8 +133,7 @@ def test_refusals_name_the_cause(refusal, content, name, cause):
 
 
 @pytest.mark.parametrize("marks", [{}, {"sep": ";", "decimal": ","}])
-def test_large_files_are_read_in_blocks(read, hours, monkeypatch, marks):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 300)
+def test_words_line_breaks_and_a_footer_among_the_numbers(read, hours, marks):
     frame = hours.assign(remark="two\nlines").reset_index()
     frame.insert(0, "state", np.repeat([0, 2], 120))
     text = frame.to_csv(index=False, **marks).replace(f"70{marks.get('decimal', '.')}0", "Bad")
@@ -195,10 +201,12 @@ def test_limits(read, refusal, monkeypatch, tmp_path):
         read_recordings(tmp_path / "far.xlsx")
 
 
-def test_reading_does_not_import_torch():
-    subprocess.run(
-        [sys.executable, "-c", "import sys, faultgraph.io; sys.exit('torch' in sys.modules)"], check=True
-    )
+def test_plain_files_are_read_without_heavy_imports(save, hours, tmp_path):
+    save(hours.rename(columns={"supply": "supply [°C]"}).to_csv())
+    hours.to_parquet(tmp_path / "other.parquet")
+    program = "import sys, faultgraph as fg; fg.read_recordings(sys.argv[1]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True).split()
+    assert not {"torch", "scipy", "chardet", "pint", "python_calamine"} & {*loaded}
 
 
 def test_one_episode_in_several_exports(shared_data):

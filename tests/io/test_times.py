@@ -1,9 +1,13 @@
 """Dates, zones, repeated rows and uneven steps."""
 
+import datetime as dt
+
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.io import savemat
 
 from faultgraph.data import Event, conform
 from faultgraph.errors import InputError
@@ -145,3 +149,73 @@ def test_silence_is_not_bridged(read, hours):
     values = read(long[~outage | (long.tag != "flow")].to_csv(index=False)).values
     assert np.isnan(values[70:180, 1]).all()
     assert_array_equal(values[:, 0], hours.supply)
+
+
+@pytest.mark.parametrize(
+    ("origin", "unit", "name"),
+    [("1904-01-01", 1, "labview"), ("0001-01-01", 1e-7, "ticks"), ("1601-01-01", 1e-7, "filetime")],
+)
+def test_other_epochs(read, origin, unit, name):
+    times = [dt.datetime(2026, 1, 20, 8, minute, 1) for minute in range(3)]
+    seconds = [(time - dt.datetime.fromisoformat(origin)) // dt.timedelta(seconds=1) for time in times]
+    recording = read(table(count * round(1 / unit) for count in seconds))
+    assert (list(recording.times), name in recording.notes[0]) == (times, True)
+
+
+def test_a_stated_epoch_or_format_wins(read, refusal):
+    assert read(table([3851740800]), date_format="unix").times[0].year == 2092
+    assert read(table([46042, 46043]), date_format="excel").times[1] == pd.Timestamp("2026-01-21")
+    assert read(table(["2026 020 0830"]), date_format="%Y %j %H%M").times[0] == pd.Timestamp(
+        "2026-01-20 08:30"
+    )
+    assert "line 3" in refusal(table(["2026-01-20 08:30", "20.01.2026 08:31"]), date_format="%Y-%m-%d %H:%M")
+    assert "no format" in refusal(table(["2026-01-20 08:30"]), date_format="%H%Q")
+
+
+@pytest.mark.parametrize("mark", "-/.")
+def test_a_year_of_two_digits_that_may_come_first(read, refusal, mark):
+    text, form = (
+        table(mark.join(["24", "01", f"20 08:0{n}"]) for n in range(3)),
+        mark.join(["%y", "%m", "%d"]),
+    )
+    assert f'--date-format "{form}"' in refusal(text)
+    assert read(text, date_format=form).times[0] == pd.Timestamp("2024-01-20 08:00")
+    assert read(text, day_first=True).times[0] == pd.Timestamp("2020-01-24 08:00")
+
+
+def test_the_time_of_day_before_the_date(read):
+    assert read(table(["08:30 01/20/2026"])).times[0] == pd.Timestamp("2026-01-20 08:30")
+
+
+@pytest.mark.parametrize("shown_as", ["h:mm", "[h]:mm"])
+def test_24_o_clock_in_a_workbook(tmp_path, shown_as):
+    book = openpyxl.Workbook()
+    book.active.append(["Date", "Time", "a"])
+    for hour in range(1, 25):
+        book.active.append([dt.date(2026, 1, 20), hour / 24, hour + 0.5])
+        book.active.cell(hour + 1, 2).number_format = shown_as
+    book.save(tmp_path / "run.xlsx")
+    (recording,) = read_recordings(tmp_path / "run.xlsx")
+    assert list(recording.times) == list(pd.date_range("2026-01-20 01:00", "2026-01-21", freq="h"))
+
+
+def test_matlab_structs_and_datenums(tmp_path, hours):
+    days = dt.date(2026, 1, 20).toordinal() + 366 + np.arange(240) / 1440
+    content = {"run": {"t": days, "site": "north", **hours}, "matrix": np.column_stack([days, hours])}
+    savemat(tmp_path / "rig.mat", content)
+    struct, matrix = read_recordings(tmp_path / "rig.mat")
+    assert (struct.sensors, list(struct.times), list(matrix.times)) == (
+        tuple(hours),
+        *[list(hours.index)] * 2,
+    )
+    assert_array_equal(matrix.values, struct.values)
+
+
+def test_times_centuries_apart_lose_no_row(read):
+    recording = read(table(["2200-01-01 00:00", "1700-01-01 00:00", "2200-01-01 00:01", "2200-01-01 00:02"]))
+    assert_array_equal(recording.values[:, 0], [1.5, 0.5, 2.5, 3.5])
+    assert recording.stretches() == [(0, 1), (1, 4)]
+
+
+def test_a_step_far_too_fine_is_refused(refusal, hours):
+    assert "longer --step" in refusal(hours.to_csv(), step="1ms")

@@ -84,7 +84,7 @@ def _digests(folder: Path, patterns: Iterable[str]) -> dict[str, str]:
 def _is_recording(path: Path) -> bool:
     """In a folder of inputs an earlier result may be replaced, but a recording may not."""
     from faultgraph.io import read_recordings
-    from faultgraph.io.tables import SUFFIXES
+    from faultgraph.io.sources import SUFFIXES
 
     try:
         return path.suffix.lower() in SUFFIXES and bool(read_recordings(path))

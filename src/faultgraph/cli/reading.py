@@ -41,8 +41,18 @@ _OPTIONS = {
     "sensors": _option(list[str], "A,B", "Read only these sensors. * stands for any text."),
     "ignore": _option(list[str], "A,B", "Leave these columns out. * stands for any text."),
     "time": _option(str, "COLUMN", "The time column."),
+    "tag": _option(list[str], "A,B", "The columns that together name a sensor or a device."),
+    "value": _option(list[str], "A,B", "The columns that hold the readings."),
+    "quality": _option(list[str], "A,B", "The columns that hold quality codes."),
+    "asset": _option(str, "COLUMN", "The column that says which asset a row is of."),
+    "join": _option(bool, None, "Each file is one sensor of one recording.", "--join/--no-join"),
+    "meters": _option(list[str], "A,B", "Sensors that are cumulative meters."),
+    "angles": _option(list[str], "A,B", "Sensors in degrees that wrap at 360."),
+    "since": _option(str, "TIME", "Read from this time on, such as 2026-01-31."),
+    "until": _option(str, "TIME", "Read up to and including this time."),
     "step": _option(str, "DURATION", "Resample to this step, such as 1min, without looking ahead."),
     "max_gap": _option(str, "DURATION", "The longest silence that a reading is held over."),
+    "date_format": _option(str, "FORMAT", "How times are written, such as %y-%m-%d %H:%M or labview."),
     "day_first": _option(bool, None, "How to read a date such as 01/02/2026.", "--day-first/--month-first"),
     "timezone": _option(str, "ZONE", "The zone of times without an offset, such as Europe/Berlin."),
     "decimal": _option(str, "MARK", "The decimal mark, where a number such as 1,234 leaves it open."),
@@ -50,6 +60,8 @@ _OPTIONS = {
     "sheet": _option(str, "NAME", "The sheet of a workbook that holds the readings."),
     "good_quality": _option(list[str], "A,B", "The quality codes that mean a good reading."),
     "missing": _option(list[float], "NUMBER", "A number that stands for no reading, such as -39.9."),
+    "log_columns": _option(str, "FIELDS", "The fault log's columns, such as start=A+B,end=C,fault=D."),
+    "log_faults": _option(list[str], "A,B", "The logged names that are faults. E1*=leak also renames."),
 }
 
 

@@ -78,12 +78,12 @@ def closest(name: str, candidates: Iterable[str]) -> str:
     return f' Closest: "{by_key[matches[0]]}".' if matches else ""
 
 
-def similar_pairs(names: Sequence[str]) -> list[tuple[str, str]]:
+def similar_pairs(names: Sequence[str], cutoff: float = 0.9) -> list[tuple[str, str]]:
     """Names that may be misspellings of each other. Those that differ in a number are meant to."""
     return [
         (name, other)
         for place, name in enumerate(names)
-        for other in get_close_matches(name, names[place + 1 :], cutoff=0.9)
+        for other in get_close_matches(name, names[place + 1 :], cutoff=cutoff)
         if re.findall(r"\d+", name) == re.findall(r"\d+", other)
     ]
 

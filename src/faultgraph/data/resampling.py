@@ -5,13 +5,14 @@ A resampler's fields are plain numbers and lists: `Resampler(**json.loads(json.d
 where `r` stopped.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from faultgraph.data.times import FOREVER, NO_TIME, intervals
+from faultgraph.data.times import FOREVER, NO_TIME, intervals, merge_times
 
 GAP_STEPS = 5  # a longer silence of all sensors is a break in time
 ON_CHANGE_GAP_STEPS = 10
@@ -139,44 +140,57 @@ class TagResampler(_Clock):
 
         A row at the newest time waits, unless the batch is `final`: other tags may yet report for that time.
         """
-        series = {sensor: pair for sensor, pair in series.items() if len(pair[0])}
-        times = np.sort(np.concatenate([_NO_TIMES, *(own for own, _ in series.values())]), kind="stable")
-        new = times != np.append(NO_TIME if self.newest is None else self.newest, times)[:-1]
-        due = np.hstack([np.array(self.waiting, np.int64), self._ticks(times[new], final)])
+        groups = defaultdict(list)  # sensors that share their times are handled together
+        for sensor, (own, _) in series.items():
+            if len(own):
+                groups[id(own), *self.recent[sensor]].append(sensor)
+        times = merge_times([series[sensors[0]][0] for sensors in groups.values()])
+        due = self._ticks(times if self.newest is None else times[times > self.newest], final)
+        due = np.hstack([np.array(self.waiting, np.int64), due])
         ready = due.shape[1] if final else np.searchsorted(due[0], self.newest or 0)
         (ticks, opened, opens), self.waiting = due[:, :ready], due[:, ready:].tolist()
 
-        def valid(times: np.ndarray, values: np.ndarray, holds: np.ndarray) -> np.ndarray:
-            return np.where((times >= opened) & (ticks - times <= holds), values, np.nan)
-
-        lasts = [own[-1] if own else NO_TIME for own in self.recent]
         values = np.empty((self.sensors, ready))
-        if ready and (silent := [sensor for sensor in range(self.sensors) if sensor not in series]):
-            values[silent] = valid(*(np.array(of)[silent, None] for of in (lasts, self.held, self.holds)))
-        for sensor, (own, readings) in series.items():
-            before = lasts[sensor], self.held[sensor], self.holds[sensor]
-            batch = own, readings, self._take(sensor, own, readings)
-            if ready:
-                last = np.searchsorted(own, ticks, "right")
-                values[sensor] = valid(*(np.append(*pair)[last] for pair in zip(before, batch, strict=True)))
+        if ready:  # until its first reading in this batch, each sensor keeps the last
+            lasts = np.array([own[-1] if own else NO_TIME for own in self.recent])[:, None]
+            held, holds = np.array(self.held)[:, None], np.array(self.holds)[:, None]
+            known = np.flatnonzero(lasts >= opened[0])
+            valid = (lasts[known] >= opened) & (ticks - lasts[known] <= holds[known])
+            values[:], values[known] = np.nan, np.where(valid, held[known], np.nan)
+        for sensors in groups.values():
+            own, readings = series[sensors[0]][0], np.array([series[sensor][1] for sensor in sensors], float)
+            holds, first = self._take(sensors, own, readings), np.searchsorted(ticks, own[0])
+            last = np.searchsorted(own, ticks[first:], "right") - 1
+            ages, readings = ticks[first:] - own[last], readings[:, last]
+            readings[:, own[last] < opened[first:]] = np.nan
+            old = np.flatnonzero(ages)
+            readings[:, old] = np.where(ages[old] <= holds[:, last[old]], readings[:, old], np.nan)
+            values[sensors, first:] = readings
         return Rows(ticks, values.T, opens > 0)
 
-    def _take(self, sensor: int, times: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """How long each reading stays valid, judged by the tag's earlier readings alone.
+    def _take(self, sensors: list[int], times: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """How long each of the (sensor, row) values stays valid, judged by its tag's earlier readings alone.
 
         A tag logged on change is silent while its value stands. One that has repeated a value is logged by
         the clock, and one that changed in most steps is noisy: their silence means that they are down.
         """
-        count, known = len(times), np.append(np.array(self.recent[sensor], np.int64), times)
-        repeated = values == np.append(self.held[sensor], values[:-1])
-        beats = np.where(repeated, np.append(0, intervals(known))[-count:], 0)
-        heartbeat = np.maximum.accumulate(beats.clip(self.heartbeats[sensor], FOREVER // 2))
+        count, known = len(times), np.concatenate([np.array(self.recent[sensors[0]], np.int64), times])
+        repeated = np.empty(values.shape, bool)
+        repeated[:, 0] = values[:, 0] == [self.held[sensor] for sensor in sensors]
+        repeated[:, 1:] = values[:, 1:] == values[:, :-1]
+        beats = repeated * np.minimum(np.append(0, intervals(known))[-count:], FOREVER // 2)
+        beats[:, 0] = np.maximum(beats[:, 0], [self.heartbeats[sensor] for sensor in sensors])
+        np.maximum.accumulate(beats, axis=1, out=beats)
         busy = np.zeros(len(known), bool)
         busy[BUSY_READINGS:] = known[BUSY_READINGS:] - known[:-BUSY_READINGS] <= BUSY_STEPS * self.step
         gap, brief = min(self.gap, FOREVER), min(BUSY_STEPS * self.step, FOREVER)
-        holds = np.where(heartbeat > 0, (2 * heartbeat).clip(gap), np.where(busy[-count:], brief, FOREVER))
+        holds = np.where(beats > 0, np.maximum(2 * beats, gap), np.where(busy[-count:], brief, FOREVER))
         if self.max_gap is not None:
             holds[:] = gap
-        self.recent[sensor], self.held[sensor] = known[-BUSY_READINGS:].tolist(), float(values[-1])
-        self.holds[sensor], self.heartbeats[sensor] = int(holds[-1]), int(heartbeat[-1])
+        recent = known[-BUSY_READINGS:].tolist()
+        for sensor, *state in zip(
+            sensors, *(of[:, -1].tolist() for of in (values, holds, beats)), strict=True
+        ):
+            self.recent[sensor] = recent
+            self.held[sensor], self.holds[sensor], self.heartbeats[sensor] = state
         return holds

@@ -9,7 +9,7 @@ from faultgraph.data.limits import unpacked_limit
 from faultgraph.data.names import spell_step
 from faultgraph.data.recording import Event, Logged, Recording
 from faultgraph.data.resampling import GAP_STEPS, JITTER, Resampler, Rows, TagResampler
-from faultgraph.data.times import FOREVER, intervals, nanoseconds
+from faultgraph.data.times import FOREVER, intervals, merge_times, nanoseconds
 from faultgraph.errors import InputError
 
 _ROUND_SECONDS = [n * 10.0**power for power in range(-6, 0) for n in (1, 2, 2.5, 5)]
@@ -19,7 +19,7 @@ _ROUND_SECONDS += [hours * 3600 for hours in (1, 2, 3, 4, 6, 8, 12, 24, 168)]
 
 def usual_step(logged: Logged) -> tuple[pd.Timedelta | None, bool]:
     """The step of the sensor that is logged most often, and whether all are evenly sampled at it."""
-    distinct = logged.times if logged.on_change else logged.times[:1]
+    distinct = {id(times): times for times in logged.times[: None if logged.on_change else 1]}.values()
     spacings = [intervals(times[:100_000]) for times in distinct if len(times) > 1]
     if not spacings:
         return None, True
@@ -47,7 +47,7 @@ def on_step(
     `whole` is the values as one (row, sensor) array, which saves a copy where there is one already.
     """
     sensors, max_gap = len(logged.values), None if logged.max_gap is None else logged.max_gap.value
-    times = np.sort(np.concatenate(logged.times), kind="stable") if logged.on_change else logged.times[0]
+    times = merge_times(logged.times) if logged.on_change else logged.times[0]
     tags = TagResampler(step.value, sensors, max_gap)
     rows = Resampler(step.value, sensors, max_gap, 0.0 if exact else JITTER)
     between = intervals(times)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,13 @@ def intervals(times: np.ndarray) -> np.ndarray:
     between = times[1:] - times[:-1]
     between[between < 0] = FOREVER
     return between
+
+
+def merge_times(series: Iterable[np.ndarray]) -> np.ndarray:
+    """The distinct times of several rising series, in order."""
+    times = np.concatenate([np.empty(0, np.int64), *{id(own): own for own in series}.values()])
+    times.sort(kind="stable")  # which makes use of the rising runs
+    return times[np.append(True, times[1:] != times[:-1])[: len(times)]]
 
 
 def period(start: Moment, end: Moment, zone: dt.tzinfo | None) -> tuple[int, int]:

@@ -1,8 +1,23 @@
 """Users' files to recordings and events, and tables back out."""
 
 from faultgraph.io.counts import read_counts
+from faultgraph.io.numbers import read_value
 from faultgraph.io.output import replacing
+from faultgraph.io.quality import is_good
 from faultgraph.io.reading import read_recordings
+from faultgraph.io.sources import Source, list_sources
+from faultgraph.io.tables import NoReadings
 from faultgraph.io.writing import write_recordings, write_table
 
-__all__ = ["read_counts", "read_recordings", "replacing", "write_recordings", "write_table"]
+__all__ = [
+    "NoReadings",
+    "Source",
+    "is_good",
+    "list_sources",
+    "read_counts",
+    "read_recordings",
+    "read_value",
+    "replacing",
+    "write_recordings",
+    "write_table",
+]

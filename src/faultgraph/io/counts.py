@@ -6,16 +6,17 @@ from pathlib import Path
 from faultgraph.data.names import heading_key, listing
 from faultgraph.errors import InputError
 from faultgraph.io.options import Options
+from faultgraph.io.sources import find_sources
+from faultgraph.io.spelling import whole_number
 from faultgraph.io.tables import encode, read_tables
 
-_COUNT = re.compile(r"(?P<whole>\d{1,3}(?:[.,'’ ]\d{3})+|\d+)(?:[.,]0{1,2})?")
 _FOOTER = re.compile(r"(?i)(grand )?(total|sum|summe)\W*")
 
 
 def read_counts(path: str | Path, key: str, counts: list[str]) -> list[tuple[str, str, list[int]]]:
     """For each line its place, its name in the column `key`, and its whole numbers in `counts`."""
     wanted = [key, *counts]
-    tables = read_tables(Path(path).expanduser(), Options())
+    tables = [table for source in find_sources(path, Options()) for table in read_tables(source, Options())]
     table = max(tables, key=lambda each: len({*wanted} & {*map(heading_key, each.names)}))
     headings = [heading_key(name) for name in table.names]
     if absent := [name for name in wanted if name not in headings]:
@@ -25,7 +26,7 @@ def read_counts(path: str | Path, key: str, counts: list[str]) -> list[tuple[str
         )
     if table.notes:  # the only note on rows is of one that was cut short
         raise InputError(f"{table.place(table.length)} is cut short. Complete the line, or delete it.")
-    columns = [encode(table.take(headings.index(name))) for name in wanted] if table.length else []
+    columns = [encode(table.columns[headings.index(name)]) for name in wanted] if table.length else []
     lines = []
     for row in range(table.length):
         name, *cells = (texts[codes[row]] for codes, texts in columns)
@@ -36,9 +37,6 @@ def read_counts(path: str | Path, key: str, counts: list[str]) -> list[tuple[str
 
 
 def _count(cell: str, heading: str, place: str) -> int:
-    """A count is whole, so a mark before three digits can only part thousands."""
-    if found := _COUNT.fullmatch(cell):
-        return int(re.sub(r"\D", "", found["whole"]))
-    if re.fullmatch(r"\d([.,]\d+)?[eE]\+?0?\d", cell):
-        return round(float(cell.replace(",", ".")))
-    raise InputError(f'{place}: "{cell}" in "{heading}" is no count. Write a whole number from 0.')
+    if (count := whole_number(cell)) is None:
+        raise InputError(f'{place}: "{cell}" in "{heading}" is no count. Write a whole number from 0.')
+    return count

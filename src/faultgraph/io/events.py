@@ -1,4 +1,4 @@
-"""Placing the lines of a fault log on the rows of recordings."""
+"""Placing the events of a fault log on the rows of recordings."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,93 +11,148 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from faultgraph.data.names import closest, listing, name_key
-from faultgraph.data.recording import NORMAL, Event, Recording
-from faultgraph.data.times import nanoseconds
+from faultgraph.data.names import closest, counted, listing, name_key, similar_pairs
+from faultgraph.data.recording import NORMAL, Event, Recording, merge_events
+from faultgraph.data.times import DAY, FOREVER, nanoseconds
 from faultgraph.errors import InputError
-from faultgraph.io.fault_log import Entry, Moment, log_entries, log_lines
+from faultgraph.io.dates import AmbiguousDates
+from faultgraph.io.fault_log import Entry, Moment, log_entries
+from faultgraph.io.log_columns import log_fields
 from faultgraph.io.options import Options
-from faultgraph.io.tables import AmbiguousDates, Table
+from faultgraph.io.tables import Table
 from faultgraph.io.timeline import both_readings
+
+Span = tuple[int, int, Entry]  # an event's first and last moment on a recording's clock, or its rows
 
 
 def apply_log(recordings: Sequence[Recording], log: Table, options: Options) -> list[Recording]:
-    lines = log_lines(log)
+    by_name = defaultdict(list)
+    for recording in recordings:
+        for name in {name_key(recording.name), name_key(recording.asset or recording.name)}:
+            by_name[name].append(recording)
+    fields = log_fields(log, options.log_columns, by_name)
+    # The recordings' date format is tried on the log, which another system may well have written.
+    options = replace(options, remembered=frozenset({"date_format", *(options.remembered or ())}))
     try:
-        return _labelled(recordings, log_entries(log, lines, options.day_first), options)
+        entries = log_entries(log, fields, options)
     except AmbiguousDates:
         # The recordings settle the order if every event falls in them under one order only.
         fitting = []
-        for day_first in True, False:
-            with suppress(_Misplaced):
-                fitting.append(_labelled(recordings, log_entries(log, lines, day_first), options))
+        for order in "%d %m %y", "%m %d %y", "%y %m %d":
+            with suppress(InputError):
+                entries = log_entries(log, fields, replace(options, date_format=order, remembered=None))
+                fitting += [entries] * (entries not in fitting and not _placed(by_name, entries, options)[1])
         if len(fitting) != 1:
             raise
-        return fitting[0]
+        (entries,) = fitting
+    placed, outside = _placed(by_name, entries, options)
+    if outside and len(outside) == len(entries) and options.since is None and options.until is None:
+        raise InputError(
+            f"{outside[0]} No event of the log matches the recordings: check the files and the dates."
+        )
+    if outside:
+        log.notes.append(
+            f"Left out {counted(len(outside), 'event')} outside the recordings. The first is {outside[0]}"
+        )
+    if places := [entry.place for entry in entries if entry.end is None]:
+        log.notes.append(f"Took {counted(len(places), 'open event')} to last to the end, first {places[0]}.")
+    return [replace(recording, events=_events(placed[recording.name], recording)) for recording in recordings]
 
 
-class _Misplaced(InputError):
-    """An event that covers no rows."""
-
-
-def _labelled(recordings: Sequence[Recording], entries: list[Entry], options: Options) -> list[Recording]:
-    by_name = {recording.name: recording for recording in recordings}
-    placed: dict[str, list[tuple[Event, Entry]]] = defaultdict(list)
+def _placed(
+    by_name: dict[str, list[Recording]], entries: list[Entry], options: Options
+) -> tuple[dict[str, list[Span]], list[str]]:
+    """Each recording's events, and a sentence on each event that lies in none."""
+    recordings = list({each.name: each for group in by_name.values() for each in group}.values())
+    placed: dict[str, list[Span]] = defaultdict(list)
+    outside = []
+    extents = {each.name: _extent(each) for each in recordings}
+    named = {name: _named(name, by_name, recordings) for name in {entry.recording for entry in entries}}
     for entry in entries:
-        candidates = [_named(entry, by_name)] if entry.recording else recordings
-        spans = [(recording, *_rows(entry, recording, options)) for recording in candidates]
-        spans = [span for span in spans if span[1] <= span[2]]
-        if not spans:
-            raise _Misplaced(
-                f"{entry.place}: {_describe(entry)} matches no rows. {_extent(candidates)} "
-                "Correct or delete the line."
+        candidates, covered = named[entry.recording], []
+        if isinstance(candidates, str):
+            if any(similar_pairs([entry.recording, each.name], 0.75) for each in recordings):
+                raise InputError(f"{entry.place}: {candidates} Correct or delete the line.")
+            outside.append(f"{entry.place}: {candidates}")
+            continue
+        for recording in candidates:
+            earliest, latest = extents[recording.name]
+            if _is_far(entry, recording, earliest, latest):
+                continue
+            start, end = (
+                FOREVER if m is None else _instant(m, entry, recording, options)
+                for m in (entry.start, entry.end)
             )
-        _check_settled(entry, spans)
-        for recording, first, last in spans:
-            placed[recording.name].append((Event(first, last, entry.fault, entry.component), entry))
-    return [replace(recording, events=_merged(placed[recording.name], recording)) for recording in recordings]
+            if end < start:
+                raise InputError(
+                    f"{entry.place}: {_describe(entry)} ends before it starts. Correct the line."
+                )
+            first, last = _rows(recording, start, end)
+            if first <= last:
+                placed[recording.name].append((start, end, entry))
+                covered.append(
+                    (max(start, earliest), min(end, latest) + (recording.times is None), recording.name)
+                )
+        for (_, end, one), (start, _, other) in pairwise(sorted(covered)):
+            if start < end and not entry.recording:  # it may run on from one file into the next
+                raise InputError(
+                    f'{entry.place}: {_describe(entry)} fits both "{one}" and "{other}". Say which in a '
+                    'column "recording", or name that column with --log-columns "recording=COLUMN".'
+                )
+        if not covered:
+            outside.append(f"{entry.place}: {_describe(entry)} matches no rows. {_spell_extent(candidates)}")
+    return placed, outside
 
 
-def _named(entry: Entry, by_name: dict[str, Recording]) -> Recording:
-    if entry.recording in by_name:
-        return by_name[entry.recording]
-    stem = PureWindowsPath(entry.recording.removesuffix(".gz")).stem
-    for spelling in entry.recording, stem:
-        found = [recording for name, recording in by_name.items() if name_key(name) == name_key(spelling)]
-        if len(found) == 1:
-            return found[0]
-    hint = closest(entry.recording, by_name) or f" There are {listing(by_name)}."
-    raise InputError(
-        f'{entry.place}: there is no recording "{entry.recording}".{hint} '
-        "Add its file, or correct or delete the line."
+def _named(
+    name: str, by_name: dict[str, list[Recording]], recordings: list[Recording]
+) -> list[Recording] | str:
+    """The recordings that a line is about, or else a sentence that says that there are none."""
+    stem = PureWindowsPath(name.removesuffix(".gz")).stem
+    found = by_name.get(name_key(name)) or by_name.get(name_key(stem)) if name else recordings
+    if found:
+        return [each for each in found if name in (each.name, each.asset)] or found
+    names = [recording.name for recording in recordings]
+    return f'there is no recording "{name}".{closest(name, names) or f" There are {listing(names)}."}'
+
+
+def _extent(recording: Recording) -> tuple[int, int]:
+    return (
+        (0, len(recording) - 1)
+        if recording.times is None
+        else (recording.times[0].value, recording.times[-1].value)
     )
 
 
-def _rows(entry: Entry, recording: Recording, options: Options) -> tuple[int, int]:
-    """The first and last row that the entry covers; the last is before the first if there are none."""
+def _is_far(entry: Entry, recording: Recording, earliest: int, latest: int) -> bool:
+    """Whether the event misses the recording in any time zone, so that its own need not be known."""
+    start, end = entry.start.time, entry.end.time if entry.end else FOREVER
+    if recording.times is None or start is None or end is None or end < start:
+        return False
+    return start > latest + 2 * DAY or end < earliest - 2 * DAY
+
+
+def _rows(recording: Recording, start: int, end: int) -> tuple[int, int]:
+    """The first and last row of an event. One that falls between two rows gets the later, which shows it."""
     if recording.times is None:
-        first, last = entry.start.row, entry.end.row
-        if first is None or last is None or first < 0:
-            raise InputError(
-                f"{entry.place}: {recording.origin} has no times, so the start and end must be rows from 0, "
-                f'not "{entry.start.text}" and "{entry.end.text}".'
-            )
-        _check_order(entry, first, last)
-        return first, min(last, len(recording) - 1)
-    start, end = (_instant(moment, entry, recording, options) for moment in (entry.start, entry.end))
-    _check_order(entry, start, end)
+        return start, min(end, len(recording) - 1)
     times = nanoseconds(recording.times)
-    return int(np.searchsorted(times, start)), int(np.searchsorted(times, end, "right")) - 1
-
-
-def _check_order(entry: Entry, start: int, end: int) -> None:
-    if end < start:
-        raise _Misplaced(f"{entry.place}: {_describe(entry)} ends before it starts. Correct the line.")
+    first, last = int(np.searchsorted(times, start)), int(np.searchsorted(times, end, "right")) - 1
+    between = (
+        0 < first < len(times) and recording.step and int(times[first]) - start < 1.5 * recording.step.value
+    )
+    return first, max(first, last) if between else last
 
 
 def _instant(moment: Moment, entry: Entry, recording: Recording, options: Options) -> int:
-    """A logged time on the recording's clock."""
-    assert recording.times is not None
+    """A logged moment on the recording's clock, or as its row."""
+    if recording.times is None:
+        if moment.row is None:
+            raise InputError(
+                f"{entry.place}: {recording.origin} has no times, so the start and end must be rows from 0, "
+                f'not "{moment.text}".'
+            )
+        return moment.row
     zone = recording.times.tz
     if moment.time is None:
         raise InputError(
@@ -127,53 +182,30 @@ def _is_local(times: pd.DatetimeIndex) -> bool:
     return bool(times[0].utcoffset()) or "/" in str(times.tz).removeprefix("Etc/")
 
 
-def _check_settled(entry: Entry, spans: list[tuple[Recording, int, int]]) -> None:
-    """An event without a recording may run on from one file into the next, but not lie in two at once."""
-    extents = [
-        (0, 1, recording.name)
-        if recording.times is None
-        else (recording.times[first].value, recording.times[last].value, recording.name)
-        for recording, first, last in spans
-    ]
-    for (_, end, one), (start, _, other) in pairwise(sorted(extents)):
-        if start < end:
+def _events(spans: list[Span], recording: Recording) -> tuple[Event, ...]:
+    """Where one event ends as another begins, that moment is the later one's."""
+    starts = {start for start, _, _ in spans}
+    healthy = [span for span in spans if span[2].fault == NORMAL]
+    events = []
+    for start, end, entry in (span for span in spans if span[2].fault != NORMAL):
+        for other in (other for first, last, other in healthy if first < end and start < last):
             raise InputError(
-                f'{entry.place}: {_describe(entry)} fits both "{one}" and "{other}". '
-                'Say which in a column "recording".'
+                f"{entry.place}: {_describe(entry)} overlaps {_describe(other)} ({other.place}) in "
+                f"{recording.origin}. Shorten one of them."
             )
-
-
-def _merged(placed: list[tuple[Event, Entry]], recording: Recording) -> tuple[Event, ...]:
-    """The events in order, with overlapping ones of one fault as one."""
-    events: list[Event] = []
-    reaching = None  # the entry that reaches furthest so far
-    for event, entry in sorted(placed, key=lambda pair: pair[0].first):
-        if reaching is None or event.first > events[-1].last:
-            events.append(event)
-        elif event.fault != events[-1].fault:
-            raise InputError(
-                f"{entry.place}: {_describe(entry)} overlaps {_describe(reaching)} ({reaching.place}) in "
-                f"{recording.origin}. A row has one state, and both ends count: shorten one of them."
-            )
-        elif event.last > events[-1].last:
-            events[-1] = replace(
-                events[-1], last=event.last, component=events[-1].component or event.component
-            )
-        else:
-            continue
-        reaching = entry
-    return tuple(event for event in events if event.fault != NORMAL)
+        first, last = _rows(recording, start, end - (end in starts and end > start))
+        events.append(Event(first, max(first, last), entry.fault, entry.component))
+    return merge_events(events)
 
 
 def _describe(entry: Entry) -> str:
-    return f'the event "{entry.fault}" from {entry.start.text} to {entry.end.text}'
+    return f'the event "{entry.fault}" from {entry.start.text}{f" to {entry.end.text}" if entry.end else ""}'
 
 
-def _extent(recordings: Sequence[Recording]) -> str:
+def _spell_extent(recordings: Sequence[Recording]) -> str:
     if len(recordings) > 1:
         return f"None of the {len(recordings)} recordings has rows then."
     (recording,) = recordings
     if recording.times is None:
         return f"{recording.origin} has rows 0 to {len(recording) - 1}."
-    breaks = ", with gaps" if len(recording.stretches()) > 1 else ""
-    return f"{recording.origin} runs from {recording.times[0]} to {recording.times[-1]}{breaks}."
+    return f"{recording.origin} runs from {recording.times[0]} to {recording.times[-1]}."

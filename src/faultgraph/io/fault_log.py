@@ -1,48 +1,37 @@
-"""Reading a fault log: which columns it has, and what each line says."""
+"""What each line of a fault log says: which fault, where, from when and until when."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import partial
 
+import pandas as pd
 import pyarrow as pa
 
 from faultgraph.data.labels import fault_key, state_of
-from faultgraph.data.names import heading_key, listing
+from faultgraph.data.names import closest, heading_key, name_key
+from faultgraph.data.recording import NO_DATA, NORMAL, UNKNOWN
+from faultgraph.data.times import DAY, FOREVER, NO_TIME
 from faultgraph.errors import InputError
-from faultgraph.io.tables import CLOCK, DAY, NO_TIME, Table, encode, parse_times
+from faultgraph.io.dates import join_clock, parse_times
+from faultgraph.io.log_columns import CAME, WENT, Fields, example
+from faultgraph.io.numbers import read_value
+from faultgraph.io.options import Options, matched
+from faultgraph.io.spelling import CLOCK, whole_number
+from faultgraph.io.tables import Table, encode
 
-_WHAT = (
-    r"(fault|failure|malfunction|event|outage|downtime|actual|störungs?|fehler)?(date|time|fecha|heure)?(de)?"
-)
-_WHEN = r"(date|datum|time|zeit|tid|datetime|timestamp|at|on|row|index|sample|of\w+)?(utc|local)?"
-_HEADINGS = {  # for each field, its usual headings, the surest first
-    "start": [
-        rf"{_WHAT}(start|started|begin|beginn|from|von|anfang|début|inicio|inizio|från|fra|onset|first){_WHEN}",
-        rf"{_WHAT}(occurred|detected|reported|opened|raised){_WHEN}",
-    ],
-    "end": [
-        rf"{_WHAT}(end|ended|ende|stop|finish|to|until|bis|fine?|slut|till?|einde?|last|resolved|cleared){_WHEN}",
-        rf"{_WHAT}(repaired|fixed|restored|completed|closed|behoben){_WHEN}",
-    ],
-    "fault": [
-        r"fault(name|type|class|label|mode|category)?",
-        r"failure(mode|type)?|label|fehler(art)?|störung(sart)?|défaut|panne|avería|guasto|storing|fel|fejl",
-        r"fault(code|id|description)|diagnosis|problem|issue|defect|damage",
-        r"(root)?cause|ursache|event(type|name)?",
-        r"type|class|category",
-        r"description|beschreibung",
-        r"state",
-    ],
-    "recording": [r"recording(name|id)?", r"file(name)?|run|episode|datei|aufzeichnung"],
-    "component": [r"component", r"equipment|asset|komponente|bauteil"],
-}
-_CLOCK_HEADINGS = "", "time", "at", "zeit", "uhrzeit", "heure"  # of a time of day after its date
-_ROW = re.compile(r"-?\d{1,8}([.,]0{1,2})?|\d{1,3}([.,' ]\d{3})+")
 _BARE_NUMBER = re.compile(r"\d+([.,]\d+)?")
 _OFFSET = re.compile(r":\d\d[.\d]* ?(Z|UTC|GMT|(UTC|GMT)?[+-][\d:]+)$")
 _DAY_OF = re.compile(r"(.+?)[ T]\d\d?:\d\d")
-_LONG_LOG = 100  # lines
 _TOTAL = re.compile(r"(grand )?(total|sum|summe)\W*", re.IGNORECASE)
+_NO_END = re.compile(r"(?i)\W*|open|offen|ongoing|active|pending|null|none|na[nt]|n/a")
+_NO_DATE = re.compile(
+    r"9999-.*|\d\d[./]\d\d[./]9999.*|0+[-./]0+[-./]0+.*|(1899|1900)-.*"
+)  # what databases put for none
+_WELL = re.compile(r"(system|status|all)(ok|normal)|running|inoperation|inbetrieb|good|no(error|alarm)")
+_UNITS = {"D": "d|days?|tage?", "h": "h|hrs?|hours?|std|stunden", "min": "min.*", "s": "s|se[ck].*"}
+_MANY_FAULTS = 30
+
+Line = dict[str, str]  # each field's text, and the `place` for messages
 
 
 @dataclass(frozen=True)
@@ -54,153 +43,182 @@ class Moment:
     utc: bool = False
     whole_day: bool = False
 
+    def later(self, rows: int | None, time: int) -> "Moment":
+        row = None if self.row is None or rows is None else self.row + rows
+        return replace(self, row=row, time=self.time and min(self.time + time, FOREVER - DAY))
+
 
 @dataclass(frozen=True)
 class Entry:
-    """One line of a fault log."""
+    """One event of a fault log."""
 
     place: str
     recording: str
     start: Moment
-    end: Moment
+    end: Moment | None  # None while it is open
     fault: str
     component: str | None
 
 
-def is_fault_log(table: Table) -> bool:
-    fields = _fields(table)
-    numeric = sum(bool(sample) and all(map(_BARE_NUMBER.fullmatch, sample)) for sample in table.samples)
-    if numeric > 1 and table.length > _LONG_LOG and not _says_fault(table, fields):
-        return False  # readings over intervals, beside a column such as "State"
-    return all(fields[name] for name in ("start", "end", "fault")) and (
-        fields["start"] != fields["end"] or len(table.names) <= 3
-    )
-
-
-def _says_fault(table: Table, fields: dict[str, list[int]]) -> bool:
-    surest = "|".join(_HEADINGS["fault"][:3])
-    return any(re.fullmatch(surest, heading_key(table.names[column])) for column in fields["fault"])
-
-
-def log_lines(table: Table) -> list[tuple[int, dict[str, str]]]:
-    """The row and the fields of each line that is meant as an event."""
-    fields = _fields(table)
-    if absent := [name for name in ("start", "end", "fault") if not fields[name]]:
+def log_entries(table: Table, fields: Fields, options: Options) -> list[Entry]:
+    lines = _lines(table, fields)
+    changes = not fields["end"] and not fields["duration"]
+    faults = _faults(table, [line["fault"] for line in lines], options, changes)
+    lines = [line for line in lines if changes or line["fault"] in faults]
+    for line in lines:
+        if not line["start"] or not (line["fault"] or changes):
+            lacking = "fault" if line["start"] else "start"
+            raise InputError(f"{line['place']}: the event has no {lacking}. Fill it in, or delete the line.")
+    moments = _moments(table, fields, lines, options)
+    entries = []
+    for line in lines:
+        start, end = moments[line["start"]], moments.get(line["end"])
+        if end is None and line["duration"]:
+            end = _after(start, line, table.names[fields["duration"][0]], options)
+        elif end is not None and end.whole_day:
+            end = end.later(0, DAY - 1)
+        elif end is not None and line["undated"] and (end.time or 0) < (start.time or 0):
+            end = end.later(0, DAY)
+        fault = faults.get(line["fault"], NORMAL)
+        entries.append(Entry(line["place"], line["recording"], start, end, fault, line["component"] or None))
+    if not changes:
+        return entries
+    if lines and not fields["change"] and not options.log_faults and all(e.fault != NORMAL for e in entries):
         raise InputError(
-            f'{table.origin} has no column "{absent[0]}", but {listing(table.names, 8)}. '
-            "A fault log has the columns recording,start,end,fault."
+            f'{table.origin} has no column "end" or "duration". Name it, as in {example(table, fields)}. '
+            "If each line is a change of state, name the states that are faults with --log-faults."
         )
-    if not _says_fault(table, fields):
-        table.notes.append(
-            f'Took "{table.names[fields["fault"][0]]}" in {table.origin} for the names of the faults. '
-            'To take another column, name that one "fault".'
-        )
-    texts = {}
-    for column in {column for columns in fields.values() for column in columns}:
-        codes, distinct = encode(table.take(column))
-        texts[column] = [distinct[code] for code in codes]
-    lines = []
+    return _from_changes(entries, [name_key(line["change"]) for line in lines] if fields["change"] else None)
+
+
+def _lines(table: Table, fields: Fields) -> list[Line]:
+    """The lines that are meant as events."""
+    for number, cells in table.skipped.items():
+        if any(cells[column] for column in fields["fault"] if 0 < column < len(cells)):
+            raise InputError(
+                f"{table.origin}, line {number}: the event has no start. Fill it in or delete it."
+            )
+    texts = {name: _texts(table, columns, name in ("start", "end")) for name, columns in fields.items()}
+    lines, heading = [], heading_key(table.names[fields["fault"][0]])
     for row in range(table.length):
-        line = {name: _joined([texts[column][row] for column in columns]) for name, columns in fields.items()}
-        if _is_event(line, [cells[row] for cells in texts.values()], table.names, fields):
-            if CLOCK.fullmatch(line["end"]) and (day := _DAY_OF.match(line["start"])):
-                line["end"] = f"{day[1]} {line['end']}"
-            lines.append((row, line))
+        line = {name: cells[row] for name, cells in texts.items()}
+        if not _is_event(line, heading, remarks=fields["fault"] == [0]):
+            continue
+        undated = bool(fields["end"][1:]) and fields["end"][0] in fields["start"]
+        if CLOCK.fullmatch(line["end"]) and (day := _DAY_OF.match(line["start"])):
+            line["end"], undated = f"{day[1]} {line['end']}", True
+        if _NO_END.fullmatch(line["end"]) or _NO_DATE.fullmatch(line["end"]):
+            line["end"] = ""
+        lines.append(line | {"place": table.place(row), "undated": "yes" if undated else ""})
     return lines
 
 
-def _is_event(line: dict[str, str], cells: list[str], names: list[str], fields: dict[str, list[int]]) -> bool:
+def _texts(table: Table, columns: list[int], is_time: bool) -> list[str]:
+    """A field's text in each row, from all its columns."""
+    parts = [[texts[code] for code in codes] for codes, texts in (encode(table.columns[c]) for c in columns)]
+    if is_time and parts[1:]:
+        days, clocks = (pa.chunked_array([[cell or None for cell in own]], pa.string()) for own in parts[:2])
+        return join_clock(days, clocks).fill_null("").to_pylist()
+    return [" ".join(cells).strip() for cells in zip(*parts, strict=True)] or [""] * table.length
+
+
+def _is_event(line: Line, heading: str, remarks: bool) -> bool:
     """False for a repeated header, a total, a blank line and a remark in the first column."""
-    if heading_key(line["fault"]) == heading_key(names[fields["fault"][0]]):
-        return line["start"][:1].isdigit()
-    if any(map(_TOTAL.fullmatch, cells)):
+    begins = line["start"][:1].isdigit()
+    if heading_key(line["fault"]) == heading:
+        return begins
+    if any(map(_TOTAL.fullmatch, line.values())):
         return bool(line["fault"]) and ":" in line["end"]
     if line["fault"]:
-        return bool(line["start"] or line["end"] or line["recording"]) or fields["fault"] != [0]
-    return line["start"][:1].isdigit() and line["end"][:1].isdigit()
+        return bool(line["start"] or line["end"] or line["recording"]) or not remarks
+    return begins and (":" in line["start"] or line["end"][:1].isdigit())
 
 
-def log_entries(table: Table, lines: list[tuple[int, dict[str, str]]], day_first: bool | None) -> list[Entry]:
-    for row, line in lines:
-        for name in "start", "end", "fault":
-            if not line[name]:
-                raise InputError(
-                    f"{table.place(row)}: the event has no {name}. Fill it in, or delete the line."
-                )
-    texts = [line[name] for name in ("start", "end") for _, line in lines]
-    moments = _moments(table, [row for row, _ in lines] * 2, texts, day_first)
+def _faults(table: Table, logged: list[str], options: Options, changes: bool) -> dict[str, str]:
+    """The state that each logged name stands for. With --log-faults, only for the names that it chooses."""
     spellings: dict[str, str] = {}
-    entries = []
-    for (row, line), start, end in zip(lines, moments[: len(lines)], moments[len(lines) :], strict=True):
-        if end.whole_day and end.time is not None:
-            end = replace(end, time=end.time + DAY - 1)
-        state = state_of(line["fault"])
-        fault = spellings.setdefault(fault_key(state), state)
-        entries.append(
-            Entry(table.place(row), line["recording"], start, end, fault, line["component"] or None)
-        )
-    return entries
+    states = {}
+    for name in dict.fromkeys(logged):
+        state = NORMAL if changes and _WELL.fullmatch(name_key(name)) else state_of(name)
+        states[name] = spellings.setdefault(fault_key(state), state)
+    if not options.log_faults:
+        if len(spellings) > _MANY_FAULTS:
+            table.notes.append(f"{table.origin} has {len(spellings):,} faults. Choose with --log-faults.")
+        return states
+    chosen = {name: state for name, state in states.items() if state in (UNKNOWN, NO_DATA)}
+    for given in options.log_faults:
+        for choice in [given] if given in states else given.split(","):
+            pattern, _, fault = (choice, "", "") if choice in states else choice.strip().partition("=")
+            found = {states[name] for name in matched([pattern], [*states])}
+            for name in (name for name, state in states.items() if state in found):
+                chosen.setdefault(name, state_of(fault.strip()) if fault else states[name])
+            if not found:
+                hint = closest(pattern, states)
+                table.notes.append(f'{table.origin} has no "{pattern}", which --log-faults names.{hint}')
+    if logged and not chosen:
+        raise InputError(table.notes[-1])
+    return chosen
 
 
-def _fields(table: Table) -> dict[str, list[int]]:
-    """Each field's columns: none, one, or for `start` and `end` a date and a time of day."""
-    keys = [heading_key(name) for name in table.names]
-    dates = [column for column, key in enumerate(keys) if key in ("date", "datum")]
-    fields = {}
-    for name, patterns in _HEADINGS.items():
-        ranked = ([c for c, key in enumerate(keys) if re.fullmatch(pattern, key)] for pattern in patterns)
-        found = next(filter(None, ranked), [])
-        fields[name] = sorted(found, key=lambda column: keys[column] != name)[:1]
-        beside = [c + 1 for c in found[:1] if keys[c + 1 : c + 2] and keys[c + 1] in _CLOCK_HEADINGS]
-        clocks = [c for c in found + beside if table.samples[c] and CLOCK.fullmatch(table.samples[c][0])]
-        if name in ("start", "end") and clocks:
-            days = [column for column in found if column not in clocks] or dates
-            fields[name] = days[:1] + clocks[:1]
-    whole_days = dates and not any(":" in cell for cell in table.samples[dates[0]])
-    if whole_days and not fields["start"] and not fields["end"]:
-        fields["start"] = fields["end"] = dates[:1]
-    return fields
-
-
-def _joined(parts: list[str]) -> str:
-    if len(parts) == 2:
-        return f"{parts[0].removesuffix(' 00:00:00')} {parts[1]}".strip()
-    return "".join(parts)
-
-
-def _moments(table: Table, rows: list[int], texts: list[str], day_first: bool | None) -> list[Moment]:
+def _moments(table: Table, fields: Fields, lines: list[Line], options: Options) -> dict[str, Moment]:
     """Cells of a kind are parsed together, since one date may settle the order of day and month in all."""
-    utc = any("utc" in table.names[column].casefold() for column in _fields(table)["start"])
-    moments = [Moment(text, _row(text)) for text in texts]
-    kinds = [(bool(_OFFSET.search(text)), bool(_BARE_NUMBER.fullmatch(text))) for text in texts]
-    for kind in set(kinds):
-        members = [index for index, own in enumerate(kinds) if own == kind]
-        place = partial(_place, table, [rows[index] for index in members])
-        stamps = parse_times([pa.array([texts[index] for index in members])], place, day_first)
-        for position, index in enumerate(members):
-            if stamps is not None and (time := int(stamps.values[position])) != NO_TIME:
-                whole_day = stamps.whole_days is not None and bool(stamps.whole_days[position])
-                moments[index] = replace(
-                    moments[index],
-                    time=time,
-                    zoned=stamps.zone is not None,
-                    utc=stamps.utc or utc,
-                    whole_day=whole_day,
+    utc = any("utc" in table.names[column].casefold() for column in fields["start"])
+    kinds: dict[tuple[bool, bool], dict[str, str]] = defaultdict(dict)  # each text, and its first place
+    for line in lines:
+        for text in filter(None, (line["start"], line["end"])):
+            kind = bool(_OFFSET.search(text)), bool(_BARE_NUMBER.fullmatch(text))
+            kinds[kind].setdefault(text, line["place"])
+    moments = {}
+    for places in kinds.values():
+        names = {None: table.origin} | dict(enumerate(places.values()))
+        stamps = parse_times(pa.chunked_array([list(places)]), names.__getitem__, options)
+        for row, (text, place) in enumerate(places.items()):
+            moments[text] = moment = Moment(text, whole_number(text))
+            if stamps is not None and (time := int(stamps.values[row])) != NO_TIME:
+                whole_day = stamps.whole_days is not None and bool(stamps.whole_days[row])
+                moments[text] = Moment(
+                    text, moment.row, time, bool(stamps.zone), stamps.utc or utc, whole_day
                 )
-    for row, moment in zip(rows, moments, strict=True):
-        if moment.row is None and moment.time is None:
-            raise InputError(
-                f'{table.place(row)}: "{moment.text}" is neither a time nor a row. '
-                "Write it as 2026-01-31 14:30:00."
-            )
+            elif moment.row is None:
+                raise InputError(f'{place}: "{text}" is neither a time nor a row. Write 2026-01-31 14:30:00.')
     return moments
 
 
-def _row(text: str) -> int | None:
-    if re.fullmatch(r"\d(\.\d+)?[eE]\+?0?\d", text):
-        return round(float(text))
-    return int(re.sub(r"[.,]0{1,2}$|[.,' ]", "", text)) if _ROW.fullmatch(text) else None
+def _after(start: Moment, line: Line, heading: str, options: Options) -> Moment:
+    """The end of an event from its duration, whose unit stands in the cell, the heading or the option."""
+    text = line["duration"]
+    if start.time is None and (rows := whole_number(text)) is not None:
+        return start.later(rows - 1, 0)
+    if found := re.fullmatch(r"([\d.,]+) ?([^\W\d]*)\.?", text):
+        named = found[2] or str((options.log_columns or {}).get("unit", heading))
+        words = re.findall(r"[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", named).lower())
+        unit = next((unit for word in words for unit in _UNITS if re.fullmatch(_UNITS[unit], word)), found[2])
+        if not unit:
+            raise InputError(
+                f'{line["place"]}: the duration "{text}" has no unit. '
+                f'Give it, as in --log-columns "duration={heading},unit=min".'
+            )
+        text = f"{read_value(found[1], decimal=',' if unit in 'Dh' and '.' not in text else '.'):f} {unit}"
+    try:
+        length = pd.Timedelta(f"{text}:00" if text.count(":") == 1 else text).as_unit("ns").value
+    except (ValueError, OverflowError, AttributeError):
+        raise InputError(f'{line["place"]}: "{text}" is no duration. Write 90 min or 1:30:00.') from None
+    return replace(start.later(None, length), text=f"{text} later")
 
 
-def _place(table: Table, rows: list[int], position: int | None) -> str:
-    return table.place(None if position is None else rows[position])
+def _from_changes(entries: list[Entry], changes: list[str] | None) -> list[Entry]:
+    """Each state lasts until the next of its recording and component; each alarm that came, until it went."""
+    moments = [entry.start.time or entry.start.row or 0 for entry in entries]
+    as_logged = range(len(entries))[:: -1 if moments[:1] > moments[-1:] else 1]
+    events: list[Entry] = []
+    running: dict[tuple, int] = {}
+    for line in sorted(as_logged, key=moments.__getitem__):
+        entry = entries[line]
+        key = entry.recording, entry.component, entry.fault if changes else None
+        if key in running and (not changes or WENT.fullmatch(changes[line])):
+            began = running.pop(key)
+            end = entry.start if moments[began] == moments[line] else entry.start.later(-1, -1)
+            events.append(replace(entries[began], end=end))
+        if entry.fault != NORMAL and (not changes or CAME.fullmatch(changes[line])):
+            running.setdefault(key, line)
+    return events + [entries[line] for line in running.values()]

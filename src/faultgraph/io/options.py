@@ -1,27 +1,45 @@
 """What a user can say about their files, where the files cannot say it themselves."""
 
-import codecs
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pandas as pd
 
-from faultgraph.data.names import name_key, split_unit
-from faultgraph.data.times import duration
+from faultgraph.data.names import closest, match_sensors, name_key, spell_step, split_unit
+from faultgraph.data.times import Moment, duration, period
 from faultgraph.errors import InputError
+
+_ONE_OFF = (
+    "since",
+    "until",
+    "log_columns",
+    "log_faults",
+    "remembered",
+)  # these say nothing of an export's form
 
 
 @dataclass(frozen=True)
 class Options:
-    """Each field is a keyword of `read_recordings` and an option of every command that reads data."""
+    """The keywords of `read_recordings`, and the options of every command that reads data."""
 
     sensors: Sequence[str] = ()  # names or patterns such as `B1_*`; only these are read
     ignore: Sequence[str] = ()
     time: str | None = None  # the time column
+    tag: Sequence[str] = ()  # the columns that together name a series
+    value: Sequence[str] = ()
+    quality: Sequence[str] = ()
+    asset: str | None = None  # the column that says which asset a row is of
+    join: bool | None = None  # the files are the sensors of one recording
+    meters: Sequence[str] = ()
+    angles: Sequence[str] = ()
     step: str | pd.Timedelta | None = None  # resample to this
     max_gap: str | pd.Timedelta | None = None  # the longest silence that a reading is held over
+    since: Moment = None
+    until: Moment = None
+    date_format: str | None = None
     day_first: bool | None = None
     timezone: str | None = None  # of times written without an offset
     decimal: str | None = None
@@ -29,14 +47,37 @@ class Options:
     sheet: str | None = None
     good_quality: Sequence[str] = ()
     missing: Sequence[float] = ()  # numbers that stand for no reading
+    log_columns: Mapping[str, str | Sequence[str]] | None = None  # or as text: "start=A+B,end=C"
+    log_faults: Sequence[str] = ()
+    # The options that come from a model, and so count only where they fit the file. None without a model.
+    remembered: frozenset[str] | None = field(default=None, kw_only=True)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], remembered: Mapping[str, Any] | None = None) -> "Options":
+        known = {each.name for each in fields(cls)} - {"remembered"}
+        for name in given.keys() - known:
+            raise TypeError(f'read_recordings has no option "{name}".{closest(name, known)}')
+        stated = cls(**given)
+        if remembered is None:
+            return stated
+        given = {name: value for name, value in vars(stated).items() if value not in (None, ())}
+        spare = {name: remembered[name] for name in (remembered.keys() & known) - given.keys()}
+        return cls(**given, **spare, remembered=frozenset(spare))
 
     def __post_init__(self) -> None:
-        for field in "sensors", "ignore", "good_quality", "missing":
-            given = getattr(self, field)
-            several = [given] if isinstance(given, str | int | float) else () if given is None else given
-            object.__setattr__(self, field, tuple(several))
+        for each in fields(self):
+            if each.default == ():
+                given = getattr(self, each.name)
+                several = [given] if isinstance(given, str | int | float) else () if given is None else given
+                object.__setattr__(
+                    self, each.name, tuple(map(float if each.name == "missing" else str, several))
+                )
+        if isinstance(self.log_columns, str):
+            pairs = (part.partition("=") for part in re.split(r",(?=\s*\w+\s*=)", self.log_columns))
+            object.__setattr__(self, "log_columns", {name.strip(): own.strip() for name, _, own in pairs})
         duration(self.step, "--step")
         duration(self.max_gap, "--max-gap")
+        period(self.since, self.until, None)
         if self.decimal not in (None, ".", ","):
             raise InputError(f'--decimal is "." or ",", not "{self.decimal}".')
         try:
@@ -46,26 +87,40 @@ class Options:
                 f'--timezone "{self.timezone}" is not known. Use a name such as Europe/Berlin or UTC.'
             ) from None
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "a".encode(self.encoding or "utf-8")
         except LookupError:
-            raise InputError(
-                f'--encoding "{self.encoding}" is not known. Use a name such as cp1252.'
-            ) from None
+            raise InputError(f'--encoding "{self.encoding}" is not known. Use one such as cp1252.') from None
+
+    def stated(self, name: str) -> Any:
+        """An option's value if the user gave it for these very files, and None if a model remembered it."""
+        return None if name in (self.remembered or ()) else getattr(self, name)
+
+    def form(self) -> dict[str, Any]:
+        """The options that describe the export, as JSON holds them."""
+        form = {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in vars(self).items()
+            if name not in _ONE_OFF and value not in (None, ())
+        }
+        steps = {name: duration(getattr(self, name), name) for name in ("step", "max_gap")}
+        return form | {name: spell_step(step) for name, step in steps.items() if step is not None}
 
 
 def matching(patterns: Sequence[str], names: Sequence[str]) -> dict[str, list[str]]:
     """The names that each pattern stands for. Commas part patterns, unless they belong to a name."""
-    keys = {name: (name_key(name), name_key(split_unit(name)[0])) for name in names} if patterns else {}
 
     def find(pattern: str) -> list[str]:
-        if pattern in keys:
+        if pattern in names:
             return [pattern]
-        rule = re.compile(re.escape(name_key(pattern)).replace(r"\*", ".*"))
-        return [name for name in names if any(map(rule.fullmatch, keys[name]))]
+        if "*" not in pattern:
+            return [names[place] for place in match_sensors([pattern], names) if place is not None]
+        fits = re.compile(re.escape(name_key(pattern)).replace(r"\*", ".*")).fullmatch
+        return [name for name in names if fits(name_key(name)) or fits(name_key(split_unit(name)[0]))]
 
-    parts = [
-        part.strip()
-        for given in map(str, patterns)
-        for part in ([given] if find(given) else given.split(","))
-    ]
+    names = list(dict.fromkeys(names)) if patterns else []
+    parts = [part.strip() for given in patterns for part in ([given] if find(given) else given.split(","))]
     return {part: find(part) for part in parts if part}
+
+
+def matched(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(name for found in matching(patterns, names).values() for name in found))

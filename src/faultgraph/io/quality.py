@@ -1,79 +1,174 @@
-"""Quality codes, which say whether a historian trusts a reading."""
+"""Quality codes, which say whether a historian trusts a reading, and the columns that hold them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from faultgraph.data.names import listing, name_key
+from faultgraph.data.names import heading_key, listing, name_key
 from faultgraph.errors import InputError
+from faultgraph.io.numbers import parse_numbers
 from faultgraph.io.options import Options
+from faultgraph.io.spelling import WHOLE
 from faultgraph.io.tables import Table, encode
 
-_GOOD = re.compile(r"good.*|g|ok(ay)?|gut|valid|gültig|bon(ne)?|buen[ao]|buon[ao]|god|goed|normal")
-_BAD = re.compile(
-    r"bad.*|uncertain.*|questionable|invalid|schlecht|ungültig|mauvaise?|mal[ao]|.*fail.*|error"
+_SURELY_GOOD = r"good.*|gut|valid|gültig|bon(ne)?|buen[ao]|buon[ao]|god|goed"
+_NIAGARA_GOOD = r"\{(,?(ok|alarm|unackedalarm|overridden))*\}"  # a point in alarm reads truly
+_GOOD = re.compile(rf"{_SURELY_GOOD}|{_NIAGARA_GOOD}|g|ok(ay)?|normal")
+_UNTRUSTED = re.compile(
+    r"bad.*|uncertain.*|questionable|suspect|invalid|schlecht|ungültig|mauvaise?|mal[ao]|stale|offline|nodata|"
+    r".*timeout|comm.*(fail|error|lost).*|sensor(fail|error|fault).*|(over|under|outof)range|"
+    r"\{.*(fault|down|stale|disabled|null).*\}"
+)
+_FAILED = re.compile(r".*fail.*|error|fault|fehler")  # said of a reading, or of the pump that it is from
+_QUALITY = (
+    r"quality|qualit(?:ät|é|à)|kvalitet|kwaliteit|calidad|güte|качество|qual|qc|validity|valid|integrity|good"
+)
+_HEADING = re.compile(
+    rf"(.*?)(?:opc|ua|data|is)*(?:({_QUALITY}|statuscode)|(status|flags?|q))(?:code|flag|detail)?"
 )
 _DOUBT = re.compile(r"(is)?(questionable|bad|invalid)")  # headings under which true is the objection
-_OPC_UA_UNCERTAIN = 0x4000_0000
+_TRUE = {"true", "wahr", "1"}
+_OPC, _OPC_UA, _UNCERTAIN_UA = "opc", "opc-ua", 0x4000_0000
 
 
-def looks_like_quality(cells: Sequence[str]) -> bool:
-    return any(_GOOD.fullmatch(key) or _BAD.fullmatch(key) or key == "192" for key in map(_key, cells))
+def is_good(code: Any, good_quality: Sequence[str] = ()) -> bool:
+    """Whether one quality code lets its reading stand, as in a file. No code is no objection."""
+    key = "" if code is None else _key(str(code))
+    good, _ = _good_codes({key}, _named(good_quality), _named(good_quality))
+    if key and not good and not good_quality and key.isdecimal() and int(key) < _UNCERTAIN_UA:
+        raise InputError(_ambiguous([key]))
+    return not key or bool(good)
 
 
-def mostly_good(cells: Sequence[str]) -> bool:
-    """Whether cells are quality codes by their look alone, whatever the heading."""
-    keys = [key for key in map(_key, cells) if key not in {"normal", "ok", "g"}]  # labels say so too
-    return sum(bool(_GOOD.fullmatch(key)) or key == "192" for key in keys) > len(cells) / 2
-
-
-def is_doubt(heading: str) -> bool:
-    return bool(_DOUBT.fullmatch(name_key(heading)))
-
-
-def bad_rows(table: Table, columns: Sequence[int], options: Options) -> dict[int, np.ndarray]:
-    """For each column of quality codes, the rows whose code is not good. A blank is no objection."""
-    encoded = {column: encode(table.take(column)) for column in columns}
-    graded = {column: texts for column, (_, texts) in encoded.items() if not is_doubt(table.names[column])}
-    bad = _bad_codes(table, graded, options) if graded else set()
+def quality_columns(
+    table: Table, free: Collection[int], long: bool, options: Options
+) -> dict[int, int | None]:
+    """The columns of quality codes, each with its sensor's column, or None if it is the whole row's."""
+    keys = {column: re.sub(r"[\W_]+", "", name_key(table.names[column])) for column in free}
+    owners = {heading_key(table.names[column]): column for column in reversed(keys)}
+    owners |= {re.sub("(?<=.)(value|val|wert)$", "", key): column for column, key in keys.items()}
+    owners.pop("", None)
+    stated, found = table.named(options, "quality"), {}
+    for column, key in keys.items():
+        heading = _HEADING.fullmatch(key) or _HEADING.fullmatch(heading_key(table.names[column]))
+        before = re.fullmatch("(?:quality|qual|status|qc|q)(.+)", key)
+        owner = owners.get(heading[1]) if heading else owners.get(before[1]) if before else None
+        if column in stated or _DOUBT.fullmatch(key):
+            found[column] = owner, True
+        elif owner is not None or (heading and not heading[1]):
+            found[column] = owner, bool(heading and heading[2]) or (long and key != "q")
+        elif long and _mostly_good(table.samples[column]) and not key.endswith(("value", "wert")):
+            found[column] = None, True
+    bare = [column for column, (owner, _) in found.items() if owner is None]
+    if not long and bare[1:] and not any(column - 1 in bare for column in bare) and bare[0] - 1 in keys:
+        found |= {column: (column - 1, found[column][1]) for column in bare}  # one after each sensor
+    each = len(found) > 1 and {owner for owner, _ in found.values()} >= keys.keys() - found.keys()
     return {
-        column: np.isin(list(map(_key, texts)), list(bad if column in graded else {"true", "wahr", "1"}))[
-            rows
-        ]
+        column: owner
+        for column, (owner, sure) in found.items()
+        if column in stated or _holds_codes(table, column, owner, sure, each, options)
+    }
+
+
+def bad_rows(table: Table, columns: Collection[int], options: Options) -> dict[int, np.ndarray]:
+    """For each column of quality codes, the rows whose code is not good."""
+    encoded = {column: encode(table.columns[column]) for column in columns}
+    graded = [column for column in columns if not _DOUBT.fullmatch(name_key(table.names[column]))]
+    codes = {_key(text) for column in graded for text in encoded[column][1] if text not in table.names}
+    heading = table.names[graded[0]] if graded else ""
+    named = _named(options.good_quality)
+    good, scheme = _good_codes(codes, _named(options.stated("good_quality") or ()), named, heading)
+    unclear = {
+        code for code in codes if code and not _UNTRUSTED.fullmatch(code) and not _FAILED.fullmatch(code)
+    }
+    blank_is_good = "" in codes and unclear != codes - {""} and not any(map(str.isdecimal, unclear))
+    if unclear and not good and not blank_is_good and not (named & {_OPC, _OPC_UA}):
+        raise InputError(
+            f"{table.origin}: {_ambiguous(sorted(unclear), heading)} If the column holds no quality, "
+            f'keep it as a sensor with --sensors "*,{heading}", or leave it out with --ignore "{heading}".'
+        )
+    table.form["good_quality"] = None if named or not scheme else [scheme]
+    bad = codes - good - {""}
+    return {
+        column: np.array([_key(text) in (bad if column in graded else _TRUE) for text in texts], bool)[rows]
         for column, (rows, texts) in encoded.items()
     }
 
 
-def _bad_codes(table: Table, graded: dict[int, list[str]], options: Options) -> set[str]:
-    heading = table.names[next(iter(graded))]
-    codes = {_key(text) for texts in graded.values() for text in texts} - set(map(name_key, table.names))
-    good = _good_codes(codes, options)
-    if not options.good_quality and re.search("good|valid", name_key(heading)):
-        good |= {"true", "wahr", "1"}  # the heading says what they mean
-    unclear = {code for code in codes if code and not _BAD.fullmatch(code)}
-    blank_is_good = "" in codes and unclear != codes - {""} and not any(map(str.isdecimal, unclear))
-    if unclear and not good and not blank_is_good:
-        raise InputError(
-            f'{table.origin}: the quality codes {listing(sorted(unclear))} in "{heading}" '
-            "are ambiguous: 0, for one, is bad in OPC and WinCC, and good in Aspen. "
-            "Name the good ones, as in --good-quality 0."
-        )
-    return codes - good - {""}
-
-
-def _key(code: str) -> str:
-    key = re.sub(r"(?<=\d)[.,]0+$", "", name_key(code).strip("{}"))
-    key = re.sub(r"^\d+\((\D+)\)$", r"\1", key)  # 192 (Good)
-    return str(int(key, 16)) if re.fullmatch("0x[0-9a-f]+", key) else key
-
-
-def _good_codes(codes: set[str], options: Options) -> set[str]:
-    if options.good_quality:
-        return {_key(code) for given in options.good_quality for code in str(given).split(",")}
+def _holds_codes(
+    table: Table, column: int, owner: int | None, sure: bool, each: bool, options: Options
+) -> bool:
+    """Whether a column that is headed like one of quality is one. A status may as well be the plant's."""
+    name, sample = table.names[column], table.samples[column]
+    if any(re.match(r"-?[\d.,]+$", cell) and not WHOLE.fullmatch(cell) for cell in sample):
+        return False
+    rows, texts = encode(table.columns[column])
+    codes = {_key(text) for text in texts if text != name} - {""}
     numbers = {int(code) for code in codes if code.isdecimal()}
-    if any(number >= _OPC_UA_UNCERTAIN for number in numbers):
-        good = {number for number in numbers if number < _OPC_UA_UNCERTAIN}
-    else:  # the low byte is 192 to 219 for good in OPC, and WinCC adds 128
-        good = {number for number in numbers if 192 <= number % 256 < 220 or number == 128}
-    return {code for code in codes if _GOOD.fullmatch(code)} | set(map(str, good))
+    if len(codes) > 50 or (owner is None and len(numbers) > 3 and not numbers & {0, 128, 192}):
+        return False
+    if (sure and codes) or _mostly_good(sample) or any(map(_UNTRUSTED.fullmatch, codes)):
+        return True
+    if max(numbers, default=0) >= _UNCERTAIN_UA or codes & _named(options.good_quality):
+        return heading_key(name) != "q" or owner is not None  # a lone Q is a flow
+    if owner is None or not codes:
+        return False
+    failed = np.array([bool(_FAILED.fullmatch(_key(text))) for text in texts], bool)[rows]
+    if failed.any() and len(np.unique(parse_numbers(table, owner, failed).values)) == 1:
+        raise InputError(
+            f'{table.origin}: "{name}" may be the quality of "{table.names[owner]}", or a state of the '
+            f'plant. Say which with --quality "{name}" or --ignore "{name}".'
+        )
+    return bool(numbers) and (each or not numbers <= {0, 1})
+
+
+def _mostly_good(cells: Sequence[str]) -> bool:
+    """Whether cells are quality codes by their look alone. "OK" and "normal" are not: labels say so too."""
+    sure = re.compile(rf"{_SURELY_GOOD}|\{{ok\}}|192")
+    return sum(bool(sure.fullmatch(_key(cell))) for cell in cells) > len(cells) / 2
+
+
+def _ambiguous(codes: Sequence[str], heading: str = "") -> str:
+    where = heading and f' in "{heading}"'
+    return (
+        f"the quality codes {listing(codes)}{where} are ambiguous: 0, for one, is bad in OPC and WinCC, and "
+        "good in Aspen. Name the good ones, as in --good-quality 0."
+    )
+
+
+@lru_cache(maxsize=1024)
+def _key(code: str) -> str:
+    key = re.sub(r"(?<=\d)[.,]0+$", "", name_key(code))
+    key = re.sub(r"^\d+\((\D+)\)$", r"\1", key)  # 192 (Good)
+    if re.fullmatch(r"0x[0-9a-f]{1,8}|-?\d{1,10}", key):  # OPC UA's codes are sometimes stored with a sign
+        number = int(key, 16 if "x" in key else 10)
+        return str(number % 2**32 if number <= -_UNCERTAIN_UA else number)
+    return key[:100]
+
+
+def _named(good_quality: Sequence[str]) -> set[str]:
+    return {_key(code) for given in good_quality for code in re.split(r",(?![^{]*\})", str(given))}
+
+
+def _good_codes(
+    codes: set[str], stated: set[str], named: set[str], heading: str = ""
+) -> tuple[set[str], str]:
+    """The good ones among the codes, and the standard that their numbers follow, if one."""
+    numbers = {int(code) for code in codes if code.isdecimal()}
+    # In OPC DA, WinCC and PROFIBUS the top bit of the low byte says good. OPC UA has its two top bits clear.
+    good_in = {
+        _OPC: {number for number in numbers if 128 <= number % 256 < 228},
+        _OPC_UA: {number for number in numbers if number < _UNCERTAIN_UA},
+    }
+    says_ua = "statuscode" in name_key(heading) and not any(0 < number < 256 for number in numbers)
+    own = _OPC_UA if says_ua or max(numbers, default=0) >= _UNCERTAIN_UA else _OPC if good_in[_OPC] else ""
+    scheme = next(iter(stated & good_in.keys()), own or next(iter(named & good_in.keys()), ""))
+    good = {code for code in codes if _GOOD.fullmatch(code)} | set(map(str, good_in.get(scheme, ())))
+    good |= codes & _TRUE if re.search("good|valid", name_key(heading)) else set()
+    # What a model remembers gives way to a file whose codes speak for themselves.
+    if not named & good_in.keys() and (stated or good <= named):
+        good = set()
+    return good | (codes & named if stated or not good else set()), scheme

@@ -1,12 +1,11 @@
 """The one reader behind every command."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import fields, replace
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from faultgraph.data.labels import settle_states
@@ -15,15 +14,20 @@ from faultgraph.data.recording import Recording
 from faultgraph.errors import InputError
 from faultgraph.io.assembly import assemble
 from faultgraph.io.events import apply_log
-from faultgraph.io.fault_log import is_fault_log
-from faultgraph.io.options import Options
-from faultgraph.io.tables import SUFFIXES, NoReadings, Table, frame_table, read_tables
+from faultgraph.io.joining import check_apart, joined
+from faultgraph.io.log_columns import is_fault_log
+from faultgraph.io.options import Options, matched, matching
+from faultgraph.io.series import Draft, sampled
+from faultgraph.io.sources import Source, find_sources
+from faultgraph.io.tables import NoReadings, Table, read_tables
 
-Source = str | os.PathLike | pd.DataFrame | Recording
+Data = str | os.PathLike | pd.DataFrame | Recording | Source
+
+_MOST_NOTES = 5
 
 
 def read_recordings(
-    data: Source | Iterable[Source] | Mapping[str, pd.DataFrame],
+    data: Data | Iterable[Data] | Mapping[str, pd.DataFrame],
     events: str | os.PathLike | pd.DataFrame | None = None,
     label: str | None = None,
     *,
@@ -32,31 +36,28 @@ def read_recordings(
 ) -> list[Recording]:
     """Read files, folders or DataFrames, labelled by the fault log `events` or by the column `label`.
 
-    The options are the fields of `faultgraph.io.options.Options`. What was left out or changed is told
-    in each recording's `notes`; what cannot be settled raises `InputError`.
+    The options are the fields of `faultgraph.io.options.Options`. Those that are `remembered` from another
+    recording's `reading` apply where they fit. What was left out or changed is told in each recording's
+    `notes`; what cannot be settled raises `InputError`.
     """
-    known = [field.name for field in fields(Options)]
-    for name in options.keys() - known:
-        raise TypeError(f'read_recordings has no option "{name}".{closest(name, known)}')
-    settings = Options(**{**(remembered or {}), **{k: v for k, v in options.items() if v is not None}})
+    settings = Options.of(options, remembered)
     if events is not None and label is not None:
         raise InputError("Give the faults either by --events or by --label, not by both.")
-    log = None if events is None else _log_table(events, settings)
-    recordings, passed_over = [], []
-    for name, source, in_folder in _sources(data):
-        try:
-            recordings += _read(name, source, label, settings, in_folder)
-        except _IsFaultLog as reason:
-            if log is None:
-                passed_over.append(str(reason))
-        except NoReadings as reason:
-            if not in_folder:
-                raise
-            passed_over.append(str(reason))
+    log, log_source = (None, None) if events is None else _log_table(events, settings)
+    passed_over: list[str] = []
+    drafts = []
+    for source in find_sources(data, settings):
+        parts = [part for part in source.parts or [source] if not log_source or part.key != log_source.key]
+        own = [draft for part in parts for draft in _drafts(part, label, settings, passed_over, log is None)]
+        drafts += joined(source, own, settings) if source.parts else own
+    check_apart(drafts, settings)
+    recordings = _finished(drafts, settings)
     if not recordings:
-        raise InputError(" ".join(["There are no recordings to read.", *passed_over[:3]]))
-    _check_names(recordings)
-    notes = [f"Passed over another file: {reason}" for reason in passed_over]
+        cause = "in the time from --since to --until" if drafts else "to read"
+        raise NoReadings(" ".join([f"There are no recordings {cause}.", *passed_over[:3]]))
+    notes = [f"Passed over another file: {reason}" for reason in passed_over[:_MOST_NOTES]]
+    if passed_over[_MOST_NOTES:]:
+        notes.append(f"Passed over {len(passed_over) - _MOST_NOTES:,} more files.")
     if log is not None:
         recordings = apply_log(recordings, log, settings)
         notes += log.notes
@@ -65,93 +66,79 @@ def read_recordings(
     return settle_states(recordings)
 
 
-class _IsFaultLog(NoReadings):
-    pass
-
-
-def _sources(data: Any) -> Iterator[tuple[str, Any, bool]]:
-    """Each source once, with its name if it is a DataFrame, and whether it was found in a folder."""
-    if isinstance(data, Mapping):
-        yield from ((str(name), source, False) for name, source in data.items())
-        return
-    several = (
-        list(data)
-        if isinstance(data, Iterable) and not isinstance(data, str | pd.DataFrame | pd.Series | np.ndarray)
-        else [data]
-    )
-    seen = set()
-    for number, source in enumerate(several, 1):
-        if not isinstance(source, str | os.PathLike):
-            yield "data" if len(several) == 1 else f"data_{number}", source, False
-            continue
-        path = Path(source).expanduser()
-        for file in _files_in(path) if path.is_dir() else [path]:
-            if file.resolve() not in seen:
-                seen.add(file.resolve())
-                yield file.stem, file, path.is_dir()
-
-
-def _files_in(folder: Path) -> list[Path]:
-    files = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in SUFFIXES
-        and path.is_file()
-        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
-    ]
-    if not files:
-        raise InputError(f"{folder} holds no recordings: no CSV, text, Excel, Parquet or .mat file.")
-    return files
-
-
-def _read(name: str, source: Any, label: str | None, options: Options, in_folder: bool) -> list[Recording]:
-    if isinstance(source, Recording):
-        return [source]
-    if isinstance(source, pd.DataFrame):
-        return [assemble(frame_table(source, name, options), label, options)]
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"A recording is a file, a folder or a DataFrame, not a {type(source).__name__}.")
-    path = Path(source)
-    recordings, reasons = [], []
-    for table in read_tables(path, options):
-        try:
-            recordings.append(_recording(table, label, options, in_folder or table.origin != path.name))
-        except NoReadings as reason:
-            reasons.append(reason)
-    if not recordings:
-        raise reasons[0]
-    if len({recording.name for recording in recordings}) < len(recordings):
-        sheets = listing(recording.origin.partition(", sheet ")[2] for recording in recordings)
-        raise InputError(f"{path.name} has readings on the sheets {sheets}. Choose one with --sheet.")
-    return recordings
-
-
-def _recording(table: Table, label: str | None, options: Options, among_others: bool) -> Recording:
-    if is_fault_log(table):
-        raise _IsFaultLog(f"{table.origin} is a fault log, which is given with --events.")
-    if among_others and not table.holds_values():
-        raise NoReadings(f"{table.origin} holds text rather than readings.")
-    return assemble(table, label, options)
-
-
-def _log_table(events: str | os.PathLike | pd.DataFrame, options: Options) -> Table:
-    if isinstance(events, pd.DataFrame):
-        return frame_table(events, "the fault log", options)
-    tables = read_tables(Path(events).expanduser(), replace(options, sheet=None))
+def _drafts(
+    source: Source, label: str | None, options: Options, passed_over: list[str], note_logs: bool
+) -> list[Draft]:
+    """The drafts in a source. Why one that was found in a folder has none is added to `passed_over`."""
+    if isinstance(source.content, Recording):
+        return [Draft(source.content)]
+    drafts, reasons, sheets = [], [], []
+    try:
+        tables = read_tables(source, options)
+    except NoReadings as reason:
+        tables, reasons = [], [str(reason)]
     logs = [table for table in tables if is_fault_log(table)]
-    if len(logs) > 1:
+    for table in (table for table in tables if not any(table is log for log in logs)):
+        try:
+            if (source.in_folder or tables[1:]) and not table.holds_values():
+                raise NoReadings(f"{table.origin} holds text rather than readings.")
+            drafts += assemble(table, label, options)
+            sheets += table.origin.split(", sheet ")[1:]
+        except NoReadings as reason:
+            reasons.append(str(reason))
+    if sheets[1:]:
         raise InputError(
-            f"There are several fault logs: {listing(log.origin for log in logs)}. Put them on one sheet."
+            f"{source.origin} has readings on the sheets {listing(sheets)}. Choose with --sheet."
         )
-    return (logs or tables)[0]
+    if not drafts and logs:
+        passed_over += [f"{logs[0].origin} is a fault log, which is given with --events."] * note_logs
+    elif not drafts and not source.in_folder:
+        raise NoReadings(reasons[0])
+    elif not drafts:
+        passed_over.append(reasons[0])
+    return [replace(draft, source=source) for draft in drafts]
 
 
-def _check_names(recordings: list[Recording]) -> None:
-    origins: dict[str, str] = {}
-    for recording in recordings:
-        if recording.name in origins:
+def _finished(drafts: list[Draft], options: Options) -> list[Recording]:
+    """The recordings on their steps, under distinct names, with what the options declare of their sensors."""
+    sensors = list(dict.fromkeys(name for draft in drafts for name in draft.recording.sensors))
+    for option in ("meters", "angles") if drafts else ():
+        for pattern, found in matching(options.stated(option) or (), sensors).items():
+            if not found:
+                raise InputError(
+                    f'--{option} names "{pattern}", which is no sensor.{closest(pattern, sensors)}'
+                )
+    # What one file shows to stand for no reading, a model is to remember for all.
+    missing = sorted({number for draft in drafts for number in draft.recording.reading.get("missing", ())})
+    names = Counter(draft.recording.name for draft in drafts)
+    by_hand = [pattern for pattern in matching(options.sensors, sensors) if pattern != "*"]
+    recordings: dict[str, Recording] = {}
+    for draft in drafts:
+        if (recording := sampled(draft, options)) is None:
+            continue
+        if recording.asset and names[recording.name] > 1 and draft.source:
+            recording = replace(recording, name=f"{recording.asset} {draft.source.name}")
+        if recording.name in recordings:
             raise InputError(
-                f'Two recordings are named "{recording.name}": {origins[recording.name]} and '
+                f'Two recordings are named "{recording.name}": {recordings[recording.name].origin} and '
                 f"{recording.origin}. Rename one, so that fault logs and results can tell them apart."
             )
-        origins[recording.name] = recording.origin
+        recordings[recording.name] = replace(
+            recording,
+            chosen=tuple(matched(by_hand, recording.sensors)) or recording.chosen,
+            meters=tuple(matched(options.meters, recording.sensors)) or recording.meters,
+            angles=tuple(matched(options.angles, recording.sensors)) or recording.angles,
+            reading={**recording.reading, "missing": missing} if missing else recording.reading,
+        )
+    return list(recordings.values())
+
+
+def _log_table(events: str | os.PathLike | pd.DataFrame, options: Options) -> tuple[Table, Source]:
+    form = Options(encoding=options.encoding, remembered=options.remembered)
+    sources = [source for source in find_sources({"the fault log": events}, form) if not source.unknown]
+    tables = [(table, source) for source in sources for table in read_tables(source, form)]
+    logs = [pair for pair in tables if is_fault_log(pair[0], options.log_columns)]
+    if logs[1:] or not tables:
+        found = listing(table.origin for table, _ in logs) or "none"
+        raise InputError(f"--events takes one fault log, but there are {found}. Put all events in one table.")
+    return (logs or tables)[0]

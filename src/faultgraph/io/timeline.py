@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from faultgraph.data.times import as_index, nanoseconds
+from faultgraph.data.times import DAY, as_index, nanoseconds
 from faultgraph.errors import InputError
-from faultgraph.io.tables import DAY, Stamps
+from faultgraph.io.dates import Stamps
 
 _HOUR = DAY // 24
 
@@ -35,10 +35,13 @@ class Timeline:
             times = self._to_utc(times, values, rows)
         elif self.local:
             self._refuse_hour_put_back(times, values, rows)
+        blocks = np.append(0, np.cumsum(times[1:] < times[:-1]))  # the runs of rows in which time goes on
         by_time = np.argsort(times, kind="stable")
         times, rows = times[by_time], rows[by_time]
-        first = np.diff(times, prepend=times[:1] - 1) > 0
+        first = np.append(True, times[1:] > times[:-1])[: len(times)]
         again = np.flatnonzero(~first)
+        if len(again) > 2 and _gives_old_and_new(values, rows, again):
+            rows[again - 1] = rows[again]
         owners = np.cumsum(first)[again] - 1
         differs = np.zeros(len(again), bool)
         for column in values:
@@ -47,25 +50,35 @@ class Timeline:
             kept[owners[blank][::-1]] = repeated[blank][::-1]
             differs |= np.isfinite(repeated) & (kept[owners] != repeated)
             column[: len(kept)] = kept
-        self._count(len(again), times[again][differs], len(times))
+        self.repeats += len(again)
+        self.conflicts += int(differs.sum())
+        self._refuse_several_series(times[again][differs], blocks[by_time][first], len(times))
         return times[first], values[:, : np.count_nonzero(first)]
+
+    def instants(self, times: np.ndarray) -> np.ndarray:
+        """The times in UTC if there is a zone, in their own order."""
+        return nanoseconds(both_readings(times, self.zone)[0]) if self.local and self.zone else times
 
     def notes(self) -> list[str]:
         if not self.repeats:
             return []
-        differing = f" In {self.conflicts:,} the readings differ, and the first are kept." * bool(
-            self.conflicts
-        )
-        return [f"Left out rows that repeat a time ({self.repeats:,}).{differing}"]
+        differing = f" In {self.conflicts:,} the readings differ, and the first are kept."
+        return [f"Left out rows that repeat a time ({self.repeats:,}).{differing * bool(self.conflicts)}"]
 
-    def _count(self, repeats: int, conflicts: np.ndarray, rows: int) -> None:
-        self.repeats += repeats
-        self.conflicts += len(conflicts)
+    def _refuse_several_series(self, conflicts: np.ndarray, blocks: np.ndarray, rows: int) -> None:
+        way_out = "If a column says which sensor or asset a row is of, name it with --tag or --asset."
         if len(conflicts) > max(2, rows / 4):
             raise InputError(
                 f"{self.origin}: {len(conflicts):,} rows repeat a time with other readings, first "
-                f"{pd.Timestamp(conflicts[0])}. Export the times with seconds, and one run to a file. "
-                "If each row holds one sensor's reading, name the columns time, tag and value."
+                f"{pd.Timestamp(conflicts[0])}. {way_out} Else export the times with seconds, and one "
+                "series to a file."
+            )
+        if blocks.max(initial=0) < rows / 10 and np.count_nonzero(np.diff(blocks)) > max(
+            rows / 4, 4 * blocks.max(initial=0)
+        ):
+            raise InputError(
+                f"{self.origin}: the time starts again and covers the same hours, as when several sensors "
+                f"stand one below the other. {way_out} Else save each in a file of its own, and give --join."
             )
 
     def _refuse_half_days(self, times: np.ndarray) -> None:
@@ -119,6 +132,14 @@ class Timeline:
             second = np.cumsum(change < 0) > 0 if (change < 0).any() else (change == 0) & other
             utc[inside[second]] = nanoseconds(late)[inside[second]]
         return utc
+
+
+def _gives_old_and_new(values: np.ndarray, rows: np.ndarray, again: np.ndarray) -> bool:
+    """Whether each change is logged in two rows at its time, first with the old value and then the new."""
+    again = again[again > 1]
+    before, old, new = (np.nan_to_num(values[:, rows[again - back]]) for back in (2, 1, 0))
+    changed = (old != new).any(axis=0)
+    return bool((changed & (before == old).all(axis=0)).sum() > 0.9 * changed.sum())
 
 
 def both_readings(times: np.ndarray, zone: dt.tzinfo | None) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:

@@ -1,168 +1,159 @@
 """Choosing the reader for a file, and the formats that carry their own types."""
 
 import csv
-import gzip
-import re
 import zipfile
 import zlib
-from pathlib import Path
+from collections.abc import Iterator
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from python_calamine import CalamineError
 
 from faultgraph.data.limits import check_columns, check_size
 from faultgraph.data.names import tidy
 from faultgraph.errors import InputError
 from faultgraph.io.options import Options
-from faultgraph.io.tables.delimited import read_delimited
-from faultgraph.io.tables.spelling import decimal_mark
+from faultgraph.io.sources import PARQUET, WORKBOOKS, Source, damaged, partition
+from faultgraph.io.spelling import cell_text, decimal_mark
 from faultgraph.io.tables.table import Cells, NoReadings, Table
-from faultgraph.io.tables.workbook import cell_text, read_workbook
+from faultgraph.io.tables.text import read_text
 
-_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_PARQUET = {".parquet", ".pq"}
-SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".gz", ".mat"} | _WORKBOOKS | _PARQUET
-
-_DAMAGE = (
-    csv.Error,
-    gzip.BadGzipFile,
-    EOFError,
-    zlib.error,
-    zipfile.BadZipFile,
-    CalamineError,
-    pa.ArrowException,
-)
-_SAMPLE_ROWS = 24
+_SAMPLE_ROWS = 16
 
 
-def read_tables(path: Path, options: Options) -> list[Table]:
-    """The tables in a file: one, or one for each sheet or array."""
-    if not path.is_file():
-        raise InputError(f"{path} does not exist." if not path.exists() else f"{path} is not a file.")
-    suffix = path.suffix.lower()
-    name = Path(path.stem).stem if suffix == ".gz" else path.stem
+def read_tables(source: Source, options: Options) -> list[Table]:
+    """The tables in a source: one, or one for each sheet or array."""
+    if source.unknown:
+        raise NoReadings(f"{source.origin} is in no format that is read.")
+    if isinstance(source.content, pd.DataFrame):
+        return [_frame_table(source.content, source.name, source.origin, options)]
+    with source.open() as file:
+        try:
+            if source.suffix in WORKBOOKS:
+                from faultgraph.io.tables.workbook import read_workbook
+
+                return read_workbook(file, source.name, source.origin, options)
+            if source.suffix in PARQUET:
+                return [_parquet_table(file, source, options)]
+            if source.suffix == ".mat":
+                return _matlab_tables(file, source, options)
+            return [read_text(file, source.name, source.origin, options)]
+        except (csv.Error, zipfile.BadZipFile, zlib.error, pa.ArrowException, OSError, UnicodeError) as error:
+            raise damaged(source.origin, error) from error
+
+
+def _typed_table(name: str, origin: str, names: list[str], columns: list[Cells], options: Options) -> Table:
+    check_columns(origin, len(names))
+    columns = [_simple(cells) for cells in columns]
+    heads = (cells[:_SAMPLE_ROWS].cast(pa.string()).to_pylist() for cells in columns)
+    samples = [[cell.strip() for cell in head if cell] for head in heads]
+    texts = (
+        cell for cells, own in zip(columns, samples, strict=True) if cells.type == "string" for cell in own
+    )
+    decimal = options.stated("decimal") or decimal_mark(texts) or options.decimal
+    return Table(name, origin, list(map(tidy, names)), columns, samples, decimal=decimal)
+
+
+def _simple(cells: Cells) -> Cells:
+    """The cells as numbers, times or plain text."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if pa.types.is_duration(cells.type):
+        return pa.chunked_array([[cell and cell_text(cell) for cell in cells.to_pylist()]], pa.string())
+    if pa.types.is_primitive(cells.type) and cells.type not in (pa.null(), pa.float16()):
+        return cells
     try:
-        if suffix in _WORKBOOKS:
-            return read_workbook(path, name, options)
-        if suffix in _PARQUET:
-            return [_parquet_table(path, name, options)]
-        if suffix == ".mat":
-            return _matlab_tables(path, options)
-        return [read_delimited(path, name, options)]
-    except _DAMAGE as error:
-        raise _damaged(path, error) from error
+        return cells.cast(pa.float64() if pa.types.is_decimal(cells.type) else pa.string())
+    except pa.ArrowException:  # lists, or bytes that are no text
+        return pa.chunked_array([[cell and repr(cell) for cell in cells.to_pylist()]], pa.string())
 
 
-def frame_table(frame: pd.DataFrame, name: str, options: Options, origin: str | None = None) -> Table:
-    check_columns(origin or name, frame.shape[1])
-    names = [tidy(" ".join(map(str, c)) if isinstance(c, tuple) else c) for c in frame.columns]
+def _frame_table(frame: pd.DataFrame, name: str, origin: str, options: Options) -> Table:
+    def arrow(column: pd.Series) -> Cells:
+        try:
+            cells = pa.array(column, from_pandas=True)
+        except (pa.ArrowException, OverflowError):  # numbers and words in one column
+            cells = pa.array(column.map(cell_text, na_action="ignore"), pa.string(), from_pandas=True)
+        return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+
+    names = [" ".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in frame.columns]
     columns = [column for _, column in frame.items()]
     for level, heading in enumerate(frame.index.names):
         index = frame.index.get_level_values(level)
-        if tidy(heading) not in names and (heading or not pd.api.types.is_numeric_dtype(index)):
-            names.insert(0, tidy(heading or ""))
-            columns.insert(0, index.to_series())
-    heads = [_arrow(column.iloc[:_SAMPLE_ROWS]) for column in columns]
-    samples, decimal = _samples(heads, options)
-    return Table(
-        name,
-        origin or name,
-        names,
-        len(frame),
-        samples,
-        fetch=lambda c: [_arrow(columns[c])],
-        decimal=decimal,
-    )
+        if heading not in names and (heading or not pd.api.types.is_numeric_dtype(index)):
+            names.insert(0, str(heading or ""))
+            columns.insert(
+                0, (index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index).to_series()
+            )
+    return _typed_table(name, origin, names, list(map(arrow, columns)), options)
 
 
-def _damaged(path: Path, error: Exception) -> InputError:
-    cause = tidy(error)[:200].rstrip(".")
-    return InputError(
-        f"{path.name} is damaged, cut short or not what its name says ({cause}). Export it again."
-    )
+def _parquet_table(file: IO[bytes], source: Source, options: Options) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    parts, size, keys = [], 0, {}
+    for path in source.files:
+        with ParquetFile(file if source.member else path) as stored:
+            about = stored.metadata
+            unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+            check_size(source.origin, size := size + max(unpacked, about.num_rows * about.num_columns * 8))
+            part = stored.read(use_threads=about.num_rows > 100_000)
+            spark_times = {column.path for column in stored.schema if column.physical_type == "INT96"}
+        for place, name in enumerate(part.column_names):
+            if name in spark_times:  # this type counts from 1970 in UTC, and has no field to say so
+                part = part.set_column(place, name, part[place].cast(pa.timestamp("ns", "UTC")))
+        keys = {key: value for key, value in partition(path).items() if key not in part.column_names}
+        for key, value in keys.items():
+            part = part.append_column(key, pa.repeat(pa.scalar(value, pa.string()), len(part)))
+        parts.append(part)
+    whole = pa.concat_tables(parts, promote_options="permissive") if parts[1:] else parts[0]
+    names = ["" if name.startswith("__index_level") else name for name in whole.column_names]
+    table = _typed_table(source.name, source.origin, names, whole.columns, options)
+    table.partitions = list(keys)
+    return table
 
 
-def _arrow(column: pd.Series) -> pa.Array:
-    try:
-        cells = pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # numbers and words in one column
-        cells = pa.array(
-            [None if cell is None or cell is pd.NA else cell_text(cell) for cell in column], pa.string()
-        )
-    return _simple(cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells)
-
-
-def _simple(cells: pa.Array) -> pa.Array:
-    """The cells in a type that casts to text."""
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
-    if (
-        pa.types.is_nested(cells.type)
-        or pa.types.is_binary(cells.type)
-        or isinstance(cells, pa.ExtensionArray)
-    ):
-        return pa.array(["…"] * len(cells), pa.string())
-    return cells
-
-
-def _samples(heads: Cells, options: Options) -> tuple[list[list[str]], str | None]:
-    samples = [[tidy(cell) for cell in head.to_pylist() if cell not in (None, "")] for head in heads]
-    texts = [sample for head, sample in zip(heads, samples, strict=True) if "string" in str(head.type)]
-    return samples, options.decimal or decimal_mark(cell for sample in texts for cell in sample)
-
-
-def _parquet_table(path: Path, name: str, options: Options) -> Table:
-    import pyarrow.parquet
+def _matlab_tables(file: IO[bytes], source: Source, options: Options) -> list[Table]:
+    """Each matrix or struct is a recording. Single columns beside them hold no sensors."""
+    from scipy.io.matlab import loadmat, whosmat
 
     try:
-        file = pyarrow.parquet.ParquetFile(path)
-        about, fields = file.metadata, file.schema_arrow.names
-        check_columns(path.name, len(fields))
-        stored = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-        check_size(path.name, max(stored, about.num_rows * len(fields) * 8))
-        if not about.num_rows:
-            raise NoReadings(f"{path.name} has no rows.")
-        heads = next(file.iter_batches(_SAMPLE_ROWS, use_threads=False)).columns
-    except OSError as error:
-        raise _damaged(path, error) from error
-
-    def take(column: int) -> Cells:
-        try:
-            return [
-                _simple(piece) for piece in file.read([fields[column]], use_threads=False).column(0).chunks
-            ]
-        except (OSError, pa.ArrowException) as error:
-            raise _damaged(path, error) from error
-
-    samples, decimal = _samples([_simple(head) for head in heads], options)
-    names = ["" if field.startswith("__index_level") else tidy(field) for field in fields]
-    return Table(name, path.name, names, about.num_rows, samples, fetch=take, decimal=decimal)
-
-
-def _matlab_tables(path: Path, options: Options) -> list[Table]:
-    """Each matrix is a recording. A single column beside matrices describes a run, and holds no sensors."""
-    from scipy.io.matlab import MatReadError, loadmat, whosmat
-
-    try:
-        shapes = {
-            name: shape
-            for name, shape, kind in whosmat(path)
-            if len(shape) == 2 and min(shape) > 1 and re.match("double|single|u?int", kind)
+        check_size(source.origin, sum(int(np.prod(shape, dtype=float)) * 8 for _, shape, _ in whosmat(file)))
+        content = {
+            name: value for name, value in loadmat(file, simplify_cells=True).items() if name[0] != "_"
         }
-        check_size(path.name, sum(rows * columns * 8 for rows, columns in shapes.values()))
-        arrays = loadmat(path, variable_names=list(shapes))
     except InputError:
         raise
     except NotImplementedError:
-        raise InputError(f"{path.name} is in MATLAB's v7.3 format. Save it with -v7.") from None
-    except (MatReadError, ValueError, TypeError, IndexError, OSError) as error:
-        raise _damaged(path, error) from error
-    if not shapes:
-        raise NoReadings(f"{path.name} holds no matrix of readings.")
-    frames = {
-        name: pd.DataFrame(np.asarray(arrays[name], float), columns=range(1, shapes[name][1] + 1))
-        for name in shapes
+        raise InputError(f"{source.origin} is in MATLAB's v7.3 format. Save it with -v7.") from None
+    except Exception as error:  # SciPy meets damage with errors of many types
+        raise damaged(source.origin, error) from error
+    runs = {
+        name: value for name, value in content.items() if isinstance(value, dict) or _is_numbers(value, 2)
     }
-    return [frame_table(frame, name, options, f"{path.name}, {name}") for name, frame in frames.items()]
+    tables = []
+    for name, value in (runs or {source.name: content}).items():
+        columns = dict(_matlab_columns("", value))
+        if rows := max(map(len, columns.values()), default=0):
+            frame = pd.DataFrame({key: column for key, column in columns.items() if len(column) == rows})
+            tables.append(table := _frame_table(frame, name, f"{source.origin}, {name}", options))
+            if short := [key for key in columns if key not in frame]:
+                table.notes.append(f"Left out, as shorter than the other fields: {', '.join(short)}.")
+    if not tables:
+        raise NoReadings(f"{source.origin} holds no matrix or struct of readings.")
+    return tables
+
+
+def _matlab_columns(name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value, 1):
+            yield from _matlab_columns(f"{name} {key}".strip(), inner)
+    elif _is_numbers(value, 1):
+        yield name, value.astype(float)
+    elif _is_numbers(value, 2):
+        yield from _matlab_columns(name, list(value.T))
+
+
+def _is_numbers(value: Any, dimensions: int) -> bool:
+    return isinstance(value, np.ndarray) and value.ndim == dimensions and value.dtype.kind in "fiub"

@@ -2,14 +2,13 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 from statistics import median_high, mode
 from typing import TypeVar
 
 from faultgraph.data.limits import check_columns
 from faultgraph.data.names import is_unit, tidy
-from faultgraph.io.tables.spelling import CLOCK, DATE, is_value
-from faultgraph.io.tables.table import Cells, NoReadings, Table
+from faultgraph.io.spelling import CLOCK, DATE, is_value
+from faultgraph.io.tables.table import NoReadings, Table
 from faultgraph.io.writing import from_text
 
 HEAD_ROWS = 1_000  # within which the data must begin
@@ -19,31 +18,8 @@ Row = list[str]
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Layout:
-    names: list[str]
-    units: dict[int, str]
-    start: int  # the first row of data
-    samples: list[list[str]]
-
-    def table(self, name: str, origin: str, decimal: str | None) -> Table:
-        """A table of this layout, as yet without rows."""
-        held: dict[int, Cells] = {column: [] for column in range(len(self.names))}
-        return Table(
-            name,
-            origin,
-            self.names,
-            0,
-            self.samples,
-            held,
-            units=self.units,
-            first_line=self.start + 1,
-            decimal=decimal,
-        )
-
-
-def find_layout(rows: list[Row], origin: str) -> Layout:
-    """The layout of a table, from its first rows."""
+def find_layout(rows: list[Row], name: str, origin: str) -> Table:
+    """A table as its first rows lay it out, as yet without columns."""
     check_columns(origin, max(map(len, rows), default=0))
     start = _first_sure_row(rows)
     above = {place: [tidy(cell) for cell in row] for place, row in enumerate(rows[:start]) if _filled(row)}
@@ -54,16 +30,20 @@ def find_layout(rows: list[Row], origin: str) -> Layout:
     header = _header(above, width)
     if header is None:
         names = [str(column + 1) for column in range(width)]
-        return Layout(names, {}, start, _samples(names, body))
+        return Table(name, origin, names, [], _samples(names, body), first_line=start + 1)
     units: dict[int, str] = {}
+    skipped = {}
     for place, row in above.items():
         if place > header and not units and _holds_units(row):
             units = {column: cell.strip("[]()") for column, cell in enumerate(row) if cell}
         elif place > header and _opens_data(row, body):
             start = place
             break
+        elif place > header:
+            skipped[place + 1] = row
     names = _aligned(_grouped(above[header], above.get(header - 1, [])), body, width)
-    return Layout([from_text(name) for name in names], units, start, _samples(names, body))
+    samples = _samples(names, body)
+    return Table(name, origin, list(map(from_text, names)), [], samples, units, start + 1, skipped)
 
 
 def spread(rows: list[T]) -> list[T]:
@@ -72,13 +52,10 @@ def spread(rows: list[T]) -> list[T]:
 
 
 def _samples(names: list[str], body: list[Row]) -> list[list[str]]:
+    columns = ([row[column].strip() for row in body if column < len(row)] for column in range(len(names)))
     return [
-        [
-            cell
-            for row in body
-            if column < len(row) and (cell := row[column].strip()) and (cell != name or is_value(cell))
-        ]
-        for column, name in enumerate(names)
+        [cell for cell in cells if cell and (cell != name or is_value(cell))]
+        for name, cells in zip(names, columns, strict=True)
     ]
 
 
@@ -106,12 +83,9 @@ def _first_sure_row(rows: list[Row]) -> int:
     usual = median_high(map(_values, sample[-7:]))
     date = _date_column(sample)
     for place, row in enumerate(rows):
-        if _values(row) <= usual / 2:
-            continue
-        if (
-            _has_date(row, date)
-            if date is not None
-            else not _is_numeric_header(row, rows[place + 1 : place + 2])
+        below = rows[place + 1 : place + 2]
+        if _values(row) > usual / 2 and (
+            not _is_numeric_header(row, below) if date is None else _has_date(row, date)
         ):
             return place
     return len(rows)

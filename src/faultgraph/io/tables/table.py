@@ -1,19 +1,20 @@
 """A table as a file holds it: named columns of cells that are not yet understood."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from faultgraph.data.names import tidy
+from faultgraph.data.names import closest, listing, tidy
 from faultgraph.errors import InputError
-from faultgraph.io.tables.spelling import DATE, is_value
+from faultgraph.io.options import Options, matching
+from faultgraph.io.spelling import DATE, is_value
 from faultgraph.io.writing import from_text
 
-# One column, in pieces. A piece stays text only where it has to, so a stray word costs little memory.
-Cells = list[pa.Array]
+Cells: TypeAlias = pa.ChunkedArray
 
 
 class NoReadings(InputError):
@@ -25,30 +26,36 @@ class Table:
     name: str
     origin: str  # what messages call it
     names: list[str]
-    length: int
+    columns: list[Cells]
     samples: list[list[str]]  # of each column, some early cells that are not blank
-    held: dict[int, Cells] = field(default_factory=dict)  # the columns of a file that is read whole
-    fetch: Callable[[int], Cells] | None = None  # or a way to read one column
-    space: np.ndarray | None = None  # (column, row) memory that held numbers lie in, to be reused in place
     units: dict[int, str] = field(default_factory=dict)
     first_line: int | None = None  # of the first row, in a file that people lay out; else None
-    decimal: str | None = None  # the mark, where the cells settle it
+    skipped: dict[int, list[str]] = field(default_factory=dict)  # by line, the rows between header and data
+    partitions: Sequence[str] = ()  # the columns that come from the names of folders
+    decimal: str | None = None
     notes: list[str] = field(default_factory=list)
+    form: dict[str, Any] = field(default_factory=dict)  # the options that the file settled by itself
 
-    def take(self, column: int) -> Cells:
-        """Hand a column over, once, so that its memory is freed when the taker is done."""
-        return self.held.pop(column) if self.fetch is None else self.fetch(column)
+    def __post_init__(self) -> None:
+        self.length = len(self.columns[0]) if self.columns else 0
 
-    def distinct(self, column: int) -> int:
-        """How many different cells a column has. It stays in the table."""
-        cells = self.held[column] if self.fetch is None else self.fetch(column)
-        return pc.count_distinct(as_strings(cells)).as_py()
+    def find(self, patterns: Sequence[str], option: str, required: bool = True) -> list[int]:
+        """The columns that an option names. If one is absent and they are not `required`, none."""
+        columns = []
+        for pattern, names in matching(patterns, self.names).items():
+            if not names and not required:
+                return []
+            if not names:
+                hint = closest(pattern, self.names) or f" It has {listing(self.names, 8)}."
+                raise InputError(f'{self.origin} has no column "{pattern}", which {option} names.{hint}')
+            columns += [column for column, name in enumerate(self.names) if name in names]
+        return list(dict.fromkeys(columns))
 
-    def room_for(self, count: int) -> np.ndarray:
-        """A (count, row) array to fill with columns taken from left to right, after all others are taken."""
-        if self.space is None:
-            return np.empty((count, self.length))
-        return self.space.reshape(-1)[: count * self.length].reshape(count, self.length)
+    def named(self, options: Options, option: str) -> list[int]:
+        given = getattr(options, option) or ()
+        return self.find(
+            [given] if isinstance(given, str) else given, f"--{option}", bool(options.stated(option))
+        )
 
     def holds_values(self) -> bool:
         """Whether it has dates, or more columns of numbers than of words, as notes and legends have not."""
@@ -64,20 +71,17 @@ class Table:
         return f"{self.origin}, {where}"
 
 
-def columns_of(rows: list[list[str]], width: int) -> list[pa.Array]:
-    padded = (row[:width] + [""] * (width - len(row)) for row in rows)
-    columns = list(zip(*padded, strict=True)) or [()] * width
-    return [pa.array([cell or None for cell in column], pa.string()) for column in columns]
-
-
-def as_strings(cells: Cells) -> pa.ChunkedArray:
-    return pa.chunked_array([piece.cast(pa.string()) for piece in cells], pa.string())
+def dictionary(cells: Cells) -> tuple[np.ndarray, pa.Array]:
+    """A code for each row, and the distinct cells in order of appearance."""
+    chunks = pc.dictionary_encode(cells, "encode").chunks
+    codes = pa.chunked_array([chunk.indices for chunk in chunks], pa.int32()).to_numpy()
+    return codes, chunks[-1].dictionary if chunks else pa.array([], cells.type)
 
 
 def encode(cells: Cells) -> tuple[np.ndarray, list[str]]:
     """A column of repeating text as one code a row, and the text of each code in order of appearance."""
-    strings = as_strings(cells).fill_null("")
-    distinct = pc.unique(strings)
+    codes, distinct = dictionary(cells)
     texts: dict[str, int] = {}
-    merged = [texts.setdefault(from_text(tidy(text)), len(texts)) for text in distinct.to_pylist()]
-    return np.array(merged, np.int32)[pc.index_in(strings, distinct).to_numpy()], list(texts)
+    spelled = distinct.cast(pa.string()).fill_null("").to_pylist()
+    merged = [texts.setdefault(from_text(tidy(text)), len(texts)) for text in spelled]
+    return np.array(merged, np.int32)[codes], list(texts)

@@ -1,0 +1,180 @@
+"""Which columns of a fault log say what."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+
+from faultgraph.data.names import heading_key, listing, name_key
+from faultgraph.errors import InputError
+from faultgraph.io.spelling import CLOCK, DATE, NUMBER, mostly
+from faultgraph.io.tables import Table, encode
+
+_WHAT = r"(fault|failure|malfunct(ion)?|event|alarm|outage|downtime|actual|störungs?|fehler)?"
+_WHAT += r"(date|time|fecha|heure)?(de)?"
+_WHEN = r"(date|datum|time|zeit|tid|datetime|timestamp|at|on|row|index|sample|of\w+)?(utc|local)?"
+_HEADINGS = {  # for each field, its usual headings, the surest first
+    "start": [
+        rf"{_WHAT}(start|started|begin|beginn|from|von|anfang|début|inicio|inizio|från|fra|onset|first){_WHEN}",
+        rf"{_WHAT}(occurred|detected|reported|opened|raised|gekommen){_WHEN}|timeon",
+    ],
+    "end": [
+        rf"{_WHAT}(end|ended|ende|stop|finish|to|until|bis|fine?|slut|till?|einde?|last|resolved|cleared){_WHEN}",
+        rf"{_WHAT}(repaired|fixed|restored|completed|closed|behoben|gegangen){_WHEN}|timeoff",
+    ],
+    "duration": [r".*(duration|dauer|durée|duración).*|downtime\w{0,9}|length|hours|minutes"],
+    "fault": [
+        r"fault(name|type|class|label|mode|category)?",
+        r"failure(mode|type)?|label|fehler(art)?|störung(sart)?|défaut|panne|avería|guasto|storing|fel|fejl",
+        r"fault(code|id|description)|diagnosis|problem|issue|defect|damage",
+        r"(root)?cause|ursache|event(type|name)?|alarm(name|text)?|message|meldung",
+        r"type|class|category",
+        r"description|beschreibung",
+        r"(state|status)(text)?",
+    ],
+    "recording": [r"recording(name|id)?", r"file(name)?|run|episode|datei|aufzeichnung"],
+    "component": [r"component", r"equipment|asset|komponente|bauteil"],
+    "change": [],  # whether the fault came or went
+}
+_MOMENT = re.compile(r"(event)?(date|time|timestamp|datetime|zeit|datum|uhrzeit)(utc|local)?")
+_CLOCK_HEADINGS = "", "time", "at", "zeit", "uhrzeit", "heure"  # of a time of day after its date
+CAME = re.compile(r"came(in)?|come|in|on|set|raised|active|activated|alarm|start(ed)?|kommt|gekommen|\+")
+WENT = re.compile(r"went(out)?|gone|go|out|off|reset|clear(ed)?|inactive|normal|rtn|end(ed)?|geht|gegangen|-")
+_LONG_LOG = 100  # lines
+
+Stated = Mapping[str, str | Sequence[str]] | None
+Fields = dict[str, list[int]]  # each field's columns: none, one, or a date and a time of day
+
+
+def is_fault_log(table: Table, stated: Stated = None) -> bool:
+    if stated:
+        with suppress(InputError):
+            return bool(_stated(table, stated))
+        return False
+    numeric = sum(mostly(NUMBER, sample[:2]) for sample in table.samples)
+    if numeric > max(5, 0.75 * len(table.names)):
+        return False
+    fields = _usual(table)
+    if numeric > 1 and table.length > _LONG_LOG and not _says_fault(table, fields):
+        return False  # readings over intervals, beside a column such as "State"
+    ends = fields["end"] or fields["duration"]
+    return bool(fields["start"] and ends and fields["fault"]) and (
+        fields["start"] != ends or len(table.names) <= 3
+    )
+
+
+def log_fields(table: Table, stated: Stated, names: Collection[str]) -> Fields:
+    """The log's fields, where `names` are those of the recordings and their assets."""
+    given, usual = _stated(table, stated), _usual(table)
+    taken = {column for columns in given.values() for column in columns}
+    fields = {name: [c for c in columns if c not in taken] for name, columns in usual.items()} | given
+    if "duration" in given and "end" not in given:
+        fields["end"] = []
+
+    def spare() -> list[int]:
+        return [
+            c
+            for c, sample in enumerate(table.samples)
+            if sample and not any(c in own for own in fields.values())
+        ]
+
+    def having(pattern: re.Pattern) -> list[int]:
+        return [column for column in spare() if mostly(pattern, table.samples[column])]
+
+    if not fields["start"] and not fields["end"]:  # a line for each change of state
+        moments = [column for column in spare() if _MOMENT.fullmatch(heading_key(table.names[column]))]
+        fields["start"] = ([c for c in moments if c not in having(CLOCK)][:1] + having(CLOCK)[:1]) * bool(
+            moments
+        )
+    if not fields["end"] and not fields["duration"] and not fields["change"]:
+        texts = {column: list(map(name_key, encode(table.columns[column])[1])) for column in spare()}
+        changes = [
+            c for c, own in texts.items() if any(map(CAME.fullmatch, own)) and any(map(WENT.fullmatch, own))
+        ]
+        fields["change"] = changes[:1]
+    if not fields["recording"]:
+        keys = set(map(name_key, names))
+        columns = [*fields["component"] * ("component" not in given), *spare()]
+        owners = [c for c in columns if _names_assets(table, c, keys)]
+        fields["recording"] = owners[:1]
+        fields["component"] = [column for column in fields["component"] if column not in owners[:1]]
+
+    lacking = [name for name in ("start", "fault") if not fields[name]]
+    bare = [
+        c
+        for name in {"start", "end"} - given.keys()
+        for c in fields[name][-1:]
+        if ":" not in "".join(table.samples[c])
+    ]
+    if lacking or (bare and having(CLOCK) and mostly(DATE, table.samples[bare[0]])):
+        cause = f'no column "{lacking[0]}", but' if lacking else "times of day apart from its dates, among"
+        way_out = f"Name them, as in {example(table, fields)}."
+        raise InputError(f"{table.origin} has {cause} {listing(table.names, 8)}. {way_out}")
+    if "fault" not in given and not _says_fault(table, fields):
+        table.notes.append(
+            f'Took "{table.names[fields["fault"][0]]}" in {table.origin} for the names of the faults. '
+            'To take another column, give --log-columns "fault=COLUMN".'
+        )
+    return fields
+
+
+def example(table: Table, fields: Fields) -> str:
+    """The option that would likely read the log: its dates in order, each with a time of day after it."""
+    columns = [column for column, sample in enumerate(table.samples) if sample]
+    clocks = [column for column in columns if mostly(CLOCK, table.samples[column])]
+    dates = [column for column in columns if mostly(DATE, table.samples[column])]
+    moments = [[date, *clocks[place : place + 1]] for place, date in enumerate(dates)]
+    words = [c for c in columns if c not in dates + clocks and not mostly(NUMBER, table.samples[c])]
+    guess = dict(zip(("start", "end"), [*moments, [], []], strict=False)) | {
+        "fault": fields["fault"] or words[-1:]
+    }
+    parts = (f"{name}={'+'.join(table.names[c] for c in own) or 'COLUMN'}" for name, own in guess.items())
+    return f'--log-columns "{",".join(parts)}"'
+
+
+def _stated(table: Table, stated: Stated) -> Fields:
+    fields = {}
+    for name, given in (stated or {}).items():
+        if name not in (*_HEADINGS, "asset", "unit"):
+            raise InputError(f'--log-columns has no "{name}", but {", ".join(_HEADINGS)}, asset and unit.')
+        if name != "unit":
+            parts = (
+                given if not isinstance(given, str) else [given] if given in table.names else given.split("+")
+            )
+            columns = [table.find([part], "--log-columns")[:1] for part in parts]
+            fields["recording" if name == "asset" else name] = [column for own in columns for column in own]
+    return fields
+
+
+def _usual(table: Table) -> Fields:
+    keys = [heading_key(name) for name in table.names]
+    dates = [column for column, key in enumerate(keys) if key in ("date", "datum")]
+    clocks = [column for column, sample in enumerate(table.samples) if sample and CLOCK.fullmatch(sample[0])]
+    fields = {}
+    for name, patterns in _HEADINGS.items():
+        ranked = (
+            [c for c, key in enumerate(keys) if fits(key)]
+            for fits in (re.compile(p).fullmatch for p in patterns)
+        )
+        found = next(filter(None, ranked), [])
+        fields[name] = sorted(found, key=lambda column: keys[column] != name)[:1]
+        beside = [c + 1 for c in found[:1] if keys[c + 1 : c + 2] and keys[c + 1] in _CLOCK_HEADINGS]
+        if name in ("start", "end") and (own := [column for column in found + beside if column in clocks]):
+            fields[name] = ([column for column in found if column not in own] or dates)[:1] + own[:1]
+    whole_days = dates and not clocks and not any(":" in cell for cell in table.samples[dates[0]])
+    if whole_days and not fields["start"] and not fields["end"]:
+        fields["start"], fields["end"] = dates[:1], [] if fields["duration"] else dates[:1]
+    return fields
+
+
+def _says_fault(table: Table, fields: Fields) -> bool:
+    surest = "|".join(_HEADINGS["fault"][:3])
+    return any(re.fullmatch(surest, heading_key(table.names[column])) for column in fields["fault"])
+
+
+def _names_assets(table: Table, column: int, keys: set[str]) -> bool:
+    """A number that equals an asset's may be chance, so then the heading must tell as well."""
+    found = keys & set(map(name_key, encode(table.columns[column])[1]))
+    headed = re.search(
+        "asset|station|building|site|equip|device|unit|meter|serial|anlage", name_key(table.names[column])
+    )
+    return bool(found) and (bool(headed) or not all(map(str.isdecimal, found)))

@@ -1,0 +1,178 @@
+"""Finding what there is to read in files, folders and archives, without reading it."""
+
+import gzip
+import io
+import os
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path, PurePath
+from typing import IO, Any
+from urllib.parse import unquote
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.data.limits import check_size, unpacked_limit
+from faultgraph.data.names import name_key, tidy
+from faultgraph.data.recording import Recording
+from faultgraph.errors import InputError
+from faultgraph.io.options import Options
+
+WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+PARQUET = {".parquet", ".pq"}
+SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".gz", ".mat"} | WORKBOOKS | PARQUET
+_UNPACKING = gzip.BadGzipFile, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError  # the last: a password
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What can be read by itself: a file, a member of an archive, a partition, or data in memory."""
+
+    name: str
+    origin: str  # what messages call it
+    files: tuple[Path, ...] = ()  # several for a Parquet folder
+    member: str | None = None
+    content: pd.DataFrame | Recording | None = None
+    in_folder: bool = False  # found rather than named, so that it may turn out to hold no readings
+    parts: tuple["Source", ...] = ()  # the files that --join makes one recording of
+
+    @property
+    def suffix(self) -> str:
+        return PurePath(self.member or self.files[0]).suffix.lower() if self.files else ""
+
+    @property
+    def key(self) -> object:
+        """Equal for one file by whatever path."""
+        return (self.files[0].resolve(), self.member) if self.files else self
+
+    @property
+    def unknown(self) -> bool:
+        """Whether it was found among the recordings, and is of a kind that holds none."""
+        return self.in_folder and self.suffix not in SUFFIXES
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The file's bytes, unpacked."""
+        path = self.files[0]
+        if not path.is_file():
+            raise InputError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
+        check_size(self.origin, path.stat().st_size)
+        limit = unpacked_limit(path.stat().st_size)
+        with path.open("rb") as file:
+            content: IO[bytes] = file
+            try:
+                if self.member or self.suffix == ".zip":
+                    with zipfile.ZipFile(file) as archive:
+                        content = self._unpacked(archive.open(self.member or ""), limit)
+                if self.suffix == ".gz":
+                    with gzip.GzipFile(fileobj=content) as packed:
+                        content = self._unpacked(packed, limit)
+            except _UNPACKING as error:
+                raise damaged(self.origin, error) from error
+            yield content
+
+    def _unpacked(self, packed: Any, limit: int) -> IO[bytes]:
+        content = io.BytesIO()
+        while content.write(packed.read(2**24)):
+            check_size(self.origin, content.tell(), limit)
+        content.seek(0)
+        return content
+
+
+def list_sources(data: Any, *, remembered: Mapping[str, Any] | None = None, **options: Any) -> list[Source]:
+    """The files and partitions in `data`, unread. `read_recordings` takes each by itself.
+
+    One that was found in a folder and holds no readings, such as a fault log, then raises `NoReadings`.
+    """
+    return [source for source in find_sources(data, Options.of(options, remembered)) if not source.unknown]
+
+
+def find_sources(data: Any, options: Options) -> list[Source]:
+    if isinstance(data, Mapping):
+        named = {str(name): given for name, given in data.items()}
+    elif isinstance(data, Iterable) and not isinstance(data, str | pd.DataFrame | pd.Series | np.ndarray):
+        several = list(data)
+        named = {f"data_{n}" if several[1:] else "data": given for n, given in enumerate(several, 1)}
+    else:
+        named = {"data": data}
+    found: dict[object, Source] = {}
+    for name, given in named.items():
+        for source in _sources(name, given, options):
+            found.setdefault(source.key, source)
+    sources = list(found.values())
+    if options.join and sources and all(source.files for source in sources):
+        folder = Path(os.path.commonpath([source.files[0].resolve().parent for source in sources]))
+        return [Source(folder.name, f"the files in {folder.name}", parts=tuple(sources))]
+    return sources
+
+
+def partition(path: Path) -> dict[str, str | None]:
+    """The columns that folders such as `site=north` give to the Parquet files in them."""
+    pairs = [
+        name.split("=", 1) for name in takewhile(lambda name: "=" in name, path.absolute().parts[-2::-1])
+    ]
+    return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, value in pairs}
+
+
+def damaged(origin: str, error: Exception) -> InputError:
+    cause = tidy(error)[:200].rstrip(".")
+    return InputError(f"{origin} is damaged, cut short or not what its name says ({cause}). Export it again.")
+
+
+def _sources(name: str, given: Any, options: Options) -> Sequence[Source]:
+    if isinstance(given, Source):
+        return [given]
+    if isinstance(given, pd.DataFrame | Recording):
+        return [Source(name, name, content=given)]
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"A recording is a file, a folder or a DataFrame, not a {type(given).__name__}.")
+    folder = Path(given).expanduser()
+    if not folder.is_dir():
+        return _in_file(folder, False)
+    sources, tables = [], defaultdict(list)
+    for path in sorted(folder.rglob("*")):
+        if _is_hidden(path.relative_to(folder)) or not path.is_file():
+            continue
+        keys = partition(path)
+        if path.suffix.lower() in PARQUET and (keys or path.name.startswith("part-")):
+            asset = next((keys[key] for key in keys if name_key(key) == name_key(options.asset or "")), None)
+            tables[path.absolute().parents[len(keys)], asset].append(path)
+        else:
+            sources += _in_file(path, True)
+    for (root, asset), files in tables.items():
+        origin = root.name if asset is None else f"{root.name}, {options.asset}={asset}"
+        sources.append(Source(root.name.removesuffix(".parquet"), origin, tuple(files)))
+    if all(source.unknown for source in sources):
+        raise InputError(f"{folder} holds no recordings: no CSV, text, Excel, Parquet, .mat or .zip file.")
+    return sources
+
+
+def _in_file(path: Path, in_folder: bool) -> list[Source]:
+    def stem(name: str) -> str:
+        return PurePath(name[:-3] if name.lower().endswith(".gz") else name).stem
+
+    if path.suffix.lower() != ".zip":
+        return [Source(stem(path.name), path.name, (path,), in_folder=in_folder)]
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = sorted(member.filename for member in archive.infolist() if not member.is_dir())
+    except (zipfile.BadZipFile, OSError, NotImplementedError, ValueError):  # reading it will say why
+        return [Source(path.stem, path.name, (path,))]
+    return [
+        Source(stem(member), f"{path.name}, {member}", (path,), member, in_folder=True)
+        for member in members
+        if not _is_hidden(PurePath(member))
+    ]
+
+
+def _is_hidden(path: PurePath) -> bool:
+    """Also what Spark and macOS leave: `_temporary/`, `_SUCCESS` and `__MACOSX/`."""
+    internal = path.parts if not path.suffix else path.parts[:-1]
+    return any(part.startswith((".", "~$")) for part in path.parts) or any(
+        part.startswith("_") and "=" not in part for part in internal
+    )
