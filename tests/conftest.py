@@ -48,3 +48,39 @@ def loop():
 def loop_history():
     faults = [None, "blockage", "cavitation"] * 3
     return [_loop(f"run{number}", fault, seed=number) for number, fault in enumerate(faults)]
+
+
+@pytest.fixture(scope="session")
+def substation():
+    """Makes the built-in substation with all its numbers given, and with keys of its entries changed."""
+    import yaml
+
+    from faultgraph.plant import built_in_text, plant_from
+
+    numbers = {
+        "substations": {"substation": {"supply_curve": [[-16, 104], [12, 72]]}},
+        "circuits": {
+            "heating": {
+                "design_kw": 240,
+                "design_drop_k": 18,
+                "curve": [[-20, 76], [0, 55], [12, 39], [20, 26]],
+                "outdoor_lag_h": 2,
+                "setback_k": 6,
+                "setback_hours": [21, 5],
+                "summer_stop_c": 16,
+                "ua_kw_k": 18,
+                "max_flow_kg_h": 7000,
+            }
+        },
+        "water_heaters": {"hot_water": {"set_point_c": 57, "mean_kw": 20, "circulation_share": 0.2}},
+    }
+
+    def make(**sections):
+        content = yaml.safe_load(built_in_text("substation")) | {"name": "substation"}
+        for section, entries in (*numbers.items(), *sections.items()):
+            for entry, keys in entries.items():
+                own = content.setdefault(section, {})
+                own[entry] = own.get(entry, {}) | keys
+        return plant_from(content)
+
+    return make

@@ -39,7 +39,7 @@ def test_a_plant_survives_json_and_yaml(name, tmp_path):
 def test_the_schema_accepts_the_built_in_plants_but_no_stray_key(name):
     content = yaml.safe_load(built_in_text(name))
     jsonschema.validate(content, file_schema())
-    next(iter(content["pipes"].values()))["lenght_m"] = 3
+    next(iter(content["sensors"].values()))["lenght_m"] = 3
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(content, file_schema())
 
@@ -67,7 +67,7 @@ def test_the_shipped_schema_is_current():
         ("opening, at: V1", "opening, at: main", '"main" has no one opening'),
         ("at: [supply_main]", "at: [V1]", 'leak cannot happen at "V1"'),
         ("at: [supply_main]", "severity: [5, 30]", "from 0 to 1"),
-        ("version: 1", "version: 2", "Upgrade faultgraph"),
+        ("version: 1", "version: 3", "Upgrade faultgraph"),
         ("  split: {}", "\tsplit: {}", "not tabs"),
         ("ground_c: 8", "grund_c: 8", 'Closest: "ground_c"'),
     ],

@@ -7,7 +7,7 @@ import pytest
 from faultgraph.data import Event
 from faultgraph.errors import InputError
 from faultgraph.io import read_recordings
-from faultgraph.plant import check_plant, derive_rules, load_plant, save_plant, update_plant
+from faultgraph.plant import check_plant, derive_rules, load_plant, residuals, save_plant, update_plant
 from faultgraph.simulation import simulate
 
 
@@ -140,5 +140,25 @@ def test_inherited_sizes_are_listed_once(edited):
 def test_data_that_does_not_fit_the_plant_is_refused(plant, episodes, recorded):
     with pytest.raises(InputError, match='none of the plant\'s sensors, such as "T_outdoor"'):
         check_plant(plant, [recorded(other=np.ones(30))])
-    with pytest.raises(InputError, match='"DP_pump" in bar, but the plant file has it in kPa'):
-        check_plant(plant, [replace(episodes[0], units={"DP_pump": "bar"})])
+    with pytest.raises(InputError, match='"DP_pump" in kW, but the plant file has it in kPa'):
+        check_plant(plant, [replace(episodes[0], units={"DP_pump": "kW"})])
+
+
+def test_columns_in_another_case_and_unit_lose_nothing(plant, aged_episodes, update):
+    in_bar = np.where(np.array(aged_episodes[0].sensors) == "DP_pump", 0.01, 1.0)
+    shouted = [
+        replace(
+            one,
+            sensors=tuple(map(str.upper, one.sensors)),
+            values=one.values * in_bar,
+            units={"DP_PUMP": "bar"},
+        )
+        for one in aged_episodes
+    ]
+    found = update_plant(plant, shouted)
+    assert changed(found) == pytest.approx(changed(update), rel=1e-3)
+    np.testing.assert_allclose(
+        residuals(derive_rules(found.plant, shouted[0].sensors), shouted[0].values),
+        residuals(derive_rules(update.plant), aged_episodes[0].values),
+        atol=0.05,
+    )

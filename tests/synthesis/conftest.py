@@ -14,7 +14,7 @@ def plant():
 
 @pytest.fixture(scope="session")
 def real(plant):
-    """Three episodes of each state from a plant with a quirk: its main flow meter reads 2% high."""
+    """Three episodes of each state from a plant whose main flow meter reads 2% high."""
     recordings = simulate(plant, 3, rows=60, step="2min", faults=["leak", "valve_stuck"], outdoor_c=(-3, 5))
     gain = np.where(np.array(recordings[0].sensors) == "F_main", 1.02, 1.0)
     return [replace(recording, values=recording.values * gain, generated=False) for recording in recordings]

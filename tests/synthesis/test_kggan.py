@@ -1,13 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 from faultgraph.plant import KnowledgeGraph
 from faultgraph.synthesis import PARTS, Synthesizer
 from faultgraph.synthesis.history import History
-from faultgraph.synthesis.kggan import KgGan
-from faultgraph.synthesis.kggan.muon import orthogonalised
+from faultgraph.synthesis.kggan.method import KgGan
 from faultgraph.synthesis.kggan.networks import Generator
 from faultgraph.synthesis.transplant import Transplant
 
@@ -81,9 +79,3 @@ def test_a_generator_that_ignores_its_input_is_reported_as_collapsed(briefly, mo
     forward = Generator.forward
     monkeypatch.setattr(Generator, "forward", lambda self, request: 0 * forward(self, request) + 0.01)
     assert briefly()[1].collapsed == ["leak", "sensor_drift"]
-
-
-def test_muon_agrees_with_the_singular_value_decomposition():
-    matrix = torch.randn(40, 12, generator=torch.Generator().manual_seed(0))
-    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    torch.testing.assert_close(left.T @ orthogonalised(matrix) @ right.T, torch.eye(12), atol=0.35, rtol=0)

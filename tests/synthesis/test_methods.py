@@ -13,7 +13,8 @@ from faultgraph.simulation import Fault, simulate
 from faultgraph.synthesis import METHODS, Synthesizer, measure, synthesize
 from faultgraph.synthesis.episode import Episode
 from faultgraph.synthesis.history import History
-from faultgraph.synthesis.screening import BREAKS_RULE, UNSEEN, Screen
+from faultgraph.synthesis.result import BREAKS_RULE, UNSEEN
+from faultgraph.synthesis.screening import Screen
 
 
 def frame(recording):
@@ -60,7 +61,7 @@ def test_every_site_is_covered_evenly(transplanted):
     assert counts["valve_stuck"].to_dict() == {"V1": 6, "V2": 6}
 
 
-def test_quirks_come_along_and_noise_does_not_double(plant, real, transplanted):
+def test_mismatch_come_along_and_noise_does_not_double(plant, real, transplanted):
     def imbalance(recordings):
         table = pd.concat(map(frame, recordings))
         return table.F_main / (table.B1_flow + table.B2_flow)

@@ -53,7 +53,7 @@ def generate(
     from faultgraph.data import unify
     from faultgraph.plant import load_plant, update_plant
     from faultgraph.report.generation import write_generation_report
-    from faultgraph.synthesis import measure, portray, synthesize
+    from faultgraph.synthesis import compare, measure, synthesize
 
     designed, real = load_plant(plant), unify(read(data, events, label))
     with progress_bar() as progress:
@@ -75,7 +75,7 @@ def generate(
         measures = measure(fitted, synthesis, real, seed)
     write_episodes(synthesis.recordings, out)
     _write_tables(synthesis, measures, out)
-    write_generation_report(synthesis, measures, portray(synthesis.recordings, real), out / "report.html")
+    write_generation_report(synthesis, measures, compare(synthesis.recordings, real), out / "report.html")
     for warning in synthesis.warnings:
         err.print(f"Warning: {warning}")
     console.print(f"Dropped {sum(synthesis.dropped.values()):,} of the {synthesis.made:,} episodes made.")

@@ -162,11 +162,11 @@ def update(
 ) -> None:
     """Correct a plant's parameters and its rules' confidence from healthy recordings."""
     from faultgraph.io import write_table
-    from faultgraph.plant import load_plant, read_verdicts, save_plant, update_plant
+    from faultgraph.plant import load_plant, read_rule_counts, save_plant, update_plant
 
     check_outputs([out, changes, conflicts], [Path(plant), *data, events, verdicts])
     loaded = load_plant(plant)
-    judged = read_verdicts(verdicts, loaded) if verdicts else None
+    judged = read_rule_counts(verdicts, loaded) if verdicts else None
     recordings = read(data, events, label)
     with progress_bar() as progress:
         result = update_plant(loaded, recordings, judged, progress)

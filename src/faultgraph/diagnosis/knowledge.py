@@ -36,7 +36,7 @@ def apply_plant(
             "`faultgraph plant check` lists them; log them if they are faults.",
         )
     synthesis = None
-    if generator and plant.buildings:
+    if generator and (plant.buildings or plant.substations):
         synthesis = synthesize(
             update.plant, recordings, method=generator, episodes=EPISODES, seed=seed, progress=progress
         )

@@ -25,6 +25,10 @@ def like(numbers: np.ndarray, array: Array) -> Array:
     return numbers.astype(array.dtype) if namespace(array) is np else array.new_tensor(numbers)
 
 
+def as_type(array: Array, other: Array) -> Array:
+    return array.astype(other.dtype) if namespace(array) is np else array.to(other.dtype)
+
+
 def take(array: Array, rows: np.ndarray) -> Array:
     """`array` (..., row) at the `rows` of the same shape."""
     if namespace(array) is np:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from faultgraph.plant.components import Entry, Name, Names, NonNegative, Positive
+from faultgraph.plant.components import Entry, Minutes, Name, Names, NonNegative, Positive
 
 SomeNames = Annotated[Names, Field(min_length=1)]
 
@@ -147,6 +147,10 @@ class Relation(Entry):
     tolerance: Positive | None = None
     """In `unit`; by default 5% of the two sides' mean size."""
     components: Names = ()
+    condition: str | None = Field(default=None, alias="while", max_length=1000)
+    """It is tested only while this holds, such as `pump_speed > 10 and T_outdoor < 15`."""
+    for_min: Minutes = 0.0
+    """It is broken only once it has failed, in the same direction, for this long."""
 
     @model_validator(mode="before")
     @classmethod

@@ -1,22 +1,33 @@
 """What the knowledge graph answers: what a fault disturbs, and what could explain a disturbance."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
-
-import networkx as nx
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from faultgraph.data import closest
 from faultgraph.errors import InputError
-from faultgraph.plant.directions import find_feeds
-from faultgraph.plant.monitoring import FaultMode
-from faultgraph.plant.network import Tap
+from faultgraph.plant.fault_modes import FaultMode
+from faultgraph.plant.recorded import plant_names
 from faultgraph.plant.rules import derive_rules
 from faultgraph.plant.schema import Plant
 from faultgraph.plant.sites import fault_sites
+from faultgraph.plant.substations.installation import installations
+from faultgraph.plant.substations.signatures import BREAKS, moved_sensors
 from faultgraph.plant.wiring import build_network
 
+if TYPE_CHECKING:
+    from faultgraph.plant.reach import Reach
+
 # What each mechanism makes untrue of its component, and so of every rule that takes it for granted.
-VOIDS = {"leak": "tight", "blockage": "hydraulic", "pump_failure": "hydraulic", "valve_stuck": "control"}
+VOIDS = {
+    "leak": "tight",
+    "blockage": "hydraulic",
+    "pump_failure": "hydraulic",
+    "valve_stuck": "control",
+    "wrong_curve": "curve",
+    "sensor_drift": "reading",
+}
 
 
 class Suspect(NamedTuple):
@@ -32,27 +43,38 @@ class KnowledgeGraph:
         self.plant = plant
         self.network = build_network(plant)
         self.sensors = [
-            name for name in (plant.sensors if sensors is None else sensors) if name in plant.sensors
+            name
+            for name in plant_names(plant, list(plant.sensors if sensors is None else sensors))
+            if name in plant.sensors
         ]
         self.rules = derive_rules(plant, sensors)
         self.sites = fault_sites(plant, self.network)
-        self._taps = {name: self.network.taps[name] for name in self.sensors if name in self.network.taps}
-        self._water = nx.DiGraph()  # the ways that water takes from a source until it is back
-        self._water.add_nodes_from(range(len(self.network.nodes)))
-        for node, feeds in find_feeds(self.network)[0].items():
-            for branch in (self.network.branches[number] for number, _ in feeds):
-                if branch.kind not in ("source", "secondary"):
-                    self._water.add_edge(branch.start + branch.end - node, node)
+        self._modes = plant.fault_modes
+        self._substations = {  # by each of their components and sensors
+            name: one
+            for one in installations(plant).values()
+            for name in (*one.components, *(name for names in one.sensors.values() for name in names))
+        }
+        self._resting_on: dict[tuple[str, str], set[int]] = defaultdict(set)  # the rules, by their places
+        for place, rule in enumerate(self.rules):
+            keys = [*rule.premises, *(("reading", name) for name in rule.sensors), ("name", rule.name)]
+            for key in (*keys, *((rule.kind, name) for name in rule.components)):
+                self._resting_on[key].add(place)
 
     def reaches(self, fault: str, component: str, knock_on: bool = False) -> list[str]:
         """The sensors that a fault moves at first hand; with `knock_on`, all that it can move at all."""
-        mode = self._mode(fault)
+        mode, substation = self._mode(fault), self._substations.get(component)
         reached = set(mode.reaches)
         if mode.like == "sensor_drift":
             reached.add(component)
+        elif mode.like and substation and knock_on:
+            reached |= {name for names in substation.sensors.values() for name in names}
+            reached |= self._reach.joined(self.network.index[substation.name]) if substation.place else set()
+        elif mode.like and substation:
+            reached |= moved_sensors(substation, mode.like, component)
         elif mode.like and component in self.network.index:
             number = self.network.index[component]
-            reached |= self._joined(number) if knock_on else self._moved(mode.like, number)
+            reached |= self._reach.joined(number) if knock_on else self._reach.moved(mode.like, number)
         elif not reached:
             reached = set(self.mounted_on(component))
         return [name for name in self.sensors if name in reached]
@@ -60,14 +82,22 @@ class KnowledgeGraph:
     def breaks(self, fault: str, component: str) -> list[str]:
         """The names of the rules that a fault breaks."""
         mode = self._mode(fault)
-        voided = VOIDS.get(mode.like or "", "device"), component
-        return [
-            rule.name
-            for rule in self.rules
-            if rule.name in mode.breaks
-            or voided in rule.premises
-            or (mode.like == "sensor_drift" and component in rule.sensors)
-        ]
+        keys = [(VOIDS.get(mode.like or "", "device"), component), *(("name", name) for name in mode.breaks)]
+        if component in self._substations:
+            sensor, kinds = self.plant.sensors.get(component), BREAKS.get(mode.like or "", ())
+            if sensor and sensor.measures == "flow":  # the heat is reckoned from it, and so still agrees
+                kinds = tuple(kind for kind in kinds if kind != "heat_balance")
+            one = self._substations[component]
+            struck = one.components if sensor or component == one.name else [component]
+            keys += [(kind, part) for kind in kinds for part in struck]
+        places = set().union(*(self._resting_on.get(key, ()) for key in keys))
+        return [self.rules[place].name for place in sorted(places)]
+
+    def signature(self, fault: str, component: str) -> frozenset[str]:
+        """Faults with the same signature break the same rules in the same way."""
+        broken = self.breaks(fault, component)
+        way = " above" if self._mode(fault).like == "hot_water_hot" else ""
+        return frozenset(name + way for name in broken)
 
     def explain(self, sensors: Iterable[str] = (), rules: Iterable[str] = ()) -> list[Suspect]:
         """The faults that could explain these moved sensors and broken rules, likeliest first.
@@ -86,11 +116,15 @@ class KnowledgeGraph:
         return sorted(suspects, key=lambda suspect: -suspect.score)
 
     def _mode(self, fault: str) -> FaultMode:
-        if fault not in self.plant.fault_modes:
-            raise InputError(
-                f'The plant has no fault mode "{fault}".{closest(fault, self.plant.fault_modes)}'
-            )
-        return self.plant.fault_modes[fault]
+        if fault not in self._modes:
+            raise InputError(f'The plant has no fault mode "{fault}".{closest(fault, self._modes)}')
+        return self._modes[fault]
+
+    @cached_property
+    def _reach(self) -> "Reach":
+        from faultgraph.plant.reach import Reach  # loads networkx, which is slow
+
+        return Reach(self.network)
 
     def mounted_on(self, component: str) -> list[str]:
         """The sensors mounted on a component."""
@@ -103,37 +137,3 @@ class KnowledgeGraph:
             else set()
         )
         return [name for name in self.sensors if self.plant.sensors[name].at in names or name in bound]
-
-    def _node(self, tap: Tap) -> int | None:
-        return tap.node if tap.branch is None else self.network.branches[tap.branch].end
-
-    def _moved(self, mechanism: str, number: int) -> set[str]:
-        """Control valves make up for lost pressure, so only a stuck one changes what a building gets."""
-        branch = self.network.branches[number]
-        before = nx.ancestors(self._water, branch.start) | {branch.start}
-        after = nx.descendants(self._water, branch.end) | {branch.end}
-        everywhere = before | after
-        moves = {
-            "valve_stuck": {
-                "opening": {branch.end},
-                "flow": everywhere,
-                "heat": everywhere,
-                "temperature": after,
-            },
-            "pump_failure": {"pressure": everywhere, "opening": after},
-            "leak": {"flow": before | {branch.end}, "heat": before, "pressure": everywhere, "opening": after},
-            "blockage": {"pressure": after if branch.side == "supply" else before, "opening": everywhere},
-        }[mechanism]
-        return {name for name, tap in self._taps.items() if self._node(tap) in moves.get(tap.quantity, ())}
-
-    def _joined(self, number: int) -> set[str]:
-        """The sensors that water or heat joins to a branch, but for the temperature that a source holds."""
-        branches = self.network.branches
-        graph = nx.Graph((branch.start, branch.end) for branch in branches)
-        graph.add_edges_from(
-            (branches[self.network.index[name]].end, branches[other].start)
-            for name, other in self.network.secondaries.items()
-        )
-        nodes = nx.node_connected_component(graph, branches[number].start)
-        held = {Tap("temperature", branch=k) for k, branch in enumerate(branches) if branch.kind == "source"}
-        return {name for name, tap in self._taps.items() if self._node(tap) in nodes and tap not in held}

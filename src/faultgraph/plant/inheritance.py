@@ -2,8 +2,6 @@
 
 from collections.abc import Collection
 
-import networkx as nx
-
 from faultgraph.plant.components import Pipe, Valve
 from faultgraph.plant.mistakes import PlantError
 from faultgraph.plant.schema import Plant
@@ -25,6 +23,8 @@ def inherit(plant: Plant, heirs: Collection[tuple[str, str]]) -> Plant:
     """Size the `heirs`, (section, name), whose sizes in `plant` only hold their place."""
     if not heirs:
         return plant
+    import networkx as nx  # slow to load, and most plants inherit nothing
+
     network = build_network(plant)
     graph = nx.Graph((branch.start, branch.end) for branch in network.branches)
     from_source = nx.multi_source_dijkstra_path_length(graph, network.references)

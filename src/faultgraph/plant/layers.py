@@ -12,6 +12,7 @@ from faultgraph.io import replacing
 from faultgraph.plant.components import Entry
 from faultgraph.plant.graph import KnowledgeGraph
 from faultgraph.plant.schema import SECTIONS, Plant
+from faultgraph.plant.substations.installation import installations
 
 
 def layered_graph(plant: Plant) -> nx.MultiDiGraph:
@@ -58,6 +59,9 @@ def _add_components(graph: nx.MultiDiGraph, knowledge: KnowledgeGraph) -> dict[s
     for name in plant.manifolds:
         for number in network.places[name]:
             _link(graph, junctions[number], "part_of", parts[name])
+    for name, one in installations(plant).items():
+        for part in one.components[1:]:
+            _link(graph, parts[part], "part_of", parts[name])
     for name, valve in plant.valves.items():
         if valve.at:
             _link(graph, parts[name], "controls", parts[valve.at])
@@ -96,6 +100,8 @@ def _numbers(entry: Entry) -> dict[str, float]:
 
 
 def _write_graphml(graph: nx.MultiDiGraph, path: Path) -> None:
+    # Keys go by their attribute's name, and the graph's own `name` would clash with the nodes'.
+    graph.graph = {"plant": graph.name}
     nx.write_graphml(graph, path, named_key_ids=True)
 
 

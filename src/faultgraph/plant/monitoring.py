@@ -1,16 +1,18 @@
-"""The other two layers of a plant file: what is measured, and what can go wrong."""
+"""The monitoring layer of a plant file: what is measured, and how each rule has fared."""
 
 from typing import Any, Literal, Self
 
 from pydantic import Field, NaiveDatetime, model_validator
 
-from faultgraph.plant.components import Entry, Name, Names, NonNegative, Positive, Water
+from faultgraph.plant.components import Entry, Name, Positive, Water
 from faultgraph.plant.units import SCALES, conversion, spelled
 
 Quantity = Literal[
     "outdoor_temperature",
     "supply_temperature",
     "return_temperature",
+    "primary_return_temperature",
+    "set_point",
     "flow",
     "differential_pressure",
     "supply_pressure",
@@ -24,12 +26,11 @@ Quantity = Literal[
     "angle",
     "other",
 ]
-Mechanism = Literal["valve_stuck", "pump_failure", "leak", "sensor_drift", "blockage"]
 
 
 def _dimension(quantity: str) -> str | None:
     last = quantity.rpartition("_")[2]
-    return {"opening": "share", "heat": "power", "other": None}.get(last, last)
+    return {"opening": "share", "point": "temperature", "heat": "power", "other": None}.get(last, last)
 
 
 class Sensor(Entry):
@@ -44,6 +45,8 @@ class Sensor(Entry):
     """What it reads too much, in its own unit; `plant update` sets it for thermometers."""
     gain: Positive = 1.0
     """Its reading over the true value."""
+    typical: float | None = None
+    """A usual reading in its own unit, about which the simulator varies a device's free input."""
 
     @model_validator(mode="before")
     @classmethod
@@ -65,6 +68,17 @@ class Sensor(Entry):
             scale, zero = conversion(self.unit, self.dimension, water.density_kg_m3)
         return scale / self.gain, zero - scale * self.offset / self.gain
 
+    def in_unit(self, unit: str, water: Water) -> Self:
+        """The same sensor, logged in another unit."""
+        other = self.model_copy(update={"unit": unit})
+        stretch = self.conversion(water)[0] / other.conversion(water)[0]
+        other = other.model_copy(update={"offset": self.offset * stretch})
+        if self.typical is None:
+            return other
+        return other.model_copy(
+            update={"typical": other.to_reading(self.to_inside(self.typical, water), water)}
+        )
+
     def to_inside(self, reading: Any, water: Water) -> Any:
         scale, zero = self.conversion(water)
         return scale * reading + zero
@@ -72,49 +86,6 @@ class Sensor(Entry):
     def to_reading(self, value: Any, water: Water) -> Any:
         scale, zero = self.conversion(water)
         return (value - zero) / scale
-
-
-class FaultMode(Entry):
-    """What can go wrong, and where.
-
-    Severity is, for `valve_stuck`, the share of its opening that the valve keeps; for `pump_failure`, the
-    share of head left; for `leak`, the share of the pipe's flow that escapes at its end; for
-    `sensor_drift`, kelvin; and for `blockage`, the share of the diameter lost.
-    """
-
-    like: Mechanism | None = None
-    """The mechanism that it follows. Without one it is not simulated, and is learned from examples."""
-    at: Names | None = None
-    """The components where it can happen; by default all that suit its mechanism."""
-    severity: tuple[float, float] | None = None
-    least: NonNegative = 0.0
-    """Severities nearer to zero than this are no fault."""
-    growth_min: tuple[NonNegative, NonNegative] = (5.0, 25.0)
-    reaches: Names = ()
-    """Sensors that it moves, besides those that follow from the mechanism."""
-    breaks: Names = ()
-    """Rules that it breaks, besides those that follow from the mechanism."""
-
-    @model_validator(mode="after")
-    def _has_ranges(self) -> Self:
-        for key, (low, high) in {"severity": self.severity or (0, 0), "growth_min": self.growth_min}.items():
-            if low > high:
-                raise ValueError(f"`{key}` must be [lowest, highest]")
-        low, high = self.severity or (0, 0)
-        if self.like not in (None, "sensor_drift") and not 0 <= low <= high <= 1:
-            raise ValueError("`severity` is a share here, from 0 to 1")
-        if self.least > max(abs(low), abs(high)):
-            raise ValueError("`least` leaves nothing of `severity`")
-        return self
-
-
-MECHANISMS: dict[str, FaultMode] = {
-    "valve_stuck": FaultMode(like="valve_stuck", severity=(0.6, 0.92)),
-    "pump_failure": FaultMode(like="pump_failure", severity=(0.4, 0.7)),
-    "leak": FaultMode(like="leak", severity=(0.05, 0.3)),
-    "sensor_drift": FaultMode(like="sensor_drift", severity=(-5.0, 8.0), least=1.5),
-    "blockage": FaultMode(like="blockage", severity=(0.15, 0.4)),
-}
 
 
 class Evidence(Entry):

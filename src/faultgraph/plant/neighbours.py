@@ -33,7 +33,7 @@ def sensor_edges(plant: Plant, sensors: Sequence[str]) -> np.ndarray:
 
 
 def _distances(plant: Plant, sensors: Sequence[str]) -> tuple[list[int], np.ndarray]:
-    """The columns that tap the network, and the metres of pipe between them."""
+    """The columns that measure the network, and the metres of pipe between them."""
     network = build_network(plant)
     graph = nx.Graph()
     for branch in network.branches:
@@ -41,9 +41,9 @@ def _distances(plant: Plant, sensors: Sequence[str]) -> tuple[list[int], np.ndar
             branch.start, branch.end, weight=branch.spec.length_m if branch.kind == "pipe" else 0.0
         )
     nodes = {}
-    for number, tap in enumerate(map(network.taps.get, sensors)):
-        if tap and tap.quantity != "outdoor":
-            nodes[number] = tap.node if tap.branch is None else network.branches[tap.branch].end
+    for number, point in enumerate(map(network.points.get, sensors)):
+        if point and point.quantity != "outdoor":
+            nodes[number] = point.node if point.branch is None else network.branches[point.branch].end
     lengths = {node: nx.single_source_dijkstra_path_length(graph, node) for node in set(nodes.values())}
     return list(nodes), np.array(
         [[lengths[a].get(b, np.inf) for b in nodes.values()] for a in nodes.values()]

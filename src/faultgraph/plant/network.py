@@ -1,9 +1,11 @@
-"""The plant as a circuit: nodes and directed branches, return side included, and where sensors tap it."""
+"""The plant as a circuit: nodes and directed branches, return side included, and its measuring points."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Kind = Literal["source", "pump", "pipe", "valve", "building", "bypass", "primary", "secondary", "link"]
+Kind = Literal[
+    "source", "pump", "pipe", "valve", "building", "substation", "bypass", "primary", "secondary", "link"
+]
 
 
 @dataclass(frozen=True)
@@ -25,17 +27,19 @@ class Branch:
 
 
 @dataclass(frozen=True)
-class Tap:
-    """What a sensor sees.
+class Point:
+    """A measuring point: what a sensor sees.
 
     temperature: the mixed water at `node`, or else the water leaving `branch`. flow, opening, heat: of
-    `branch`. pressure: at `node`, less that at `minus` if given. outdoor: the weather.
+    `branch`. pressure: at `node`, less that at `minus` if given. outdoor: the weather. A sensor within
+    the substation of `branch` has as its `part` the circuit or heater, and what it measures there.
     """
 
     quantity: Literal["outdoor", "temperature", "flow", "pressure", "opening", "heat"]
     branch: int | None = None
     node: int | None = None
     minus: int | None = None
+    part: tuple[str, str] | None = None
 
 
 @dataclass
@@ -47,7 +51,7 @@ class Network:
     secondaries: dict[str, int] = field(default_factory=dict)  # an exchanger's other branch
     controls: dict[int, int] = field(default_factory=dict)  # a valve's branch to that of its consumer
     references: list[int] = field(default_factory=list)  # in each circuit, the node at the static pressure
-    taps: dict[str, Tap] = field(default_factory=dict)  # by sensor; those outside the network have none
+    points: dict[str, Point] = field(default_factory=dict)  # by sensor; those outside the network have none
 
     def node(self, name: str) -> int:
         self.nodes.append(name)

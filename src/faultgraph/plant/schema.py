@@ -9,25 +9,41 @@ from faultgraph.plant.components import (
     Celsius,
     Entry,
     Exchanger,
+    HeatingCircuit,
     Manifold,
     Name,
     Pipe,
     Positive,
     Pump,
     Source,
+    Substation,
     Valve,
     Water,
+    WaterHeater,
 )
 from faultgraph.plant.devices import AnyDevice, Relation
-from faultgraph.plant.monitoring import MECHANISMS, Evidence, FaultMode, Sensor
+from faultgraph.plant.fault_modes import FaultMode, built_in_modes
+from faultgraph.plant.monitoring import Evidence, Sensor
 
-SECTIONS = ("sources", "pumps", "pipes", "valves", "manifolds", "exchangers", "buildings", "devices")
+SECTIONS = (
+    "sources",
+    "pumps",
+    "pipes",
+    "valves",
+    "manifolds",
+    "exchangers",
+    "buildings",
+    "substations",
+    "circuits",
+    "water_heaters",
+    "devices",
+)
 
 
 class Plant(Entry):
     """A plant file. `model_dump_json` and `model_validate_json` carry it whole."""
 
-    version: int = Field(default=1, ge=1, le=1)
+    version: int = Field(default=2, ge=1, le=2)
     """Of the file's format."""
     name: str = "plant"
     water: Water = Water()
@@ -41,11 +57,14 @@ class Plant(Entry):
     manifolds: dict[Name, Manifold] = Field(default_factory=dict)
     exchangers: dict[Name, Exchanger] = Field(default_factory=dict)
     buildings: dict[Name, Building] = Field(default_factory=dict)
+    substations: dict[Name, Substation] = Field(default_factory=dict)
+    circuits: dict[Name, HeatingCircuit] = Field(default_factory=dict)
+    water_heaters: dict[Name, WaterHeater] = Field(default_factory=dict)
     devices: dict[Name, AnyDevice] = Field(default_factory=dict)
     sensors: dict[Name, Sensor] = Field(default_factory=dict)
     rules: dict[Name, Relation] = Field(default_factory=dict)
     faults: dict[Name, FaultMode] = Field(default_factory=dict)
-    """Changes to the five built-in fault modes, and further ones."""
+    """Changes to the built-in fault modes, and further ones."""
     confidence_half_life_days: Positive = 365.0
     """A rule that no data has tested for this long keeps half of its confidence."""
     evidence: dict[str, Evidence] = Field(default_factory=dict)
@@ -55,15 +74,30 @@ class Plant(Entry):
     def _complete_faults(cls, given: Any) -> Any:
         if not isinstance(given, dict) or not isinstance(given.get("faults"), dict):
             return given
-        return given | {"faults": {name: _completed(name, mode) for name, mode in given["faults"].items()}}
+        own = built_in_modes(bool(given.get("sources")), bool(given.get("substations")))
+        known = built_in_modes(True, True) | own
+        faults = {name: _completed(name, mode, own, known) for name, mode in given["faults"].items()}
+        return given | {"faults": faults}
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it is of substations without a network, whose measured primary side is their boundary."""
+        return bool(self.substations) and not self.sources
 
     @property
     def fault_modes(self) -> dict[str, FaultMode]:
-        """The built-in fault modes as this plant has them, and its own."""
-        return MECHANISMS | self.faults
+        """The built-in fault modes as this plant has them, and its own.
+
+        In a plant with substations, a mode that follows a mechanism everywhere is that mechanism's new name.
+        """
+        renamed = {mode.like for mode in self.faults.values() if mode.at is None and self.substations}
+        built_in = built_in_modes(bool(self.sources), bool(self.substations))
+        return {name: mode for name, mode in built_in.items() if name not in renamed} | self.faults
 
 
-def _completed(name: str, mode: Any) -> Any:
+def _completed(name: str, mode: Any, own: dict[str, FaultMode], known: dict[str, FaultMode]) -> Any:
     """A fault mode with what it leaves out taken from its mechanism."""
-    mechanism = MECHANISMS.get(str(mode.get("like", name))) if isinstance(mode, dict) else None
+    if not isinstance(mode, dict):
+        return mode
+    mechanism = known.get(str(mode["like"])) if "like" in mode else own.get(name)
     return mode if mechanism is None else mechanism.model_dump(exclude_defaults=True) | mode

@@ -1,15 +1,17 @@
-"""Flattening a plant into its circuit, and refusing one that is none."""
+"""Flattening a plant into its circuit, and refusing one that is none.
+
+networkx is slow to load, so it is imported only for a plant that has a network.
+"""
 
 from collections import Counter
 from typing import Any
 
-import networkx as nx
-
 from faultgraph.data import closest
+from faultgraph.plant.measuring_points import find_points
 from faultgraph.plant.mistakes import PlantError
 from faultgraph.plant.network import Branch, Kind, Network
 from faultgraph.plant.schema import SECTIONS, Plant
-from faultgraph.plant.taps import find_taps
+from faultgraph.plant.substations.installation import installations
 
 
 def build_network(plant: Plant) -> Network:
@@ -35,8 +37,13 @@ def build_network(plant: Plant) -> Network:
         _add_consumer(network, plant, name, "building", building, place, resistance, valves.get(name, []))
         if building.bypass_kg_h:
             network.add(Branch(name, "bypass", *network.place(place), building, name))
+    substations = installations(plant)
+    for name, one in substations.items():
+        if one.place:
+            resistance = one.substation.pressure_drop_kpa / one.design_flow_kg_s**2
+            _add_consumer(network, plant, name, "substation", one.substation, one.place, resistance, [])
     _check_circuits(network, plant)
-    network.taps = find_taps(network, plant)
+    network.points = find_points(network, plant, substations)
     return network
 
 
@@ -91,7 +98,11 @@ def _add_lines(network: Network, plant: Plant) -> None:
                 Branch(f"return_{name}" if paired else name, "pipe", far[1], near[1], pipe, name, "return")
             )
     lines: dict[Kind, dict[str, Any]] = {"pump": plant.pumps, "valve": plant.valves}
-    linked = nx.utils.UnionFind()
+    if all(part.at for parts in lines.values() for part in parts.values()):
+        return
+    from networkx.utils import UnionFind
+
+    linked = UnionFind()
     for kind, parts in lines.items():
         for name, part in parts.items():
             if part.at is None:
@@ -145,13 +156,17 @@ def _check_circuits(network: Network, plant: Plant) -> None:
                 hint = closest(place, set(network.places) - {place}) or " Join a pipe or a building to it."
                 cause = f'nothing else is joined to the {side} side of "{place}".{hint}'
                 raise PlantError((sections[branch.entry], branch.entry), cause)
+    if not network.branches:
+        return
+    import networkx as nx
+
     graph = nx.Graph((branch.start, branch.end) for branch in network.branches)
     for nodes in nx.connected_components(graph):
         circuit = [branch for branch in network.branches if branch.start in nodes]
         for kinds, part in {
             ("source", "secondary"): "source",
             ("pump",): "pump",
-            ("building", "primary"): "building",
+            ("building", "substation", "primary"): "building",
         }.items():
             if not any(branch.kind in kinds for branch in circuit):
                 cause = f"it is joined to no {part}. Add one, or check the names of its places."

@@ -8,14 +8,14 @@ import plotly.graph_objects as go
 
 from faultgraph.report.page import write_page
 from faultgraph.report.theme import ACCENT, INK, new_figure, plain, state_colours
-from faultgraph.synthesis import Measures, Portrait, Synthesis
+from faultgraph.synthesis import Comparison, Measures, Synthesis
 
 SIDES = {"generated": ACCENT, "real": INK}
 LOSS_POINTS = 150
 
 
 def write_generation_report(
-    synthesis: Synthesis, measures: Measures, portraits: Mapping[str, list[Portrait]], path: str | Path
+    synthesis: Synthesis, measures: Measures, comparisons: Mapping[str, list[Comparison]], path: str | Path
 ) -> None:
     colours = state_colours(measures.map["state"])
     units = synthesis.recordings[0].units
@@ -28,9 +28,9 @@ def write_generation_report(
         colours=colours,
         losses=None if synthesis.losses is None else _losses(synthesis.losses),
         map=_map(measures.map, colours),
-        portraits={
+        comparisons={
             state: [(one.sensor, _density(one, units), _courses(one)) for one in shown]
-            for state, shown in portraits.items()
+            for state, shown in comparisons.items()
         },
     )
 
@@ -64,12 +64,12 @@ def _map(windows: pd.DataFrame, colours: Mapping[str, str]) -> go.Figure:
     return figure
 
 
-def _density(portrait: Portrait, units: Mapping[str, str]) -> go.Figure:
-    figure = new_figure(190, showlegend=False, xaxis_title=_axis(portrait, units), yaxis_visible=False)
-    for side, density in portrait.densities.items():
+def _density(comparison: Comparison, units: Mapping[str, str]) -> go.Figure:
+    figure = new_figure(190, showlegend=False, xaxis_title=_axis(comparison, units), yaxis_visible=False)
+    for side, density in comparison.densities.items():
         line = {"color": SIDES[side], "width": 1.5, "shape": "hvh"}
         figure.add_scatter(
-            x=portrait.bins,
+            x=comparison.bins,
             y=density,
             name=side,
             mode="lines",
@@ -79,9 +79,9 @@ def _density(portrait: Portrait, units: Mapping[str, str]) -> go.Figure:
     return figure
 
 
-def _courses(portrait: Portrait) -> go.Figure:
+def _courses(comparison: Comparison) -> go.Figure:
     figure = new_figure(220, showlegend=False, xaxis_title="Rows since onset", yaxis_title="Change")
-    for side, courses in portrait.courses.items():
+    for side, courses in comparison.courses.items():
         for course in courses:
             figure.add_scatter(
                 x=course.index, y=course, name=side, mode="lines", line={"color": SIDES[side], "width": 1}
@@ -89,6 +89,6 @@ def _courses(portrait: Portrait) -> go.Figure:
     return figure
 
 
-def _axis(portrait: Portrait, units: Mapping[str, str]) -> str:
-    unit = units.get(portrait.sensor)
-    return plain(f"{portrait.sensor} ({unit})" if unit else portrait.sensor)
+def _axis(comparison: Comparison, units: Mapping[str, str]) -> str:
+    unit = units.get(comparison.sensor)
+    return plain(f"{comparison.sensor} ({unit})" if unit else comparison.sensor)

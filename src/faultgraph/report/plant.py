@@ -7,7 +7,8 @@ from typing import NamedTuple
 import networkx as nx
 from markupsafe import Markup
 
-from faultgraph.plant import KnowledgeGraph, Plant
+from faultgraph.plant import HeatingCircuit, KnowledgeGraph, Plant, WaterHeater
+from faultgraph.plant.substations.installation import installations
 from faultgraph.report.page import render_page, write_page
 from faultgraph.report.plant_layout import GAP, Point, lay_out
 
@@ -117,9 +118,15 @@ def _scene(plant: Plant) -> tuple[dict[str, Card], list[Run]]:
     cards |= {
         name: Card(name, "device", device.type.replace("_", " ")) for name, device in plant.devices.items()
     }
+    substations = installations(plant)
+    for name, one in substations.items():
+        cards[name] = Card(name, "substation", "substation · primary side")
+        cards |= {part: Card(part, "building", _detail(spec)) for part, spec in one.circuits.items()}
+        cards |= {part: Card(part, "heater", _detail(spec)) for part, spec in one.installed_heaters.items()}
     stands = [(name, source.at or name) for name, source in plant.sources.items()]
     stands += [(name, building.at or name) for name, building in plant.buildings.items()]
     stands += [(name, place) for name, part in plant.exchangers.items() for place in (part.start, part.end)]
+    stands += [(name, one.place) for name, one in substations.items() if one.place]
     homes: dict[str, str] = {name: name for name in cards}  # the card that shows a component
     for kind, parts in (("pump", plant.pumps), ("valve", plant.valves)):
         for name, part in parts.items():
@@ -130,6 +137,9 @@ def _scene(plant: Plant) -> tuple[dict[str, Card], list[Run]]:
             else:
                 cards[part.at].parts.append((name, kind))
     places, runs = _places(plant, stands, cards)
+    runs += [
+        Run(name, part) for name, one in substations.items() for part in one.components[1:] if part in cards
+    ]
     for name, pipe in plant.pipes.items():
         names = (
             (f"supply_{name}", f"return_{name}")
@@ -147,11 +157,19 @@ def _scene(plant: Plant) -> tuple[dict[str, Card], list[Run]]:
     for name, sensor in plant.sensors.items():
         home = (places | homes).get(sensor.at or "") or bound.get(name) or ""
         if sensor.measures == "outdoor_temperature":  # it sets the supply temperature
-            home = next(iter(plant.sources), home)
+            home = home if home in substations else next(iter([*plant.sources, *substations]), home)
         cards.setdefault(home, Card("Elsewhere", "loose", "sensors on no component")).parts.append(
             (name, "sensor")
         )
     return cards, runs
+
+
+def _detail(part: HeatingCircuit | WaterHeater) -> str:
+    """With its size, unless that is yet to be identified."""
+    if isinstance(part, HeatingCircuit):
+        return "heating circuit" + ("" if part.lacks("design_kw") else f" · {part.design_kw:.0f} kW")
+    kind = f"hot water · {part.tank_l:g} l tank" if part.tank_l else "hot water"
+    return kind + ("" if part.lacks("set_point_c") else f" · {part.set_point_c:.0f} °C")
 
 
 def _places(

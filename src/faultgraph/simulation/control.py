@@ -18,7 +18,9 @@ class Control:
             for valves, spec in circuit.stacked(controls, apart="characteristic")
         ]
         self._in_order = list(controls)
-        self._regulated = np.setdiff1d(circuit.of_kind("building", "primary", "bypass"), [*controls.values()])
+        self._regulated = np.setdiff1d(
+            circuit.of_kind("building", "substation", "primary", "bypass"), [*controls.values()]
+        )
         buildings = np.intersect1d(self._regulated, circuit.of_kind("building"))
         self._gradual = buildings[np.isnan(circuit.column(buildings, "fixed_drop_k")[:, 0])]
 

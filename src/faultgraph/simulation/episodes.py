@@ -1,6 +1,7 @@
 """Random episodes of every state of a plant, as recordings."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,8 @@ from faultgraph.data import NORMAL, Recording
 from faultgraph.data.times import duration
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant
-from faultgraph.simulation.conditions import draw_conditions
 from faultgraph.simulation.faults import Fault, draw_fault, simulated_sites
-from faultgraph.simulation.simulator import Simulator
+from faultgraph.simulation.runner import Runner
 
 LEAST_ROWS = 8
 MAX_READINGS = 200_000_000  # 1.6 GB
@@ -22,38 +22,48 @@ def simulate(
     plant: Plant,
     episodes: int = 10,
     *,
-    rows: int = 240,
-    step: pd.Timedelta | str = "1min",
+    rows: int | None = None,
+    step: pd.Timedelta | str | None = None,
     seed: int = 0,
     faults: Sequence[str] | None = None,
     outdoor_c: tuple[float, float] | None = None,
+    weather: Recording | None = None,
     progress: Callable[[str, float], None] | None = None,
 ) -> list[Recording]:
     """So many `episodes` of healthy running and of each fault, whose components take turns.
 
-    `faults` are by default all that the plant can simulate. `outdoor_c` is the range of the weather.
+    They last 240 minutes; for substations that stand alone, three weeks of hours. `faults` are by default all
+    that the plant can simulate. `outdoor_c` is the range of the weather. Given a recording as the `weather`,
+    substations that stand alone run on its outdoor and supply temperatures instead, by default for all of it.
     """
-    step = duration(step, "--step") or pd.Timedelta("1min")
-    simulator = Simulator(plant, step.total_seconds())
-    meters, rng = simulator.meters, np.random.default_rng(seed)
-    if not meters.sensors:
-        raise InputError(f'The plant "{plant.name}" has no sensor on its network. Add some under `sensors`.')
+    usual_rows, usual_step = (504, "1h") if plant.stands_alone else (240, "1min")
+    step = duration(step, "--step") or (weather and weather.step) or pd.Timedelta(usual_step)
+    rows = rows or (usual_rows if weather is None else len(weather))
+    rng = np.random.default_rng(seed)
+    runner = Runner(plant, step, rows, outdoor_c, weather)
+    meters = runner.meters
     sites = choose_faults(simulated_sites(plant), faults)
     check_size(episodes, len(sites) + 1, rows, len(meters.sensors))
     drawn: list[Fault | None] = [None] * episodes
     for name, components in sites.items():
         turns = np.resize(rng.permutation(components), episodes).tolist()
-        drawn += [draw_fault(name, at, plant.fault_modes[name], rows, simulator.step_s, rng) for at in turns]
+        drawn += [
+            draw_fault(name, at, plant.fault_modes[name], rows, step.total_seconds(), rng) for at in turns
+        ]
 
     values: list[np.ndarray] = []
-    for first in range(0, len(drawn), simulator.batch):
+    times: list[pd.DatetimeIndex] = []
+    for first in range(0, len(drawn), runner.batch):
         if progress:
             progress("Simulating", first / len(drawn))
-        batch = drawn[first : first + simulator.batch]
-        conditions = draw_conditions(plant, len(batch), rows, simulator.step_s, rng, outdoor_c)
-        readings = simulator.readings(conditions, batch)
+        batch = drawn[first : first + runner.batch]
+        readings, own = runner.run(
+            batch, [episode_times(first + k, rows, step) for k in range(len(batch))], rng
+        )
         values.extend(meters.noisy(readings, rng.standard_normal(readings.shape)))
-    return as_recordings("simulated", values, drawn, meters.sensors, meters.units, step)
+        times += own
+    recordings = as_recordings("simulated", values, drawn, meters.sensors, meters.units, step)
+    return [replace(recording, times=own) for recording, own in zip(recordings, times, strict=True)]
 
 
 def choose_faults(sites: Mapping[str, list], faults: Sequence[str] | None) -> dict[str, list]:
@@ -82,19 +92,29 @@ def as_recordings(
     units: Mapping[str, str],
     step: pd.Timedelta | None,
 ) -> list[Recording]:
-    """Numbered recordings, marked as generated, which follow each other with a pause between them."""
-    recordings, start = [], FIRST_DAY
+    """Numbered recordings, marked as generated."""
+    recordings, longest = [], max(map(len, values), default=0)
     for number, (readings, fault) in enumerate(zip(values, faults, strict=True)):
-        rows, times = len(readings), None
-        if step is not None:
-            times = pd.date_range(start, periods=rows, freq=step)
-            start += step * (rows + rows // 2)
+        rows = len(readings)
+        times = None if step is None else episode_times(number, longest, step)[:rows]
         events = (fault.event(rows),) if fault else ()
         name = f"{prefix}_{number:04}"
         recordings.append(
             Recording(name, sensors, _rounded(readings), times, step, events, units, generated=True)
         )
     return recordings
+
+
+def episode_times(number: int, rows: int, step: pd.Timedelta) -> pd.DatetimeIndex:
+    """Episodes follow each other, with a pause between them."""
+    try:
+        return pd.date_range(FIRST_DAY + number * (rows + rows // 2) * step, periods=rows, freq=step).as_unit(
+            "ns"
+        )
+    except (OverflowError, ValueError):
+        raise InputError(
+            "The episodes would run past the year 2262. Ask for fewer or shorter ones."
+        ) from None
 
 
 def _rounded(readings: np.ndarray) -> np.ndarray:

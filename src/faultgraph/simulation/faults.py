@@ -7,11 +7,14 @@ import numpy as np
 
 from faultgraph.data import Event
 from faultgraph.errors import InputError
-from faultgraph.plant import FaultMode, Plant, fault_sites
+from faultgraph.plant import FaultMode, Plant, build_network, fault_sites
+from faultgraph.plant.sites import possible_sites
+from faultgraph.plant.substations.installation import installations
 from faultgraph.simulation.circuit import Circuit
 from faultgraph.simulation.state import State
 
-STRUCK = {"valve_stuck": "valve", "pump_failure": "pump", "leak": "pipe", "blockage": "pipe"}
+STRUCK = ("valve_stuck", "pump_failure", "leak", "blockage")  # the mechanisms that strike a branch
+LONGEST_GROWTH = 0.75  # of what is left of the episode, so that a slow fault is seen at its full size too
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,16 @@ class Fault:
 
 def simulated_sites(plant: Plant) -> dict[str, list[str]]:
     """The components where each fault with a mechanism can be simulated."""
-    circuit, modes = Circuit(plant), plant.fault_modes
+    network, modes = build_network(plant), plant.fault_modes
+    substations = installations(plant).values()
+    sensors = {
+        *network.points,
+        *(name for one in substations for names in one.sensors.values() for name in names),
+    }
     sites: dict[str, list[str]] = {}
-    for fault, component in fault_sites(plant, circuit.network):
+    for fault, component in fault_sites(plant, network):
         like = modes[fault].like
-        if like in STRUCK or (like == "sensor_drift" and component in circuit.network.taps):
+        if like and (like != "sensor_drift" or component in sensors):
             sites.setdefault(fault, []).append(component)
     return sites
 
@@ -53,7 +61,8 @@ def draw_fault(
     if not felt.size:
         raise InputError(f'All severities of the fault "{name}" are below its `least`. Lower that.')
     onset = int(rng.integers(rows // 4, rows // 2, endpoint=True))
-    return Fault(name, component, float(rng.choice(felt)), onset, 60 * rng.uniform(*mode.growth_min) / step_s)
+    severity, growth = float(rng.choice(felt)), 60 * rng.uniform(*mode.growth_min) / step_s
+    return Fault(name, component, severity, onset, min(growth, LONGEST_GROWTH * (rows - onset)))
 
 
 def mechanism(plant: Plant, fault: Fault) -> str:
@@ -63,13 +72,45 @@ def mechanism(plant: Plant, fault: Fault) -> str:
     return modes[fault.name]
 
 
+def misread(
+    plant: Plant, sensors: Sequence[str], values: np.ndarray, faults: Sequence[Sequence[Fault]]
+) -> None:
+    """Put the errors of faulty sensors into `values`, which are (episode, row, sensor) in inside units."""
+    for own, episode in zip(faults, values, strict=True):
+        for fault in own:
+            like, error = mechanism(plant, fault), fault.severity * fault.progress(len(episode))
+            if like in ("sensor_drift", "outdoor_sensor"):
+                episode[:, sensors.index(fault.component)] += error
+            elif like == "meter_error":
+                meter = plant.sensors[str(fault.component)]
+                for column, name in enumerate(sensors):  # a heat meter reckons its heat from its flow
+                    other = plant.sensors[name]
+                    if name == fault.component or (other.at, other.measures, "flow") == (
+                        meter.at,
+                        "heat",
+                        meter.measures,
+                    ):
+                        episode[:, column] *= 1 + error
+
+
 class Damage:
-    """The faults of a batch of episodes, row by row."""
+    """The faults that strike the network in a batch of episodes, row by row."""
 
     def __init__(self, circuit: Circuit, faults: Sequence[Fault | None], rows: int) -> None:
         self._circuit = circuit
-        self._like = np.array([mechanism(circuit.plant, fault) if fault else "" for fault in faults])
-        self._branch = np.array([self._struck(*pair) for pair in zip(faults, self._like, strict=True)])
+        likes = [mechanism(circuit.plant, fault) if fault else "" for fault in faults]
+        possible = possible_sites(circuit.plant, circuit.network, set(likes))
+        for fault, like in zip(faults, likes, strict=True):
+            if fault and fault.component not in possible[like]:
+                suited = ", ".join(possible[like])
+                raise InputError(f'{fault.name} cannot happen at "{fault.component}". Use one of: {suited}.')
+        index = circuit.network.index
+        struck = [
+            str(fault.component) if fault and like in STRUCK else ""
+            for fault, like in zip(faults, likes, strict=True)
+        ]
+        self._like = np.array([like if at in index else "" for like, at in zip(likes, struck, strict=True)])
+        self._branch = np.array([index.get(at, 0) for at in struck])  # any will do where none is struck
         self._severity = np.array([fault.severity if fault else 0.0 for fault in faults])
         self._progress = np.array([fault.progress(rows) if fault else np.zeros(rows) for fault in faults]).T
         self._flow_at_onset, self._opening_at_onset = np.zeros(len(faults)), np.ones(len(faults))
@@ -93,17 +134,3 @@ class Damage:
             (self._like == "leak") * grown * self._flow_at_onset
         )
         return wear, leak_kg_s
-
-    def _struck(self, fault: Fault | None, like: str) -> int:
-        """The branch that a fault strikes; any will do for one that leaves the network alone."""
-        if fault is None:
-            return 0
-        network = self._circuit.network
-        suited = dict.fromkeys(network.taps, 0)
-        if like in STRUCK:
-            suited = {network.branches[n].component: n for n in self._circuit.of_kind(STRUCK[like])}
-        if fault.component not in suited:
-            raise InputError(
-                f'{fault.name} cannot happen at "{fault.component}". Use one of: {", ".join(suited)}.'
-            )
-        return suited[fault.component]

@@ -9,12 +9,13 @@ from faultgraph.plant import Plant
 from faultgraph.simulation.circuit import Circuit
 from faultgraph.simulation.conditions import Conditions
 from faultgraph.simulation.control import Control
-from faultgraph.simulation.faults import Damage, Fault, mechanism
+from faultgraph.simulation.faults import Damage, Fault, misread
 from faultgraph.simulation.hydraulics import solve_flows
-from faultgraph.simulation.meters import Meters
+from faultgraph.simulation.meters import NetworkMeters
 from faultgraph.simulation.resistance import Resistances
 from faultgraph.simulation.state import State
 from faultgraph.simulation.stations import Buildings, Exchangers, Sources, approach
+from faultgraph.simulation.substation.connected import Substations
 from faultgraph.simulation.transport import Outlets, Pipes, mix
 
 SETTLING_ROUNDS = 60
@@ -31,7 +32,7 @@ class Simulator:
             raise InputError("The step between rows must be longer than zero.")
         self.plant, self.step_s = plant, step_s
         self.circuit = circuit = Circuit(plant)
-        self.meters, self.pipes = Meters(circuit), Pipes(circuit, step_s)
+        self.meters, self.pipes = NetworkMeters(circuit), Pipes(circuit, step_s)
         self._resistances, self._control = Resistances(circuit), Control(circuit)
         self._sources, self._buildings = Sources(circuit), Buildings(circuit)
         self._exchangers = Exchangers(circuit)
@@ -42,17 +43,19 @@ class Simulator:
     def readings(self, conditions: Conditions, faults: Sequence[Fault | None] | None = None) -> np.ndarray:
         """(episode, row, sensor) in the sensors' own units, without noise."""
         faults = faults or [None] * len(conditions)
+        values = self.true_values(conditions, faults)
+        misread(self.plant, self.meters.sensors, values, [[fault] if fault else [] for fault in faults])
+        return self.meters.to_readings(values)
+
+    def true_values(self, conditions: Conditions, faults: Sequence[Fault | None]) -> np.ndarray:
+        """(episode, row, sensor) in inside units, as sound sensors would give them."""
         rows = conditions.outdoor_c.shape[1]
         values = np.empty((len(conditions), rows, len(self.meters.sensors)))
         for first in range(0, len(conditions), self.batch):
             batch = slice(first, first + self.batch)
             for row, state in enumerate(self.states(conditions[batch], faults[batch])):
                 values[batch, row] = self.meters.true_values(state, conditions.outdoor_c[batch, row])
-        for episode, fault in enumerate(faults):
-            if fault and mechanism(self.plant, fault) == "sensor_drift":
-                sensor = self.meters.sensors.index(fault.component)
-                values[episode, :, sensor] += fault.severity * fault.progress(rows)
-        return self.meters.to_readings(values)
+        return values
 
     def pairs(
         self, conditions: Conditions, faults: Sequence[Fault | None], rng: np.random.Generator | None = None
@@ -67,39 +70,47 @@ class Simulator:
     def states(self, conditions: Conditions, faults: Sequence[Fault | None] | None = None) -> Iterator[State]:
         """The whole network, row by row."""
         rows = conditions.outdoor_c.shape[1]
-        damage = Damage(self.circuit, faults or [None] * len(conditions), rows)
+        faults = faults or [None] * len(conditions)
+        damage = Damage(self.circuit, faults, rows)
+        substations = Substations(self.circuit, conditions, faults, self.step_s)
         pace = approach(conditions.response_s, self.step_s).clip(max=FASTEST_PACE)
         state = self.steady(conditions)
         self.pipes.fill(state.flow_kg_s, state.inlet_c)
         for row in range(rows):
             outdoor_c = conditions.outdoor_c[:, row]
             wanted = self._wanted_kg_s(state, outdoor_c, conditions.demand_kw[:, row])
+            wanted[substations.branches] = substations.wanted_kg_s(state, row)
             opening = self._control.opening(state, wanted, pace, conditions.known_opening(row))
             wear, leak = damage.strike(row, state, opening)
             flow, pressure = self._flows(
                 state, self._control.limit_kg_s(state, wanted, pace), opening, wear, leak
             )
             outlets = self._outlets(state, flow, outdoor_c, self.step_s)
+            inside = substations.cool(state, row, flow, outlets)
             self.pipes.push(flow, outlets)
             node_c, inlet_c, outlet_c = mix(self.circuit, flow, outlets, state.node_c)
             self.pipes.refill(inlet_c)
-            state = State(flow, opening, inlet_c, outlet_c, pressure, node_c, leak)
+            state = State(flow, opening, inlet_c, outlet_c, pressure, node_c, leak, inside)
             yield state
 
     def steady(self, conditions: Conditions) -> State:
         """The healthy network at rest under the conditions of the first row."""
         outdoor_c, demand_kw = conditions.outdoor_c[:, 0], conditions.demand_kw[:, 0]
         state = self._first_guess(outdoor_c)
+        substations = Substations(self.circuit, conditions, [None] * len(conditions), self.step_s)
         wear, pace = np.ones_like(state.opening), np.array(FASTEST_PACE)
         for _ in range(SETTLING_ROUNDS):
             wanted = self._wanted_kg_s(state, outdoor_c, demand_kw)
+            wanted[substations.branches] = substations.wanted_kg_s(state, 0)
             opening = self._control.opening(state, wanted, pace, conditions.known_opening(0))
             limit = self._control.limit_kg_s(state, wanted, pace)
             flow, pressure = self._flows(state, limit, opening, wear, state.leak_kg_s)
             outlets = self._outlets(state, flow, outdoor_c, np.inf)
+            inside = substations.cool(state, 0, flow, outlets)
             self.pipes.steady(flow, outlets)
             node_c, inlet_c, outlet_c = mix(self.circuit, flow, outlets, state.node_c)
-            before, state = state, State(flow, opening, inlet_c, outlet_c, pressure, node_c, state.leak_kg_s)
+            before = state
+            state = State(flow, opening, inlet_c, outlet_c, pressure, node_c, state.leak_kg_s, inside)
             if np.allclose(flow, before.flow_kg_s, rtol=1e-4) and np.allclose(
                 node_c, before.node_c, atol=1e-3
             ):
@@ -113,7 +124,7 @@ class Simulator:
         opening[valves] = circuit.column(valves, "opening")
         hot_c = np.max([source.set_point_c(outdoor_c) for source in self.plant.sources.values()], axis=0)
         return State(
-            flow_kg_s=branches * self._buildings.design_kg_s.mean(),
+            flow_kg_s=branches * (self._buildings.design_kg_s.mean() if self.plant.buildings else 1.0),
             opening=opening,
             inlet_c=branches * hot_c,
             outlet_c=branches * hot_c,
@@ -124,7 +135,8 @@ class Simulator:
 
     def _wanted_kg_s(self, before: State, outdoor_c: np.ndarray, demand_kw: np.ndarray) -> np.ndarray:
         wanted = np.zeros_like(before.flow_kg_s)
-        wanted[self._buildings.branches] = self._buildings.wanted_kg_s(before, demand_kw.T)
+        buildings = self._buildings.branches
+        wanted[buildings] = self._buildings.wanted_kg_s(before, demand_kw.T[: len(buildings)])
         wanted[self._exchangers.branches] = self._exchangers.wanted_kg_s(before, outdoor_c)
         wanted[self._bypasses] = self._bypass_kg_s
         return wanted

@@ -1,6 +1,6 @@
 """The network at one instant."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,3 +16,5 @@ class State:
     pressure_kpa: np.ndarray  # (node, episode)
     node_c: np.ndarray  # (node, episode)
     leak_kg_s: np.ndarray  # (node, episode)
+    # (episode,) by circuit or water heater, and what a sensor there `measures`
+    in_substations: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)

@@ -28,7 +28,7 @@ class Outlets:
     def unchanged(cls, shape: tuple[int, ...]) -> "Outlets":
         return cls(np.ones(shape), np.zeros(shape), np.full((shape[0], 1), -np.inf))
 
-    def hold(self, branches: np.ndarray, outlet_c: np.ndarray) -> None:
+    def hold(self, branches: np.ndarray | int, outlet_c: np.ndarray) -> None:
         self.gain[branches], self.offset_c[branches] = 0.0, outlet_c
 
 
@@ -62,9 +62,9 @@ class Pipes:
         self._step_s, self._ground_c = step_s, circuit.plant.ground_c
         self._heat_capacity = water.heat_capacity_j_kg_k
         # Both as the water that would hold or carry off as much heat.
-        self._mass_kg = water.density_kg_m3 * circuit.column(self.branches, "volume_m3")
-        self._mass_kg += circuit.column(self.branches, "wall_j_k") / self._heat_capacity
-        self._loss_kg_s = circuit.column(self.branches, "loss_w_k") / self._heat_capacity
+        pipes = [circuit.branches[number].spec for number in self.branches]
+        self._mass_kg = np.reshape([pipe.thermal_mass_kg(water) for pipe in pipes], (-1, 1))
+        self._loss_kg_s = self._mass_kg * np.reshape([pipe.cooling_per_s(water) for pipe in pipes], (-1, 1))
 
         cells = circuit.column(self.branches, "length_m") / (CELL_SPEED_M_S * step_s)
         self._cells = np.ceil(cells).clip(1, MAX_CELLS).astype(np.intp)

@@ -1,20 +1,20 @@
 """The KG-GAN and the simple augmenters that it is measured against."""
 
-from faultgraph.synthesis.kggan import PARTS
+from faultgraph.synthesis.comparisons import Comparison, compare
+from faultgraph.synthesis.kggan.parts import PARTS
 from faultgraph.synthesis.measures import Measures, measure
-from faultgraph.synthesis.portraits import Portrait, portray
-from faultgraph.synthesis.screening import Verdict
-from faultgraph.synthesis.synthesizer import METHODS, Synthesis, Synthesizer, synthesize
+from faultgraph.synthesis.result import RuleCount, Synthesis
+from faultgraph.synthesis.synthesizer import METHODS, Synthesizer, synthesize
 
 __all__ = [
     "METHODS",
     "PARTS",
+    "Comparison",
     "Measures",
-    "Portrait",
+    "RuleCount",
     "Synthesis",
     "Synthesizer",
-    "Verdict",
+    "compare",
     "measure",
-    "portray",
     "synthesize",
 ]

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.signal import savgol_filter
 
-from faultgraph.data import NO_DATA, NORMAL, UNKNOWN, Recording, name_key, unify
+from faultgraph.data import NO_DATA, NORMAL, UNKNOWN, Recording, match_sensors, unify
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant
+from faultgraph.plant.recorded import plant_names
+from faultgraph.plant.rules.rule import UNTIMED_STEP_S
 from faultgraph.simulation import Fault
 from faultgraph.synthesis.episode import Episode
 
-UNTIMED_STEP_S = 60.0
 EPISODE_S = 4 * 3600
 ROWS = (120, 720)  # the range of an episode's length, whatever the step
 LEAST_ROWS = 10
@@ -31,10 +32,9 @@ class History:
         self.rows = rows or int(np.clip(EPISODE_S / self.step_s, *ROWS))
         self.shows_noise = SMOOTHING_S / self.step_s >= LEAST_SMOOTHING_ROWS
         self._smoothing_rows = max(round(SMOOTHING_S / self.step_s), LEAST_SMOOTHING_ROWS)
-        logged = sorted({event.fault for recording in recordings for event in recording.events})
         # A fault goes by the plant's spelling in here, and by the log's in what comes out.
-        self._faults = dict(zip(logged, plant_spelling(logged, plant.fault_modes), strict=True))
-        self.logged_names = {ours: theirs for theirs, ours in self._faults.items()}
+        self.logged_names = logged_names(plant, recordings)
+        self._faults = {theirs: ours for ours, theirs in self.logged_names.items()}
 
         by_state: dict[str, list[Episode]] = {}
         for recording in recordings:
@@ -57,9 +57,7 @@ class History:
             f"{name} (dead)"
             if values < 2 and name in plant.sensors and plant.sensors[name].measures == "opening"
             else name
-            for name, values in zip(
-                plant_spelling(self.sensors, plant.sensors), readings.nunique(), strict=True
-            )
+            for name, values in zip(plant_names(plant, self.sensors), readings.nunique(), strict=True)
         )
         self.mean = readings.mean().fillna(0.0).to_numpy()
         least = 1e-3 * np.abs(self.mean) + 1e-9  # for a sensor that never moves
@@ -87,7 +85,7 @@ class History:
                 else:
                     lead = int(np.clip(first - healthy_from, 0, self.rows // 2))
                     if state not in (UNKNOWN, NO_DATA) and end - first >= LEAST_ROWS:
-                        fault = Fault(self._faults[state], components.get(first), 1.0, lead)
+                        fault = Fault(self._faults.get(state, state), components.get(first), 1.0, lead)
                         yield Episode(
                             recording.values[first - lead : end][: self.rows], fault, (recording.name,)
                         )
@@ -95,9 +93,11 @@ class History:
                 first = end
 
 
-def plant_spelling(names: Sequence[str], known: dict) -> tuple[str, ...]:
-    spellings = {name_key(name): name for name in known if name not in names}
-    return tuple(spellings.pop(name_key(name), name) for name in names)
+def logged_names(plant: Plant, recordings: Sequence[Recording]) -> dict[str, str]:
+    """Each of the plant's fault modes as the recordings' log spells it."""
+    logged = sorted({event.fault for recording in recordings for event in recording.events})
+    places = zip(plant.fault_modes, match_sensors(list(plant.fault_modes), logged), strict=True)
+    return {name: name if place is None else logged[place] for name, place in places}
 
 
 def _thinned(episodes: list[Episode]) -> list[Episode]:

@@ -12,8 +12,7 @@ from sklearn.metrics import f1_score, pairwise_distances, roc_auc_score
 from faultgraph.data import NORMAL, Recording, unify
 from faultgraph.plant import Plant, derive_rules, residuals
 from faultgraph.synthesis.collapse import variety
-from faultgraph.synthesis.history import plant_spelling
-from faultgraph.synthesis.synthesizer import Synthesis
+from faultgraph.synthesis.result import Synthesis
 
 WINDOW_ROWS = 30
 MOST_WINDOWS, MOST_MAPPED = 600, 60  # of each state, on each side
@@ -72,7 +71,7 @@ def measure(plant: Plant, synthesis: Synthesis, real: Sequence[Recording], seed:
 
 def _windows(plant: Plant, recordings: Sequence[Recording], rows: int) -> Windows:
     """Windows without overlap that each hold one state."""
-    rules = derive_rules(plant, plant_spelling(recordings[0].sensors, plant.sensors))
+    rules = derive_rules(plant, recordings[0].sensors)
     features, states, numbers = [], [], []
     for number, recording in enumerate(recordings):
         step_s, state = recording.step.total_seconds() if recording.step else None, recording.states()

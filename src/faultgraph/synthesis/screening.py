@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,18 +11,13 @@ from faultgraph.plant import KnowledgeGraph, residuals, tolerances
 from faultgraph.simulation import Fault
 from faultgraph.synthesis.episode import Episode
 from faultgraph.synthesis.history import History
+from faultgraph.synthesis.result import BREAKS_RULE, UNSEEN, RuleCount
 
 BLOCK_ROWS = 15  # residuals are averaged over this many rows, to judge them and not their noise
 UNKNOWN_PAST_S = 2700.0  # rules with a memory cannot judge the start of an episode
 BROKEN_SHARE = 0.15  # of an episode's blocks
 RELIABLE = 0.8  # a rule may drop episodes only if it holds in this share of the real healthy ones
 AT_ONCE = 32  # episodes
-BREAKS_RULE, UNSEEN = "broke a rule", "showed in no sensor"
-
-
-class Verdict(NamedTuple):
-    matched: int  # episodes in which the rule held
-    total: int  # episodes that put it to the test
 
 
 def excused(graph: KnowledgeGraph, fault: str, component: str | None) -> np.ndarray:
@@ -76,9 +70,9 @@ class Screen:
         return None
 
     @property
-    def verdicts(self) -> dict[str, Verdict]:
+    def verdicts(self) -> dict[str, RuleCount]:
         tallies = zip(self._graph.rules, self._tally.T.tolist(), strict=True)
-        return {rule.name: Verdict(*tally) for rule, tally in tallies}
+        return {rule.name: RuleCount(*tally) for rule, tally in tallies}
 
     @property
     def heat_balance(self) -> float | None:

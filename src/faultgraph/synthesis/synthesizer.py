@@ -1,43 +1,30 @@
 """From a plant and a few real recordings to as many generated ones as are wanted."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from faultgraph.data import NORMAL, Recording, name_key
 from faultgraph.errors import InputError
 from faultgraph.plant import KnowledgeGraph, Plant
+from faultgraph.plant.recorded import in_recorded_units
 from faultgraph.simulation import Fault, as_recordings, check_size, choose_faults
-from faultgraph.synthesis.cgan import ConditionalGan
 from faultgraph.synthesis.episode import Episode, Method, Progress, Site
+from faultgraph.synthesis.fleet import synthesize_fleet
 from faultgraph.synthesis.history import History
 from faultgraph.synthesis.jitter import Jitter
-from faultgraph.synthesis.kggan import PARTS, KgGan
-from faultgraph.synthesis.screening import Screen, Verdict
-from faultgraph.synthesis.transplant import SimulatorAlone, Transplant
+from faultgraph.synthesis.kggan.parts import PARTS
+from faultgraph.synthesis.result import Synthesis, lacking_warning
+from faultgraph.synthesis.screening import Screen
+from faultgraph.synthesis.transplant import ScenePlayer, SimulatorAlone, Transplant
 
 METHODS = ("kg-gan", "transplant", "simulator", "cgan", "jitter")
 BASELINES = ("cgan", "jitter")  # they know nothing of the plant, so its rules drop nothing of theirs
 ATTEMPTS, ATTEMPTS_UNPROVEN = 20, 5  # at each episode; the fewer where none at its site has passed yet
 AT_ONCE = 500  # episodes
 TRIALS = 8  # simulated episodes at each site, which show the rules that its fault breaks
-
-
-@dataclass(frozen=True)
-class Synthesis:
-    method: str
-    recordings: list[Recording]
-    origins: dict[str, tuple[str, ...]]  # for each generated recording, the real ones that it was built on
-    made: int  # episodes, the dropped ones included
-    dropped: dict[tuple[str, str], int]  # by state and reason
-    verdicts: dict[str, Verdict]  # by rule, over all that were made
-    heat_balance: float | None  # the share of readings within 5%, before any were dropped
-    losses: pd.DataFrame | None  # of a GAN's training, step by step
-    collapsed: list[str]  # states for which a GAN gives too little variety
-    warnings: list[str]
 
 
 class Synthesizer:
@@ -61,6 +48,12 @@ class Synthesizer:
         progress: Progress | None = None,
     ) -> None:
         _check_choices(method, without)
+        if plant.stands_alone and method not in BASELINES:
+            raise InputError(
+                f'The method "{method}" needs a network here. For a substation that stands alone, '
+                'use --method transplant, or `synthesize` with method="transplant".'
+            )
+        plant = in_recorded_units(plant, recordings)
         self.method, self._rng = method, np.random.default_rng(seed)
         self._progress = progress or (lambda stage, fraction: None)
         self._history = History(plant, recordings, rows)
@@ -69,6 +62,8 @@ class Synthesizer:
         if method == "jitter":
             self._maker = Jitter(self._history)
         elif method == "cgan":
+            from faultgraph.synthesis.cgan import ConditionalGan  # the GANs alone load torch
+
             self._maker = ConditionalGan(self._history, steps, self._rng, self._progress)
         else:
             self._transplant = Transplant(plant, self._history, self._rng)
@@ -76,6 +71,8 @@ class Synthesizer:
         ours = {name_key(name): name for name in self._maker.sites}
         self.sites = choose_faults(self._maker.sites, faults and [ours.get(name_key(f), f) for f in faults])
         if method == "kg-gan":
+            from faultgraph.synthesis.kggan.method import KgGan
+
             self._maker = KgGan(
                 self._graph, self._transplant, self.sites, steps, without, self._rng, self._progress
             )
@@ -124,7 +121,7 @@ class Synthesizer:
         growth_min: float = 10.0,
     ) -> Recording:
         """One chosen fault at a chosen operating point, beginning a third of the way in."""
-        if not isinstance(self._maker, KgGan | Transplant):
+        if not isinstance(self._maker, ScenePlayer):
             raise InputError('Only the methods "kg-gan" and "transplant" make a chosen fault.')
         if component not in self.sites.get(fault, ()):
             raise InputError(f'"{fault}" at "{component}" cannot be made. These can: {self.sites}.')
@@ -147,16 +144,13 @@ class Synthesizer:
         lacking: Counter[str],
         screen: Screen,
     ) -> Synthesis:
-        training = self._maker.training if isinstance(self._maker, KgGan | ConditionalGan) else None
+        training = getattr(self._maker, "training", None)  # a GAN's
         collapsed = [self._logged(state) for state in training.collapsed] if training else []
         warnings = [
             f"The generator has collapsed for {state}: its episodes are nearly all alike. "
             "Try another seed, more steps or another method."
             for state in collapsed
         ]
-        if lacking:
-            counts = ", ".join(f"{count} of {state}" for state, count in lacking.items())
-            warnings.append(f"Some episodes were dropped at every attempt, and are missing: {counts}.")
         recordings = self._recordings(episodes)
         return Synthesis(
             method=self.method,
@@ -168,7 +162,7 @@ class Synthesizer:
             heat_balance=screen.heat_balance,
             losses=training.losses if training else None,
             collapsed=collapsed,
-            warnings=warnings,
+            warnings=warnings + lacking_warning(lacking),
         )
 
     def _recordings(self, episodes: Sequence[Episode]) -> list[Recording]:
@@ -185,7 +179,7 @@ def synthesize(
     plant: Plant,
     recordings: Sequence[Recording],
     *,
-    method: str = "kg-gan",
+    method: str | None = None,
     episodes: int = 100,
     faults: Sequence[str] | None = None,
     rows: int | None = None,
@@ -193,8 +187,29 @@ def synthesize(
     without: Collection[str] = (),
     seed: int = 0,
     progress: Progress | None = None,
+    identified: Mapping[str, Plant] | None = None,
 ) -> Synthesis:
-    """Train a `Synthesizer`, and sample so many `episodes` of each state."""
+    """So many `episodes` of each state; by default by "kg-gan" for a network, else by "transplant".
+
+    Substations that stand alone get episodes of their faults only, each a real healthy stretch with its own
+    times and asset, and a fifth of them with two faults. The recordings may be of many assets. Each is
+    identified here, unless `identified` has its plant under the asset's name.
+    """
+    method = method or ("transplant" if plant.stands_alone else "kg-gan")
+    if plant.stands_alone and method in ("transplant", "simulator"):
+        if not recordings:
+            raise InputError("There are no recordings to learn from.")
+        return synthesize_fleet(
+            plant,
+            recordings,
+            identified or {},
+            method=method,
+            episodes=episodes,
+            faults=faults,
+            rows=rows,
+            rng=np.random.default_rng(seed),
+            progress=progress or (lambda stage, fraction: None),
+        )
     return Synthesizer(
         plant,
         recordings,

@@ -1,7 +1,8 @@
-"""Simulated faults on the real plant's quirks, and the simulator alone to measure that against."""
+"""Simulated faults plus the real plant's mismatch to its model; and the simulator alone, as a baseline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -15,10 +16,10 @@ from faultgraph.simulation import (
     heating_season_c,
     simulated_sites,
 )
+from faultgraph.synthesis.departures import example_departure
 from faultgraph.synthesis.episode import Episode, Site
 from faultgraph.synthesis.history import History
-from faultgraph.synthesis.imprints import imprint
-from faultgraph.synthesis.quirks import Borrowed, Quirks
+from faultgraph.synthesis.mismatch import Errors, Mismatch
 from faultgraph.synthesis.twin import Twin
 
 UNMODELLED = FaultMode(severity=(0.6, 1.4), growth_min=(0.0, 0.0))  # severity scales a real example
@@ -30,9 +31,16 @@ class Scenes:
 
     faults: list[Fault | None]
     conditions: Conditions
-    quirks: Borrowed
+    errors: Errors
     healthy: np.ndarray  # the course of the readings without the fault
     noise: np.ndarray
+
+
+@runtime_checkable
+class ScenePlayer(Protocol):
+    """A method that can lay a chosen fault on a chosen scene."""
+
+    def play(self, scenes: Scenes, rng: np.random.Generator) -> list[Episode]: ...
 
 
 class Transplant:
@@ -41,11 +49,11 @@ class Transplant:
     def __init__(self, plant: Plant, history: History, rng: np.random.Generator) -> None:
         self.plant, self.history = plant, history
         self.twin = Twin(plant, history)
-        self._quirks = Quirks(self.twin, history, rng)
+        self._mismatch = Mismatch(self.twin, history, rng)
         coldest_c, mildest_c = heating_season_c(plant)
         self.outdoor_c = (
-            min(coldest_c, self._quirks.outdoor_c.min()),
-            max(mildest_c, self._quirks.outdoor_c.max()),
+            min(coldest_c, self._mismatch.outdoor_c.min()),
+            max(mildest_c, self._mismatch.outdoor_c.max()),
         )
 
         self.modes: dict[str, FaultMode] = {}
@@ -54,15 +62,15 @@ class Transplant:
             drifts = plant.fault_modes[fault].like == "sensor_drift"
             if seen := [at for at in components if not drifts or at in history.plant_sensors]:
                 self.sites[fault], self.modes[fault] = list(seen), plant.fault_modes[fault]
-        self._imprints: dict[Site, list[tuple[np.ndarray, tuple[str, ...]]]] = {}
+        self._departures: dict[Site, list[tuple[np.ndarray, tuple[str, ...]]]] = {}
         for fault in sorted(history.examples.keys() - self.modes.keys()):
             for example in history.examples[fault]:
                 assert example.fault
-                shown = imprint(example, example.fault.onset, history)
-                self._imprints.setdefault((fault, example.fault.component), []).append(
+                shown = example_departure(example, example.fault.onset, history)
+                self._departures.setdefault((fault, example.fault.component), []).append(
                     (shown, example.origins)
                 )
-            self.sites[fault] = [at for name, at in self._imprints if name == fault]
+            self.sites[fault] = [at for name, at in self._departures if name == fault]
             self.modes[fault] = UNMODELLED
 
     def draw(self, sites: Sequence[Site], rng: np.random.Generator) -> list[Fault | None]:
@@ -82,20 +90,20 @@ class Transplant:
         """Draw an operating point for each fault, and move a real healthy stretch there."""
         rows, step_s = self.history.rows, self.history.step_s
         conditions = draw_conditions(self.plant, len(faults), rows, step_s, rng, outdoor_c or self.outdoor_c)
-        quirks = self._quirks.borrow(conditions, rng)
-        healthy, noise = self._quirks.lay(quirks, conditions, self.twin.readings(conditions))
-        return Scenes(faults, conditions, quirks, healthy, noise)
+        errors = self._mismatch.borrow(conditions, rng)
+        healthy, noise = self._mismatch.lay(errors, conditions, self.twin.readings(conditions))
+        return Scenes(faults, conditions, errors, healthy, noise)
 
     def play(self, scenes: Scenes, rng: np.random.Generator) -> list[Episode]:
         """The scenes with their faults."""
         rows, modelled = self.history.rows, self._modelled(scenes.faults)
         readings = self.twin.readings(scenes.conditions, modelled)
-        faulty, noise = self._quirks.lay(scenes.quirks, scenes.conditions, readings)
+        faulty, noise = self._mismatch.lay(scenes.errors, scenes.conditions, readings)
         episodes = []
         for number, fault in enumerate(scenes.faults):
             origins = self.origins(scenes, number)
             if fault and not modelled[number]:
-                choices = self._imprints[fault.name, fault.component]
+                choices = self._departures[fault.name, fault.component]
                 shown, example = choices[rng.integers(len(choices))]
                 since = np.arange(rows - fault.onset).clip(max=len(shown) - 1)
                 faulty[number, fault.onset :] += fault.severity * shown[since]
@@ -108,7 +116,7 @@ class Transplant:
         return self.play(self.stage(self.draw(sites, rng), rng), rng)
 
     def origins(self, scenes: Scenes, number: int) -> tuple[str, ...]:
-        return self.history.healthy[scenes.quirks.stretches[number]].origins
+        return self.history.healthy[scenes.errors.stretches[number]].origins
 
     def _modelled(self, faults: Sequence[Fault | None]) -> list[Fault | None]:
         return [fault if fault and self.modes[fault.name].like else None for fault in faults]

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 from faultgraph.errors import InputError
-from faultgraph.plant import Plant, Tap
+from faultgraph.plant import Plant, Point
 from faultgraph.simulation import Conditions, Fault, Simulator, draw_conditions, heating_season_c
 from faultgraph.synthesis.history import History
 
@@ -61,10 +61,10 @@ class Twin:
         )
         weights = self._inverse(np.isfinite(real).all(axis=1) & self.on_network, rng)
         target = self._features(np.nan_to_num(real)) @ weights
-        measured_c = self._measured(real, Tap("outdoor"))
+        measured_c = self._measured(real, Point("outdoor"))
         valves = self.simulator.circuit.network.controls
         opening = (
-            np.dstack([self._measured(real, Tap("opening", branch=valve)) for valve in valves])
+            np.dstack([self._measured(real, Point("opening", branch=valve)) for valve in valves])
             if valves
             else None
         )
@@ -82,11 +82,11 @@ class Twin:
             )
         return conditions, readings
 
-    def _measured(self, readings: np.ndarray, tap: Tap) -> np.ndarray:
-        """(episode, row) of what a tap saw, in inside units; NaN where no sensor was on it."""
-        taps = self.simulator.circuit.network.taps
+    def _measured(self, readings: np.ndarray, point: Point) -> np.ndarray:
+        """(episode, row) of the readings at a point, in inside units; NaN where it has no sensor."""
+        points = self.simulator.circuit.network.points
         for column, sensor in enumerate(self._history.plant_sensors):
-            if taps.get(sensor) == tap:
+            if points.get(sensor) == point:
                 return self.scale[column] * readings[..., column] + self.zero[column]
         return np.full(readings.shape[:2], np.nan)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from faultgraph.plant.network import Tap
+from faultgraph.plant.network import Point
 from faultgraph.plant.rules.dynamics import earlier, lagged
 from faultgraph.plant.rules.rule import Rule, draft
 from faultgraph.plant.rules.signals import Signal, constant, presence, total
@@ -23,7 +23,7 @@ def demand_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Rule]:
         return
     for name, building in survey.plant.buildings.items():
         number = survey.network.index[name]
-        heat = survey.at(Tap("heat", branch=number)) or carried_heat(survey, temperatures, number)
+        heat = survey.at(Point("heat", branch=number)) or carried_heat(survey, temperatures, number)
         if heat is None:
             continue
         demand = Signal(building.demand_kw, survey.outdoor)
@@ -43,7 +43,7 @@ def demand_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Rule]:
 def exchanger_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Rule]:
     """An exchanger's valve holds the secondary supply near its set point."""
     for name, number in survey.network.secondaries.items():
-        measured, wanted = survey.at(Tap("temperature", branch=number)), temperatures.set_point(number)
+        measured, wanted = survey.at(Point("temperature", branch=number)), temperatures.set_point(number)
         if measured and wanted:
             served = _with_valve(survey, name)
             miss = (measured - wanted).given(*(("control", component) for component in served))
@@ -58,7 +58,7 @@ def _with_valve(survey: Survey, consumer: str) -> list[str]:
 def travel_rules(survey: Survey) -> Iterator[Rule]:
     """A valve that follows a demand keeps moving, unless it is shut or wide open."""
     for number in survey.network.controls:
-        for sensor in survey.tapped.get(Tap("opening", branch=number), [])[:1]:
+        for sensor in survey.sensors_at.get(Point("opening", branch=number), [])[:1]:
             name = survey.branches[number].component
             rest = _minutes_at_rest(survey.readings[sensor], presence(survey.columns[sensor]))
             allowed = constant(ALLOWED_REST_MIN)

@@ -5,37 +5,33 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from faultgraph.plant.confidence import standing
-from faultgraph.plant.rules.control import demand_rules, exchanger_rules, travel_rules
+from faultgraph.plant.rules.agreement import agreement_rules
 from faultgraph.plant.rules.energy import device_rules
-from faultgraph.plant.rules.flows import find_flows
-from faultgraph.plant.rules.hydraulic import limit_rules, mass_rules, pressure_rules
 from faultgraph.plant.rules.relations import relation_rule
-from faultgraph.plant.rules.rule import Rule, draft
-from faultgraph.plant.rules.survey import Survey
-from faultgraph.plant.rules.temperatures import Temperatures
-from faultgraph.plant.rules.thermal import ALLOWED_K, heat_rules, temperature_rules
+from faultgraph.plant.rules.rule import Rule
+from faultgraph.plant.rules.sensors import Sensors
+from faultgraph.plant.rules.substation import substation_rules
 from faultgraph.plant.schema import Plant
-from faultgraph.plant.units import SCALES
-
-TWIN_SHARE, TWIN_FLOOR = 0.03, 0.01
+from faultgraph.plant.substations.installation import OUTDOOR, installations
 
 
 def derive_rules(plant: Plant, sensors: Sequence[str] | None = None) -> list[Rule]:
     """The rules for data whose columns are `sensors`; by default, all of the plant's, in its order.
 
     Columns that the plant does not know are passed over, and so are rules that need an absent sensor.
+    The names and their order do not hang on what `identify` finds, so all assets of a fleet share them.
     """
-    survey = Survey(plant, list(plant.sensors) if sensors is None else sensors)
+    present = Sensors(plant, list(plant.sensors) if sensors is None else sensors)
     rules, seen = [], Counter[str]()
-    for rule in _drafts(survey):
+    for rule in _drafts(plant, present):
         used = rule.signal.sensors
-        if not used or not used <= survey.columns.keys():
+        if not used or not used <= present.columns.keys():
             continue
         seen[rule.name] += 1
         name = rule.name if seen[rule.name] == 1 else f"{rule.name} ({seen[rule.name]})"
-        ordered = tuple(sorted(used, key=survey.columns.__getitem__))
+        ordered = tuple(sorted(used, key=present.columns.__getitem__))
         rule = replace(
-            rule, name=name, sensors=ordered, columns=tuple(survey.columns[sensor] for sensor in ordered)
+            rule, name=name, sensors=ordered, columns=tuple(map(present.columns.__getitem__, ordered))
         )
         if name in plant.evidence and (confidence := plant.evidence[name].confidence) is not None:
             rule = replace(rule, confidence=confidence, standing=standing(confidence))
@@ -43,31 +39,19 @@ def derive_rules(plant: Plant, sensors: Sequence[str] | None = None) -> list[Rul
     return rules
 
 
-def _drafts(survey: Survey) -> Iterator[Rule]:
-    flows = find_flows(survey)
-    temperatures = Temperatures(survey, flows)
-    yield from mass_rules(survey, flows)
-    yield from pressure_rules(survey, flows)
-    yield from limit_rules(survey)
-    yield from temperature_rules(survey, temperatures)
-    yield from heat_rules(survey, flows, temperatures)
-    yield from demand_rules(survey, temperatures)
-    yield from exchanger_rules(survey, temperatures)
-    yield from travel_rules(survey)
-    yield from _twin_rules(survey)
-    yield from device_rules(survey)
-    columns = dict.fromkeys(survey.plant.sensors, 0) | survey.columns  # the absent are weeded out after
-    for name, relation in survey.plant.rules.items():
+def _drafts(plant: Plant, sensors: Sensors) -> Iterator[Rule]:
+    if plant.sources or plant.exchangers:
+        from faultgraph.plant.rules.network import network_rules  # loads networkx, which is slow
+
+        yield from network_rules(plant, sensors)
+    else:
+        outdoor = [name for name, sensor in plant.sensors.items() if sensor.measures == OUTDOOR[1]]
+        yield from agreement_rules(plant, sensors, [outdoor])
+    for one in installations(plant).values():
+        yield from substation_rules(one, sensors)
+        inner = [names for (at, _), names in one.sensors.items() if at and not (one.place and at == one.name)]
+        yield from agreement_rules(plant, sensors, inner)
+    yield from device_rules(plant, sensors)
+    columns = dict.fromkeys(plant.sensors, 0) | sensors.columns  # the absent are weeded out after
+    for name, relation in plant.rules.items():
         yield relation_rule(name, relation, columns)
-
-
-def _twin_rules(survey: Survey) -> Iterator[Rule]:
-    """Sensors that measure the same thing agree."""
-    for first, *twins in survey.tapped.values():
-        dimension, reading = str(survey.plant.sensors[first].dimension), survey.readings[first]
-        for twin in twins:
-            unit, allowed = next(iter(SCALES[dimension])), TWIN_SHARE * abs(reading) + TWIN_FLOOR
-            if dimension == "temperature":
-                unit, allowed = "K", 0 * reading + ALLOWED_K
-            wording = f"{twin} reads {{}} <above|below> {first}"
-            yield draft("agreement", twin, [], unit, survey.readings[twin] - reading, allowed, wording)

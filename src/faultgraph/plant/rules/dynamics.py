@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from faultgraph.plant.arrays import Array, like, namespace, plain, take
+from faultgraph.plant.arrays import Array, as_type, like, namespace, plain, take
 from faultgraph.plant.components import Pipe, Water
 from faultgraph.plant.rules.signals import STEP_S, Signal
 
@@ -33,27 +33,69 @@ def earlier(signal: Signal, seconds: float, before_start: float | None = None) -
 
 
 def lagged(signal: Signal, lag_s: float) -> Signal:
-    """y of τ·dy/dt + y = signal (Eq. 14)."""
     if lag_s == 0:
         return signal
+    return Signal(
+        first_order_lag, signal, lag_s, STEP_S, reach=lambda step_s: 2 ** _doublings(lag_s, step_s) - 1
+    )
 
-    def doublings(step_s: float) -> int:
-        return math.ceil(math.log2(LAGS_REMEMBERED * lag_s / step_s + 1))
+
+def first_order_lag(values: Array, lag_s: float, step_s: float) -> Array:
+    """y of τ·dy/dt + y = values (Eq. 14), along the last axis."""
+    # Each pass doubles the number of rows in an exponentially weighted mean.
+    for doubling in range(_doublings(lag_s, step_s)):
+        weight = math.exp(-(2**doubling) * step_s / lag_s)
+        values = (values + weight * _shifted(values, 2**doubling)) / (1 + weight)
+    return values
+
+
+def _doublings(lag_s: float, step_s: float) -> int:
+    return math.ceil(math.log2(LAGS_REMEMBERED * lag_s / step_s + 1))
+
+
+def lasting(signal: Signal, seconds: float) -> Signal:
+    """The part of the signal that has lasted so long: its value nearest zero, and 0 if it changed sign."""
 
     def formula(values: Array, step_s: float) -> Array:
-        # Each pass doubles the number of rows in an exponentially weighted mean.
-        for doubling in range(doublings(step_s)):
-            weight = math.exp(-(2**doubling) * step_s / lag_s)
-            values = (values + weight * _shifted(values, 2**doubling)) / (1 + weight)
-        return values
+        xp, rows, covered = namespace(values), _rows_spanning(seconds, step_s), 1
+        lowest = highest = values
+        while covered < rows:  # each pass doubles the rows that are covered
+            shift = min(covered, rows - covered)
+            lowest, highest = (
+                xp.minimum(lowest, _shifted(lowest, shift)),
+                xp.maximum(highest, _shifted(highest, shift)),
+            )
+            covered += shift
+        seen = like(np.arange(values.shape[-1]) >= rows - 1, values)
+        return seen * (lowest.clip(0, None) + highest.clip(None, 0))
 
-    return Signal(formula, signal, STEP_S, reach=lambda step_s: 2 ** doublings(step_s) - 1)
+    return Signal(formula, signal, STEP_S, reach=lambda step_s: _rows_spanning(seconds, step_s) - 1)
+
+
+def _rows_spanning(seconds: float, step_s: float) -> int:
+    """The fewest rows whose first and last are that far apart."""
+    return math.ceil(seconds / step_s - 1e-9) + 1
+
+
+def recent_mean(signal: Signal, seconds: float) -> Signal:
+    """The mean over so long, up to each row. The time before the first row counts as 0."""
+
+    def rows(step_s: float) -> int:
+        return max(1, round(seconds / step_s))
+
+    def formula(values: Array, step_s: float) -> Array:
+        xp, count = namespace(values), rows(step_s)
+        # An absurd reading would drown all later sums in its rounding error.
+        sums = xp.cumsum(xp.nan_to_num(values).clip(-1e6, 1e6), -1, dtype=xp.float64)
+        older = _shifted(sums, count) * like(np.arange(values.shape[-1]) >= count, sums)
+        return as_type((sums - older) / count, values)
+
+    return Signal(formula, signal, STEP_S, reach=lambda step_s: rows(step_s) - 1)
 
 
 def carried(inlet_c: Signal, flow_kg_s: Signal, pipe: Pipe, water: Water, ground_c: float) -> Signal:
     """The temperature at a pipe's outlet: plug flow that cools with its age (Eqs. 8 and 15)."""
-    mass_kg = pipe.volume_m3 * water.density_kg_m3 + pipe.wall_j_k / water.heat_capacity_j_kg_k
-    cooling_per_s = pipe.loss_w_k / (mass_kg * water.heat_capacity_j_kg_k)
+    mass_kg, cooling_per_s = pipe.thermal_mass_kg(water), pipe.cooling_per_s(water)
 
     def rows(step_s: float) -> int:
         return math.ceil(pipe.length_m / SLOWEST_M_S / step_s)
@@ -63,8 +105,7 @@ def carried(inlet_c: Signal, flow_kg_s: Signal, pipe: Pipe, water: Water, ground
         passing = (flow.clip(0, None) + CREEP_KG_S) * step_s  # kg in the step that ends at each row
         passed = xp.cumsum(passing, -1, dtype=xp.float64)
         entry = _entry_rows(plain(passed), mass_kg, rows(step_s))
-        still_inside = mass_kg - (passed - take(passed, entry))
-        still_inside = still_inside.astype(inlet.dtype) if xp is np else still_inside.to(inlet.dtype)
+        still_inside = as_type(mass_kg - (passed - take(passed, entry)), inlet)
         further = still_inside / take(passing, entry)  # steps before row `entry`; over 1 only past the memory
         entered = take(inlet, entry)
         entered = entered + further.clip(0, 1) * (take(inlet, (entry - 1).clip(0)) - entered)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from faultgraph.plant.arrays import Array, namespace
+from faultgraph.plant.components.heat_transfer import log_mean_k
 from faultgraph.plant.devices import (
     Boiler,
     Counterflow,
@@ -16,26 +17,35 @@ from faultgraph.plant.devices import (
 )
 from faultgraph.plant.rules.dynamics import earlier, lagged
 from faultgraph.plant.rules.rule import Rule, draft
+from faultgraph.plant.rules.sensors import Sensors
 from faultgraph.plant.rules.signals import STEP_S, Signal, presence, total
-from faultgraph.plant.rules.survey import Survey
+from faultgraph.plant.schema import Plant
 
 FLOOR_KW = 0.5
 STORAGE_SMOOTHING_S = 600.0  # a level gauge is too coarse to be differenced row by row
 
 
-def device_rules(survey: Survey) -> Iterator[Rule]:
-    for name, device in survey.plant.devices.items():
-        if all(sensor in survey.readings for _, sensor, _ in device.bound()):
-            for subject, residual, throughput, wording in _laws(survey, name, device):
+def device_residuals(plant: Plant, sensors: Sensors) -> Iterator[tuple[str, Signal]]:
+    """Each law with its device's name, row by row and unsmoothed, for the simulator to solve."""
+    for name, device in plant.devices.items():
+        yield from ((name, residual) for _, residual, _, _ in _laws(sensors, name, device))
+
+
+def device_rules(plant: Plant, sensors: Sensors) -> Iterator[Rule]:
+    for name, device in plant.devices.items():
+        if all(sensor in sensors.readings for _, sensor, _ in device.bound()):
+            for subject, residual, throughput, wording in _laws(sensors, name, device):
                 allowed = device.tolerance * abs(throughput) + FLOOR_KW
+                if isinstance(device, Storage):
+                    residual = lagged(residual, STORAGE_SMOOTHING_S)
                 yield draft(
                     device.type, subject, [name], "kW", residual.given(("device", name)), allowed, wording
                 )
 
 
-def _laws(survey: Survey, name: str, device: Device) -> Iterator[tuple[str, Signal, Signal, str]]:
+def _laws(sensors: Sensors, name: str, device: Device) -> Iterator[tuple[str, Signal, Signal, str]]:
     """The subject, residual, throughput and wording of each of a device's rules."""
-    read = survey.readings
+    read = sensors.readings
 
     def summed(sensors: tuple[str, ...]) -> Signal:
         return total(read[sensor] for sensor in sensors)
@@ -60,7 +70,7 @@ def _laws(survey: Survey, name: str, device: Device) -> Iterator[tuple[str, Sign
             yield gives(device.power, device.efficiency * kj_kg * read[device.gas], "for its gas")
         case Counterflow():
             ends = read[device.hot_in] - read[device.cold_out], read[device.hot_out] - read[device.cold_in]
-            yield gives(device.heat, device.ua_kw_k * Signal(_log_mean, *ends), "at these temperatures")
+            yield gives(device.heat, device.ua_kw_k * Signal(log_mean_k, *ends), "at these temperatures")
         case Grid():
             yield gives(device.loss, _grid_loss_kw(read, device), "off at these voltages")
         case Hub():
@@ -76,21 +86,14 @@ def _laws(survey: Survey, name: str, device: Device) -> Iterator[tuple[str, Sign
         case Storage():
             entering, leaving, stored = summed(device.inputs), summed(device.outputs), read[device.stored]
             growth = (stored - earlier(stored, 0)) * 3600 / STEP_S
-            seen = earlier(presence(survey.columns[device.stored]), 0, before_start=0.0)
-            missing = lagged(seen * (entering - leaving - device.loss_kw - growth), STORAGE_SMOOTHING_S)
+            seen = earlier(presence(sensors.columns[device.stored]), 0, before_start=0.0)
+            missing = seen * (entering - leaving - device.loss_kw - growth)
             yield (
                 name,
                 missing,
                 abs(entering) + abs(leaving),
                 f"{{}} <more|less> goes into {name} than it stores",
             )
-
-
-def _log_mean(first: Array, second: Array) -> Array:
-    xp = namespace(first)
-    first, second = first.clip(0.01, None), second.clip(0.01, None)
-    spread = abs(xp.log(first / second)) + 1e-6
-    return xp.maximum(first, second) * -xp.expm1(-spread) / spread
 
 
 def _grid_loss_kw(read: dict[str, Signal], grid: Grid) -> Signal:

@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 
 from faultgraph.plant.arrays import Array, like, namespace
-from faultgraph.plant.network import Tap
+from faultgraph.plant.network import Point
 from faultgraph.plant.rules.signals import Premise, Signal, constant, total
 from faultgraph.plant.rules.survey import Law, Survey
 
@@ -44,15 +44,15 @@ def find_flows(survey: Survey) -> Flows:
 
 def _meter(survey: Survey, number: int) -> Signal | None:
     branch = survey.branches[number]
-    if measured := survey.at(Tap("flow", branch=number)):
+    if measured := survey.at(Point("flow", branch=number)):
         return measured
     if branch.kind == "bypass":
         return constant(branch.spec.bypass_kg_h / 3600)
     if branch.kind == "valve" and branch.spec.at is None and branch.spec.opening == 0:
         return None if survey.law(number) else constant(0.0)
-    heat = survey.at(Tap("heat", branch=number))
-    inlet = survey.at(Tap("temperature", node=survey.inlet_node(number)))
-    outlet = survey.at(Tap("temperature", branch=number))
+    heat = survey.at(Point("heat", branch=number))
+    inlet = survey.at(Point("temperature", node=survey.inlet_node(number)))
+    outlet = survey.at(Point("temperature", branch=number))
     if heat and inlet and outlet:
         return heat / (survey.heat_capacity * abs(inlet - outlet).clip(LEAST_DROP_K, None))
     return None

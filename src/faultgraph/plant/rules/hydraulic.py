@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from faultgraph.plant.network import Branch, Tap
+from faultgraph.plant.network import Branch, Point
 from faultgraph.plant.rules.flows import Flows
 from faultgraph.plant.rules.rule import Rule, draft
 from faultgraph.plant.rules.signals import Signal, constant, total
@@ -54,7 +54,7 @@ def mass_rules(survey: Survey, flows: Flows) -> Iterator[Rule]:
 
 def _listed(branches: list[Branch]) -> str:
     names = list(dict.fromkeys(branch.component for branch in branches))
-    if len(names) > 1 and all(branch.kind in ("building", "bypass") for branch in branches):
+    if len(names) > 1 and all(branch.kind in ("building", "substation", "bypass") for branch in branches):
         return "the buildings"
     if len(names) == 1 and names[0] == branches[0].kind:
         return f"the {names[0]}"
@@ -90,12 +90,26 @@ def pressure_rules(survey: Survey, flows: Flows) -> Iterator[Rule]:
 
 
 def _legs(survey: Survey, flows: Flows) -> Iterator[Leg]:
-    for tap, names in survey.tapped.items():
-        if tap.quantity == "pressure" and tap.node is not None:
+    for point, names in survey.sensors_at.items():
+        if point.quantity == "pressure" and point.node is not None:
             yield Leg(
-                tap.node, ATMOSPHERE if tap.minus is None else tap.minus, survey.readings[names[0]], names[0]
+                point.node,
+                ATMOSPHERE if point.minus is None else point.minus,
+                survey.readings[names[0]],
+                names[0],
             )
-    order = ["source", "link", "secondary", "pipe", "building", "primary", "pump", "valve", "bypass"]
+    order = [
+        "source",
+        "link",
+        "secondary",
+        "pipe",
+        "building",
+        "substation",
+        "primary",
+        "pump",
+        "valve",
+        "bypass",
+    ]
     for number, branch in sorted(enumerate(survey.branches), key=lambda pair: order.index(pair[1].kind)):
         law = survey.law(number)
         if branch.kind in ("source", "link"):
@@ -111,7 +125,7 @@ def _legs(survey: Survey, flows: Flows) -> Iterator[Leg]:
                     drop,
                     branch.component,
                     branch,
-                    survey.at(Tap("opening", branch=number)),
+                    survey.at(Point("opening", branch=number)),
                 )
 
 
@@ -147,7 +161,7 @@ def limit_rules(survey: Survey) -> Iterator[Rule]:
     """No manifold has more pressure than it is rated for."""
     for name, manifold in survey.plant.manifolds.items():
         supply, back = survey.network.places[name]
-        limit, gauge = manifold.max_pressure_kpa, survey.at(Tap("pressure", node=supply, minus=back))
+        limit, gauge = manifold.max_pressure_kpa, survey.at(Point("pressure", node=supply, minus=back))
         if limit and gauge:
             excess, allowed = (gauge - limit).clip(0, None), constant((OVERPRESSURE - 1) * limit)
             yield draft(

@@ -1,17 +1,20 @@
 """Users' rules. Python's parser gives the tree; only the arithmetic listed here is ever carried out."""
 
 import ast
+import math
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import pairwise
 
 from faultgraph.data import closest
-from faultgraph.plant.arrays import namespace
+from faultgraph.plant.arrays import Array, like, namespace, plain
 from faultgraph.plant.devices import Relation
 from faultgraph.plant.mistakes import PlantError
-from faultgraph.plant.rules.dynamics import earlier, lagged
+from faultgraph.plant.rules.dynamics import earlier, lagged, lasting
 from faultgraph.plant.rules.rule import Rule
-from faultgraph.plant.rules.signals import Signal, column, constant
+from faultgraph.plant.rules.signals import Signal, column, constant, presence, total
 
 SHARE, TINY = 0.05, 1e-9
 MAX_MINUTES = 1440
@@ -21,6 +24,14 @@ OPERATORS: dict[type, Callable] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.Pow: operator.pow,
+}
+COMPARISONS: dict[type, Callable] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
 }
 FUNCTIONS: dict[tuple[str, int], Callable] = {
     ("abs", 1): abs,
@@ -36,33 +47,80 @@ QUOTED_OR_SIGN = re.compile(r"""("[^"]*"|'[^']*')|(?<![<>=!])=(?!=)|\^""")
 
 def relation_rule(name: str, relation: Relation, columns: Mapping[str, int]) -> Rule:
     """The rule that `relation` states. Its residual is left less right, or for a bound what exceeds it."""
-    text = QUOTED_OR_SIGN.sub(
-        lambda found: found[1] or {"=": "==", "^": "**"}[found[0]], relation.relation.strip()
-    )
-    try:
-        match ast.parse(text, mode="eval").body:
-            case ast.Compare(
-                first, [ast.Eq() | ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() as sign], [second]
-            ):
+    with _told_at(name, "relation"):
+        match _parsed(relation.relation):
+            case ast.Compare(first, [sign], [second]) if type(sign) in COMPARISONS.keys() - {ast.NotEq}:
                 left, right = _signal(first, columns), _signal(second, columns)
             case _:
                 raise ValueError("it needs two sides with one of =, <= or >= between them.")
-    except (SyntaxError, RecursionError, MemoryError, OverflowError):
-        cause = 'this is no arithmetic. Write it like F_in = 2 * "FT-1" + F_b, with odd names in quotes.'
-        raise PlantError(("rules", name), cause) from None
-    except ValueError as error:
-        raise PlantError(("rules", name), str(error)) from None
-    residual = left - right
-    if not residual.sensors:
-        raise PlantError(("rules", name), "it names no sensor.")
+        residual = left - right
+        if not residual.sensors:
+            raise ValueError("it names no sensor.")
     if not isinstance(sign, ast.Eq):
         residual = residual.clip(0, None) if isinstance(sign, ast.Lt | ast.LtE) else residual.clip(None, 0)
     residual = Signal(_finite, residual, premises=[("device", part) for part in relation.components])
+    if relation.condition or relation.for_min:
+        with _told_at(name, "while"):
+            tested = _switch(_parsed(relation.condition), columns) if relation.condition else constant(1.0)
+        tested = math.prod(
+            (presence(columns[one]) for one in sorted(residual.sensors | tested.sensors)), start=tested
+        )
+        residual = lasting(residual, 60 * relation.for_min).where(lasting(tested, 60 * relation.for_min))
     allowed = (
         constant(relation.tolerance) if relation.tolerance else SHARE / 2 * (abs(left) + abs(right)) + TINY
     )
-    above, below = (f"{ast.unparse(first)} is {{}} {way} {ast.unparse(second)}" for way in ("above", "below"))
-    return Rule(name, "relation", relation.components, relation.unit, residual, allowed, (above, below))
+    since = f", and has been for {relation.for_min:g} min" if relation.for_min else ""
+    above, below = (
+        f"{ast.unparse(first)} is {{}} {way} {ast.unparse(second)}{since}" for way in ("above", "below")
+    )
+    return Rule(
+        name,
+        "relation",
+        relation.components,
+        relation.unit,
+        residual,
+        allowed,
+        (above, below),
+        duration_s=60 * relation.for_min,
+    )
+
+
+@contextmanager
+def _told_at(name: str, key: str) -> Iterator[None]:
+    try:
+        yield
+    except (SyntaxError, RecursionError, MemoryError, OverflowError):
+        cause = 'this is no arithmetic. Write it like F_in = 2 * "FT-1" + F_b, with odd names in quotes.'
+        raise PlantError(("rules", name, key), cause) from None
+    except ValueError as error:
+        raise PlantError(("rules", name, key), str(error)) from None
+
+
+def _parsed(text: str) -> ast.expr:
+    python = QUOTED_OR_SIGN.sub(lambda found: found[1] or {"=": "==", "^": "**"}[found[0]], text.strip())
+    return ast.parse(python, mode="eval").body
+
+
+def _switch(node: ast.expr, columns: Mapping[str, int]) -> Signal:
+    """1 where a condition holds, else 0."""
+    match node:
+        case ast.BoolOp(joined, parts):
+            count = total(_switch(part, columns) for part in parts)
+            return count.above(len(parts) - 0.5 if isinstance(joined, ast.And) else 0.5)
+        case ast.UnaryOp(ast.Not(), part):
+            return 1 - _switch(part, columns)
+        case ast.Compare(first, signs, others) if all(type(sign) in COMPARISONS for sign in signs):
+            sides = pairwise(_signal(side, columns) for side in (first, *others))
+            holds = (
+                Signal(_compared, COMPARISONS[type(sign)], *pair)
+                for sign, pair in zip(signs, sides, strict=True)
+            )
+            return total(holds).above(len(signs) - 0.5)
+    raise ValueError("it needs a comparison such as pump_speed > 10. Join several with `and` or `or`.")
+
+
+def _compared(holds: Callable, first: Array, second: Array) -> Array:
+    return like(plain(holds(first, second)), first)
 
 
 def _finite(values: object) -> object:

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from faultgraph.plant.arrays import Array, like, namespace
+from faultgraph.plant.arrays import Array, like, namespace, plain
 from faultgraph.plant.confidence import UNTESTED_WEIGHT
 from faultgraph.plant.rules.signals import Premise, Readings, Signal, rows_needed, work_out
 
 UNTIMED_STEP_S = 60.0
+SETTLING_S = 2700.0  # in this time a network's pipes and radiators forget what came before the first row
+ALLOWED_K = 0.8  # between two sound thermometers
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,9 @@ class Rule:
     columns: tuple[int, ...] = field(default=(), repr=False)
     confidence: float = UNTESTED_WEIGHT
     standing: str = "untested"
+    # A rule with a duration has as its residual only what has lasted that long. So a row beyond the
+    # tolerance says that the rule has been broken since `duration_s` before it.
+    duration_s: float = 0.0
 
     @property
     def premises(self) -> frozenset[Premise]:
@@ -69,13 +74,32 @@ def memory(rules: Sequence[Rule], step_s: float | None = None) -> int:
     return rows_needed([rule.signal for rule in rules], step_s or UNTIMED_STEP_S)
 
 
-def residuals(rules: Sequence[Rule], values: Array, step_s: float | None = None) -> Array:
+def residuals(
+    rules: Sequence[Rule], values: Array, step_s: float | None = None, *, skip_start: bool = False
+) -> Array:
     """All residuals, (..., row, rule), of an array or tensor (..., row, sensor) in the users' units.
 
     The columns are those given to `derive_rules`, and the rows are `step_s` apart. A residual is NaN in a
-    row where one of its sensors is. The plant is taken to have been steady before the first row.
+    row where one of its sensors is. The plant is taken to have been steady before the first row, which
+    can put a rule that remembers off by a few kelvin. With `skip_start` it is NaN instead, for up to 45
+    minutes after the first row or a long gap.
     """
-    return _stacked(rules, [rule.signal for rule in rules], values, step_s)
+    found = _stacked(rules, [rule.signal for rule in rules], values, step_s)
+    if not skip_start or 0 in found.shape:
+        return found
+    present = np.isfinite(plain(values))
+    settled = np.stack([_is_settled(rule, present, step_s or UNTIMED_STEP_S) for rule in rules], -1)
+    return namespace(found).where(like(settled, found) > 0, found, np.nan)
+
+
+def _is_settled(rule: Rule, present: np.ndarray, step_s: float) -> np.ndarray:
+    """(..., row): whether the rule's sensors were read at least the settling time ago, within its memory."""
+    remembered = rule.memory(step_s)
+    settling = min(remembered, int(SETTLING_S / step_s))
+    rows = np.arange(present.shape[-2])
+    latest = np.maximum.accumulate(np.where(present[..., list(rule.columns)].all(-1), rows, -1), axis=-1)
+    latest = latest[..., (rows - settling).clip(0)]
+    return (rows >= settling) & (latest >= (rows - remembered).clip(0))
 
 
 def tolerances(rules: Sequence[Rule], values: Array, step_s: float | None = None) -> Array:

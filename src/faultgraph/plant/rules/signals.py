@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,8 +11,9 @@ import numpy as np
 from faultgraph.plant.arrays import Array, like, namespace, plain, take
 
 # What a formula takes for granted about a component: that it loses no water, keeps its pressure law, keeps
-# its heat law, follows its demand, works as its entry says, or has a flow that the weather tells.
-Aspect = Literal["tight", "hydraulic", "thermal", "control", "device", "guess"]
+# its heat law, follows its demand, keeps its heating curve, works as its entry says, or has a flow that the
+# weather tells.
+Aspect = Literal["tight", "hydraulic", "thermal", "control", "curve", "device", "guess"]
 Premise = tuple[Aspect, str]
 
 _births = itertools.count()
@@ -60,11 +61,24 @@ class Signal:
         self.premises: frozenset[Premise] = frozenset(premises).union(*(p.premises for p in self.parents))
         self.birth = next(_births)
 
+    @property
+    def is_guessed(self) -> bool:
+        """Whether it rests on a flow that only the weather tells."""
+        return any(aspect == "guess" for aspect, _ in self.premises)
+
     def given(self, *premises: Premise) -> "Signal":
         return Signal(operator.pos, self, premises=premises)
 
     def clip(self, low: float | None, high: float | None) -> "Signal":
         return Signal(lambda value: value.clip(low, high), self)
+
+    def above(self, limit: float) -> "Signal":
+        """A switch: 1 where the value is above the limit, else 0."""
+        return Signal(lambda value: like(plain(value) > limit, value), self)
+
+    def where(self, switch: "Signal") -> "Signal":
+        """The value where the switch is on, and NaN elsewhere. Nothing that remembers may follow it."""
+        return Signal(lambda value, on: namespace(value).where(on > 0.5, value, np.nan), self, switch)
 
     def __add__(self, other: "Signal | float") -> "Signal":
         return Signal(operator.add, self, other)
@@ -127,6 +141,14 @@ def work_out(signals: Sequence[Signal], readings: Readings) -> list[Array]:
             if last_use[parent] is signal and parent not in wanted:
                 values.pop(parent, None)
     return [values[signal] for signal in signals]
+
+
+def evaluate(signals: Sequence[Signal], readings: Readings, columns: Mapping[str, int]) -> list[np.ndarray]:
+    """The value of each signal, and NaN in the rows where one of its sensors is missing."""
+    with np.errstate(all="ignore"):
+        values = work_out(signals, readings)
+    known = (readings.present[[columns[name] for name in signal.sensors]].all(0) for signal in signals)
+    return [np.where(rows, value, np.nan) for rows, value in zip(known, values, strict=True)]
 
 
 def rows_needed(signals: Sequence[Signal], step_s: float) -> int:

@@ -1,11 +1,12 @@
-"""What the sensors at hand tell directly about a plant."""
+"""What the sensors at hand tell directly about a plant's network."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from faultgraph.plant.arrays import Array
-from faultgraph.plant.network import Tap
-from faultgraph.plant.rules.signals import Signal, column
+from faultgraph.plant.network import Point
+from faultgraph.plant.rules.sensors import Sensors
+from faultgraph.plant.rules.signals import Signal
 from faultgraph.plant.schema import Plant
 from faultgraph.plant.wiring import build_network
 
@@ -20,27 +21,21 @@ class Law(NamedTuple):
 
 
 class Survey:
-    def __init__(self, plant: Plant, sensors: Sequence[str]) -> None:
-        self.plant = plant
+    def __init__(self, plant: Plant, sensors: Sensors) -> None:
+        self.plant, self.columns, self.readings = plant, sensors.columns, sensors.readings
         self.network = build_network(plant)
         self.branches = self.network.branches
-        self.heat_capacity = plant.water.heat_capacity_j_kg_k / 1000  # kJ/(kg·K)
-        given = {name: number for number, name in enumerate(sensors)}
-        self.columns = {name: given[name] for name in plant.sensors if name in given}
-        self.readings: dict[str, Signal] = {  # in inside units
-            name: Signal(plant.sensors[name].to_inside, column(name, number), plant.water)
-            for name, number in self.columns.items()
-        }
-        self.tapped: dict[Tap, list[str]] = {}
-        for name, tap in self.network.taps.items():
-            if name in self.columns:
-                self.tapped.setdefault(tap, []).append(name)
+        self.heat_capacity = plant.water.kj_kg_k
+        self.sensors_at: dict[Point, list[str]] = {}
+        for name, point in self.network.points.items():
+            if name in self.columns and not point.part:
+                self.sensors_at.setdefault(point, []).append(name)
         self.valves = {consumer: valve for valve, consumer in self.network.controls.items()}
-        self.outdoor = self.at(Tap("outdoor"))
+        self.outdoor = self.at(Point("outdoor"))
 
-    def at(self, tap: Tap) -> Signal | None:
-        """The reading of the first sensor at a tap."""
-        return self.readings[self.tapped[tap][0]] if tap in self.tapped else None
+    def at(self, point: Point) -> Signal | None:
+        """The reading of the first sensor at a point."""
+        return self.readings[self.sensors_at[point][0]] if point in self.sensors_at else None
 
     def inlet_node(self, number: int) -> int:
         """Where a branch's water comes from: for a consumer, the node before its valve."""
@@ -55,13 +50,13 @@ class Survey:
                 return Law(lambda flow: spec.resistance(flow, water) * flow * abs(flow))
             case "pump":
                 return Law(lambda flow: -spec.rise_kpa(flow))
-            case "valve" if opening := self.at(Tap("opening", branch=number)):
+            case "valve" if opening := self.at(Point("opening", branch=number)):
                 resistance = Signal(spec.resistance, opening.clip(LEAST_OPENING, 1), water)
                 return Law(lambda flow, resistance: resistance * flow * abs(flow), (resistance,))
             case "valve" if number not in self.network.controls and spec.opening > 0:
                 return Law(lambda flow: spec.resistance(spec.opening, water) * flow * abs(flow))
             case "building" | "primary" if number not in self.valves:
                 return None
-            case "valve" | "bypass":
+            case "valve" | "bypass" | "substation":
                 return None
         return Law(lambda flow: branch.resistance * flow * abs(flow))

@@ -1,9 +1,7 @@
 """The temperature to expect anywhere in the circuit, from the nearest thermometers upstream."""
 
-from faultgraph.plant.arrays import Array, namespace
-from faultgraph.plant.components import Building
 from faultgraph.plant.directions import find_feeds
-from faultgraph.plant.network import Tap
+from faultgraph.plant.network import Point
 from faultgraph.plant.rules.dynamics import CREEP_KG_S, carried, lagged
 from faultgraph.plant.rules.flows import Flows
 from faultgraph.plant.rules.signals import Signal, constant, total
@@ -24,7 +22,7 @@ class Temperatures:
         self._routes = self._depth = 0
 
     def mixed(self, node: int, route: Route = frozenset()) -> Signal | None:
-        return self.survey.at(Tap("temperature", node=node)) or self.arriving(node, route)
+        return self.survey.at(Point("temperature", node=node)) or self.arriving(node, route)
 
     def arriving(self, node: int, route: Route = frozenset()) -> Signal | None:
         """The mixture of what flows into a node, whatever a thermometer there says."""
@@ -39,7 +37,7 @@ class Temperatures:
         return self._arrivals[node, route]
 
     def leaving(self, number: int, sign: int = 1, route: Route = frozenset()) -> Signal | None:
-        measured = self.survey.at(Tap("temperature", branch=number)) if sign > 0 else None
+        measured = self.survey.at(Point("temperature", branch=number)) if sign > 0 else None
         return measured or self.expected(number, sign, route)
 
     def expected(self, number: int, sign: int = 1, route: Route = frozenset()) -> Signal | None:
@@ -47,6 +45,8 @@ class Temperatures:
         branch, plant = self.survey.branches[number], self.survey.plant
         if branch.kind in ("source", "secondary"):
             return self._heated(number) or self.set_point(number)
+        if branch.kind == "substation":  # its return hangs on draws of hot water that nothing foretells
+            return None
         inlet, flow = self.mixed(branch.start if sign > 0 else branch.end, route), self.flows.get(number)
         if branch.kind not in ("pipe", "building", "primary") or inlet is None:
             return inlet
@@ -57,7 +57,7 @@ class Temperatures:
         elif branch.kind == "pipe":
             outlet = carried(inlet, flow if sign > 0 else -flow, branch.spec, plant.water, plant.ground_c)
         elif branch.kind == "building":
-            steady = Signal(_radiator_outlet, inlet, self._capacity(number), branch.spec)
+            steady = Signal(branch.spec.radiators.return_c, inlet, self._capacity(number))
             outlet = lagged(steady, 60 * branch.spec.lag_min)
         elif heat := self.exchanged(branch.component):
             outlet = inlet - heat / self._capacity(number)
@@ -71,9 +71,7 @@ class Temperatures:
         hot, cold = (self.mixed(self.survey.branches[number].start) for number in sides)
         if not (hot and cold and all(number in self.flows for number in sides)):
             return None
-        conductance = Signal(
-            _counterflow_kw_k, *map(self._capacity, sides), self.survey.plant.exchangers[name].ua_kw_k
-        )
+        conductance = Signal(self.survey.plant.exchangers[name].conductance_kw_k, *map(self._capacity, sides))
         return (conductance * (hot - cold)).given(("thermal", name))
 
     def inflow(self, node: int) -> Signal | None:
@@ -129,7 +127,7 @@ class Temperatures:
     def _heated(self, number: int) -> Signal | None:
         """What an exchanger sends out. Its return must be measured, as that follows from what it sent."""
         branch = self.survey.branches[number]
-        back = self.survey.at(Tap("temperature", node=branch.start))
+        back = self.survey.at(Point("temperature", node=branch.start))
         heat = self.exchanged(branch.component) if back and branch.kind == "secondary" else None
         return back + heat / self._capacity(number) if back and heat else None
 
@@ -140,23 +138,3 @@ class Temperatures:
             return None
         lag_s = 60 * branch.spec.lag_min if branch.kind == "source" else 0.0
         return lagged(Signal(branch.spec.set_point_c, outdoor), lag_s).given(("control", branch.component))
-
-
-def _radiator_outlet(inlet_c: Array, capacity_kw_k: Array, building: Building) -> Array:
-    """Where the water settles when the radiators give out Q = UA·ΔT_lm (Eq. 4), UA growing with ΔT_lm."""
-    xp = namespace(inlet_c)
-    excess = (inlet_c - building.room_c).clip(0.1, None)
-    design_units = building.radiator_factor * building.design_kw / building.radiator_excess_k / capacity_kw_k
-    units = design_units
-    for _ in range(0 if building.radiator_exponent == 1 else 4):
-        log_mean = excess * -xp.expm1(-units) / units
-        units = design_units * (log_mean / building.radiator_excess_k) ** (building.radiator_exponent - 1)
-    return building.room_c + excess * xp.exp(-units)
-
-
-def _counterflow_kw_k(first_kw_k: Array, second_kw_k: Array, ua_kw_k: float) -> Array:
-    """Heat passed for each kelvin between the inlets. This form of ε·C_min holds for equal flows too."""
-    xp = namespace(first_kw_k)
-    imbalance = abs(ua_kw_k / first_kw_k - ua_kw_k / second_kw_k) + 1e-6
-    reach = ua_kw_k * -xp.expm1(-imbalance) / imbalance
-    return reach / (1 + reach / xp.maximum(first_kw_k, second_kw_k))

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from faultgraph.plant.network import Tap
+from faultgraph.plant.network import Point
 from faultgraph.plant.rules.flows import Flows
-from faultgraph.plant.rules.rule import Rule, draft
+from faultgraph.plant.rules.rule import ALLOWED_K, Rule, draft
 from faultgraph.plant.rules.signals import Signal, constant
 from faultgraph.plant.rules.survey import Survey
 from faultgraph.plant.rules.temperatures import Temperatures
 
-ALLOWED_K, ALLOWED_GUESSED_K = 0.8, 3.0
+ALLOWED_GUESSED_K = 3.0
 HEAT_SHARE, HEAT_FLOOR_K = 0.05, 0.5  # Eq. 33, and what two thermometers may be off at low load
 TRICKLE = 0.05  # of the smallest design flow; a thermometer in slower water says little of what is upstream
 BY_KIND = {  # of the branch that the water leaves
@@ -22,16 +22,16 @@ BY_KIND = {  # of the branch that the water leaves
 
 def temperature_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Rule]:
     """Each thermometer against the water that reaches it."""
-    for tap, (sensor, *_) in survey.tapped.items():
-        if tap.quantity != "temperature":
+    for point, (sensor, *_) in survey.sensors_at.items():
+        if point.quantity != "temperature":
             continue
         law = None
-        if tap.branch is not None:
-            branch = survey.branches[tap.branch]
-            expected, flow = temperatures.expected(tap.branch), temperatures.flows.get(tap.branch)
+        if point.branch is not None:
+            branch = survey.branches[point.branch]
+            expected, flow = temperatures.expected(point.branch), temperatures.flows.get(point.branch)
             law = BY_KIND.get(branch.kind)
-        elif tap.node is not None:
-            expected, flow = temperatures.arriving(tap.node), temperatures.inflow(tap.node)
+        elif point.node is not None:
+            expected, flow = temperatures.arriving(point.node), temperatures.inflow(point.node)
         if expected is None or (
             law is BY_KIND["secondary"] and ("control", branch.component) in expected.premises
         ):
@@ -55,21 +55,21 @@ def temperature_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Ru
 
 def heat_rules(survey: Survey, flows: Flows, temperatures: Temperatures) -> Iterator[Rule]:
     """Each heat meter against its water (Eq. 32), and each exchanger's two sides against each other."""
-    for tap, (sensor, *_) in survey.tapped.items():
-        if tap.quantity == "heat" and tap.branch is not None:
-            carried = carried_heat(survey, temperatures, tap.branch)
+    for point, (sensor, *_) in survey.sensors_at.items():
+        if point.quantity == "heat" and point.branch is not None:
+            carried = carried_heat(survey, temperatures, point.branch)
             if carried and sensor not in carried.sensors:  # else the flow came from this very meter
-                name = survey.branches[tap.branch].component
+                name = survey.branches[point.branch].component
                 wording = (
                     f"the heat meter of {name} reads {{}} <more|less> than its flow and temperatures give"
                 )
                 yield _heat_balance(
-                    survey, name, survey.readings[sensor], carried, flows.known[tap.branch], wording
+                    survey, name, survey.readings[sensor], carried, flows.known[point.branch], wording
                 )
     for name, secondary in survey.network.secondaries.items():
         sides = survey.network.index[name], secondary
         given, taken = (carried_heat(survey, temperatures, number) for number in sides)
-        if given and taken and all(Tap("temperature", branch=side) in survey.tapped for side in sides):
+        if given and taken and all(Point("temperature", branch=side) in survey.sensors_at for side in sides):
             wording = f"{{}} <more|less> enters {name} than leaves it"
             yield _heat_balance(
                 survey, f"both sides of {name}", given, taken, flows.known[secondary], wording, name
@@ -81,14 +81,10 @@ def carried_heat(survey: Survey, temperatures: Temperatures, number: int) -> Sig
     branch = survey.branches[number]
     inlet, outlet = temperatures.mixed(branch.start), temperatures.leaving(number)
     flow = temperatures.flows.get(number)
-    if not (inlet and outlet and flow) or is_guessed(flow):
+    if not (inlet and outlet and flow) or flow.is_guessed:
         return None
     change = outlet - inlet if branch.kind in ("source", "secondary") else inlet - outlet
     return survey.heat_capacity * flow * change
-
-
-def is_guessed(signal: Signal) -> bool:
-    return any(aspect == "guess" for aspect, _ in signal.premises)
 
 
 def _heat_balance(
@@ -108,7 +104,7 @@ def _heat_balance(
 
 
 def _allowed_k(residual: Signal) -> Signal:
-    return constant(ALLOWED_GUESSED_K if is_guessed(residual) else ALLOWED_K)
+    return constant(ALLOWED_GUESSED_K if residual.is_guessed else ALLOWED_K)
 
 
 def _flowing(survey: Survey, flow: Signal) -> Signal:

@@ -2,6 +2,6 @@
 
 from faultgraph.plant.update.checking import Check, check_plant
 from faultgraph.plant.update.correction import Update, update_plant
-from faultgraph.plant.update.verdicts import Verdicts, read_verdicts
+from faultgraph.plant.update.rule_counts import RuleCounts, read_rule_counts
 
-__all__ = ["Check", "Update", "Verdicts", "check_plant", "read_verdicts", "update_plant"]
+__all__ = ["Check", "RuleCounts", "Update", "check_plant", "read_rule_counts", "update_plant"]

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from faultgraph.data import Recording, closest
-from faultgraph.errors import InputError
+from faultgraph.data import Recording
 from faultgraph.plant.confidence import standing
 from faultgraph.plant.graph import KnowledgeGraph
+from faultgraph.plant.recorded import recorded_sensors
 from faultgraph.plant.rules import derive_rules
 from faultgraph.plant.schema import Plant
+from faultgraph.plant.substations.identification import identify
 from faultgraph.plant.update.conflicts import conflict_table
-from faultgraph.plant.update.samples import Samples, healthy_samples, present_sensors
+from faultgraph.plant.update.samples import Samples, healthy_samples
 
 
 @dataclass(frozen=True)
@@ -25,18 +26,13 @@ class Check:
 
 
 def check_plant(plant: Plant, recordings: Sequence[Recording]) -> Check:
-    """Test the rules on the time that is logged as healthy."""
+    """Test the rules on the time that is logged as healthy, after identifying what substations leave out."""
+    plant = identify(plant, recordings)
     return check_samples(plant, take_samples(plant, recordings))
 
 
 def take_samples(plant: Plant, recordings: Sequence[Recording]) -> Samples:
-    sensors = present_sensors(plant, recordings) if recordings else list(plant.sensors)
-    if recordings and plant.sensors and not sensors:
-        first = next(iter(plant.sensors))
-        raise InputError(
-            f'{recordings[0].name} has none of the plant\'s sensors, such as "{first}".'
-            f"{closest(first, recordings[0].sensors)} Name the plant's sensors as the columns are named."
-        )
+    sensors = recorded_sensors(plant, recordings) if recordings else list(plant.sensors)
     return healthy_samples(recordings, plant, sensors, derive_rules(plant, sensors))
 
 

@@ -9,7 +9,8 @@ from faultgraph.plant.graph import KnowledgeGraph
 from faultgraph.plant.rules import Rule
 from faultgraph.plant.update.samples import Samples
 
-HABITS = ("demand", "supply_control", "valve_travel")  # how a plant is run; no conservation law backs these
+# How a plant is run; no conservation law backs these.
+HABITS = ("demand", "daily_demand", "network_supply", "supply_control", "valve_travel")
 FULL_EXPLANATION = 0.75  # the least score of a suspect that explains every broken rule
 MARGIN = 2  # samples around a conflict in which its cause may already be growing
 COLUMNS = ["recording", "start", "end", "rule", "residual", "unit", "tolerances", "finding", "suspect"]

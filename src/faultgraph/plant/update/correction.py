@@ -13,14 +13,14 @@ from faultgraph.plant.confidence import standing, weigh
 from faultgraph.plant.inheritance import INHERITED
 from faultgraph.plant.monitoring import Evidence
 from faultgraph.plant.rules import Rule, derive_rules
-from faultgraph.plant.rules.thermal import is_guessed
 from faultgraph.plant.schema import Plant
+from faultgraph.plant.substations.identification import identify
 from faultgraph.plant.update.checking import Check, check_samples, take_samples
 from faultgraph.plant.update.conflicts import HABITS, spoilt_by_faults, spoilt_by_leaks
 from faultgraph.plant.update.fitting import Fit
 from faultgraph.plant.update.parameters import Parameter, find_parameters
+from faultgraph.plant.update.rule_counts import RuleCounts, check_rule_counts
 from faultgraph.plant.update.samples import Samples
-from faultgraph.plant.update.verdicts import Verdicts, check_verdicts
 
 SIGNIFICANT = 3.0  # standard errors
 FITTED_READINGS = 200_000  # rows times rules; more would cost time and add nothing
@@ -53,13 +53,14 @@ class Update:
 def update_plant(
     plant: Plant,
     recordings: Sequence[Recording],
-    verdicts: Verdicts | None = None,
+    verdicts: RuleCounts | None = None,
     progress: Callable[[str, float], None] | None = None,
 ) -> Update:
-    """The plant as its healthy data shows it to be. Verdicts bear on confidence, never on parameters."""
+    """The plant as its healthy data shows it to be. RuleCounts bear on confidence, never on parameters."""
     report = progress or (lambda stage, fraction: None)
-    check_verdicts(verdicts := verdicts or {})
+    check_rule_counts(verdicts := verdicts or {})
     report("Testing the rules", 0.0)
+    given, plant = plant, identify(plant, recordings)
     samples = take_samples(plant, recordings)
     rules = derive_rules(plant, samples.sensors)
     before = check_samples(plant, samples)
@@ -77,7 +78,7 @@ def update_plant(
     listed = [change | {"rules": "; ".join(change["rules"])} for change in changes]
     return Update(
         corrected.model_copy(update={"evidence": {name: one for name, one in new.items() if one.total}}),
-        pd.DataFrame(inherited + listed, columns=CHANGES),
+        pd.DataFrame(_identified(given, plant) + inherited + listed, columns=CHANGES),
         after.conflicts,
         pd.DataFrame(confidence, columns=["rule", "before", "after", "standing"]).astype(
             {"before": float, "after": float}
@@ -96,12 +97,17 @@ def _estimate(
     plant: Plant, samples: Samples, rules: list[Rule], report: Callable[[str, float], None]
 ) -> tuple[list[dict[str, Any]], list[tuple[str, str, str]]]:
     """The changes that the data supports, and the parameters that it cannot identify."""
+    in_substations = {*plant.substations, *plant.circuits, *plant.water_heaters}  # `identify` fits those
     fitted = [
         k
         for k, rule in enumerate(rules)
-        if rule.kind not in (*HABITS, "relation") and not is_guessed(rule.signal)
+        if rule.kind not in (*HABITS, "relation")
+        and not rule.signal.is_guessed
+        and in_substations.isdisjoint(rule.components)
     ]
     parameters = find_parameters(plant, rules, fitted)
+    if in_substations and not fitted:
+        return [], []
     samples = samples.thinned(max(FITTED_READINGS // len(rules), FEWEST_FITTED_ROWS))
     fit = Fit(plant, samples, samples.tolerances(rules), parameters)
     usable = _solve(fit, rules, np.isin(np.arange(len(rules)), fitted), report)
@@ -207,6 +213,17 @@ def _with(plant: Plant, changes: list[dict[str, Any]]) -> Plant:
     return plant.model_copy(update=sections)
 
 
+def _identified(given: Plant, found: Plant) -> list[dict[str, Any]]:
+    """The single numbers that the file left out of its substations, as changes."""
+    return [
+        {"component": name, "parameter": key, "after": value, "rules": "", "note": "left out; identified"}
+        for section in ("substations", "circuits", "water_heaters")
+        for name, part in getattr(found, section).items()
+        for key, value in part.model_dump().items()
+        if getattr(given, section)[name].lacks(key) and isinstance(value, float)
+    ]
+
+
 def _settled(plant: Plant) -> tuple[Plant, list[dict[str, Any]]]:
     """Make the sizes that new components inherited their own, and list them as changes."""
     heirs = [
@@ -220,7 +237,7 @@ def _settled(plant: Plant) -> tuple[Plant, list[dict[str, Any]]]:
 
 
 def _evidence(
-    plant: Plant, check: Check, verdicts: Verdicts, samples: Samples, renewed: set[str]
+    plant: Plant, check: Check, verdicts: RuleCounts, samples: Samples, renewed: set[str]
 ) -> dict[str, Evidence]:
     """What spoke for or against a rule with its old parameters says nothing of it with `renewed` ones."""
     counts = {name: tally for name, *tally in check.rules[["rule", "matched", "total"]].to_numpy()}

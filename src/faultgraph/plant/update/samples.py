@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -11,16 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from faultgraph.data import NORMAL, Recording, name_key
-from faultgraph.errors import InputError
+from faultgraph.data import NORMAL, Recording
+from faultgraph.plant.recorded import readings_of
 from faultgraph.plant.rules import Rule, memory, residuals, tolerances
-from faultgraph.plant.rules.rule import UNTIMED_STEP_S
+from faultgraph.plant.rules.rule import SETTLING_S, UNTIMED_STEP_S
 from faultgraph.plant.schema import Plant
-from faultgraph.plant.units import spelled
 
 SAMPLE_S = 900.0
 FINEST_STEP_S = 60.0  # finer rows are averaged: nothing that the rules know is quicker
-SETTLING_S = 2700.0  # after a start, rules that remember rest on a guess at what came before
 PIECE_ROWS = 1440
 BATCH_READINGS = 1_000_000
 
@@ -79,12 +76,6 @@ class Samples:
             yield from (pieces[start : start + count] for start in range(0, len(pieces), count))
 
 
-def present_sensors(plant: Plant, recordings: Sequence[Recording]) -> list[str]:
-    """The plant's sensors that any of the recordings has."""
-    found = {name for recording in recordings for name in _columns(plant, recording)}
-    return [name for name in plant.sensors if name in found]
-
-
 def healthy_samples(
     recordings: Sequence[Recording], plant: Plant, sensors: list[str], rules: Sequence[Rule]
 ) -> Samples:
@@ -96,7 +87,7 @@ def healthy_samples(
         step_s = pooling * own_step_s
         rows, span = _sample_rows(step_s), pooling * _sample_rows(step_s)
         lead, length = math.ceil(min(memory(rules, step_s), PIECE_ROWS) / rows), PIECE_ROWS // rows
-        values, places = _values(plant, recording, sensors), _places(recording)
+        values, places = readings_of(plant, recording, sensors), _places(recording)
         for start, stop in _healthy_stretches(recording):
             count, stretch = (stop - start) // span, len(table)
             pooled = _pooled(values[start : start + count * span], pooling)
@@ -127,28 +118,6 @@ def healthy_samples(
     )  # zones to UTC
     frame = pd.DataFrame(table, columns=["recording", "stretch", "start", "end", "since_s", "hours"])
     return Samples(sensors, frame, pieces, newest)
-
-
-def _columns(plant: Plant, recording: Recording) -> dict[str, int]:
-    exact = {name: number for number, name in enumerate(recording.sensors)}
-    loose = {name_key(name): number for name, number in exact.items() if name not in plant.sensors}
-    found = {name: exact.get(name, loose.get(name_key(name))) for name in plant.sensors}
-    return {name: number for name, number in found.items() if number is not None}
-
-
-def _values(plant: Plant, recording: Recording, sensors: list[str]) -> np.ndarray:
-    values = np.full((len(recording), len(sensors)), np.nan)
-    for name, number in _columns(plant, recording).items():
-        sensor, unit = plant.sensors[name], None
-        with suppress(KeyError, ValueError):  # no unit given, or none that we know
-            unit = spelled(recording.units[recording.sensors[number]], str(sensor.dimension))
-        if unit not in (None, sensor.unit):
-            raise InputError(
-                f'{recording.name} gives "{name}" in {unit}, but the plant file has it in {sensor.unit}. '
-                "Set the sensor's `unit` there."
-            )
-        values[:, sensors.index(name)] = recording.values[:, number]
-    return values
 
 
 def _places(recording: Recording) -> Any:

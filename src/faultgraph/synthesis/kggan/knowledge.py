@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from faultgraph.plant import KnowledgeGraph, Tap, sensor_edges
+from faultgraph.plant import KnowledgeGraph, Point, sensor_edges
 from faultgraph.simulation import Fault
 from faultgraph.synthesis.adversarial import tensor
 from faultgraph.synthesis.episode import Site
@@ -38,7 +38,7 @@ class Knowledge:
         self.sites, self.faults = list(sites), list(dict.fromkeys(fault for fault, _ in sites))
         self.rules, self.step_s = graph.rules, history.step_s
         self.fault = torch.tensor([self.faults.index(fault) for fault, _ in sites])
-        self.cause = tensor([CAUSES[self._modes[fault].like] for fault, _ in sites])
+        self.cause = tensor([CAUSES.get(self._modes[fault].like, CAUSES[None]) for fault, _ in sites])
         self.place = tensor([self._place(site) for site in sites])
         self.sizes = _standardised(tensor([self._sizes(site) for site in sites]))
         self.mask = tensor([self._reach(site) for site in sites])  # (site, sensor)
@@ -54,8 +54,8 @@ class Knowledge:
             for number, rule in enumerate(self.rules)
             for column in rule.columns
             if rule.kind == "heat_balance"
-            and graph.network.taps[self._sensors[column]]
-            == Tap("heat", branch=graph.network.index.get(rule.components[0]))
+            and graph.network.points[self._sensors[column]]
+            == Point("heat", branch=graph.network.index.get(rule.components[0]))
         }
         stops = (np.array([[0.0], [1.0]]) - twin.zero) / twin.scale
         self.stops = tensor(np.where(twin.quantities == "opening", stops, [[-np.inf], [np.inf]]))
@@ -74,12 +74,12 @@ class Knowledge:
         pipes = nx.Graph((branch.start, branch.end) for branch in network.branches)
         hops = nx.shortest_path_length(pipes, struck.end)
 
-        def nearness(tap: Tap | None) -> float:
-            node = tap and (tap.node if tap.branch is None else network.branches[tap.branch].end)
+        def nearness(point: Point | None) -> float:
+            node = point and (point.node if point.branch is None else network.branches[point.branch].end)
             return float(np.exp(-hops.get(node, np.inf) / FADING_HOPS))
 
         return [float(struck.kind == kind) for kind in KINDS] + [
-            nearness(network.taps.get(sensor)) for sensor in self._sensors
+            nearness(network.points.get(sensor)) for sensor in self._sensors
         ]
 
     def _sizes(self, site: Site) -> list[float]:
@@ -96,8 +96,8 @@ class Knowledge:
     def _held(self, site: Site) -> list[bool]:
         """The sensors that read the opening of a stuck valve."""
         network, stuck = self._graph.network, self._modes[site[0]].like == "valve_stuck"
-        own = Tap("opening", branch=network.index.get(site[1] or ""))
-        return [stuck and network.taps.get(sensor) == own for sensor in self._sensors]
+        own = Point("opening", branch=network.index.get(site[1] or ""))
+        return [stuck and network.points.get(sensor) == own for sensor in self._sensors]
 
 
 def _standardised(logs: Tensor) -> Tensor:

@@ -12,8 +12,8 @@ from faultgraph.synthesis.adversarial import Training, seeded
 from faultgraph.synthesis.collapse import collapsed_states
 from faultgraph.synthesis.episode import Episode, Progress, Site
 from faultgraph.synthesis.kggan.knowledge import Knowledge
-from faultgraph.synthesis.kggan.lessons import Lessons, request_for
 from faultgraph.synthesis.kggan.networks import Generator, Request
+from faultgraph.synthesis.kggan.pairs import TrainingPairs, request_for
 from faultgraph.synthesis.kggan.training import Trainer
 from faultgraph.synthesis.transplant import Scenes, Transplant
 
@@ -40,11 +40,11 @@ class KgGan:
         self.sites, self._transplant, steps = sites, transplant, steps or STEPS
         self._knowledge = Knowledge(graph, transplant, [(name, at) for name in sites for at in sites[name]])
         progress("Simulating pairs", 0.0)
-        lessons = Lessons(transplant, self._knowledge, round(PAIRS_PER_STEP * steps), rng)
+        pairs = TrainingPairs(transplant, self._knowledge, round(PAIRS_PER_STEP * steps), rng)
         with seeded(rng):
-            self.generator = Generator(self._knowledge, lessons.reach(), lessons.stride, without)
-            losses = Trainer(self.generator, self._knowledge, lessons, without).run(steps, progress)
-        self.training = Training(losses, self._collapsed(lessons))
+            self.generator = Generator(self._knowledge, pairs.reach(), pairs.stride, without)
+            losses = Trainer(self.generator, self._knowledge, pairs, without).run(steps, progress)
+        self.training = Training(losses, self._collapsed(pairs))
 
     def make(self, sites: Sequence[Site], rng: np.random.Generator) -> list[Episode]:
         return self.play(self._transplant.stage(self._transplant.draw(sites, rng), rng), rng)
@@ -67,11 +67,11 @@ class KgGan:
         ]
         return torch.cat([self.generator.finish(p.site, p.healthy, self.generator(p)) for p in parts])
 
-    def _collapsed(self, lessons: Lessons) -> list[str]:
+    def _collapsed(self, pairs: TrainingPairs) -> list[str]:
         """Judged on the departures, because the healthy courses would lend variety to any generator."""
         generated, simulated = (
             (departure.mean(1) / self._knowledge.noise).numpy()
-            for departure in (self._departures(lessons.request), lessons.departure)
+            for departure in (self._departures(pairs.request), pairs.departure)
         )
-        states = [self._knowledge.sites[site][0] for site in lessons.request.site.tolist()]
+        states = [self._knowledge.sites[site][0] for site in pairs.request.site.tolist()]
         return collapsed_states(states, generated, simulated)

@@ -11,9 +11,8 @@ from faultgraph.plant import residuals, tolerances
 from faultgraph.synthesis.adversarial import descend, discriminator_loss, generator_loss
 from faultgraph.synthesis.episode import Progress
 from faultgraph.synthesis.kggan.knowledge import Knowledge
-from faultgraph.synthesis.kggan.lessons import Lessons
-from faultgraph.synthesis.kggan.muon import Muon
 from faultgraph.synthesis.kggan.networks import Discriminator, Generator, Request
+from faultgraph.synthesis.kggan.pairs import TrainingPairs
 
 BATCH = 24
 EXAMPLES = 6  # of the discriminator's real side, once it adapts to real faults
@@ -24,11 +23,11 @@ WEIGHTS = {"reconstruction": 1.0, "adversarial": 0.1, "compliance": 0.05, "rules
 
 class Trainer:
     def __init__(
-        self, generator: Generator, knowledge: Knowledge, lessons: Lessons, without: Collection[str]
+        self, generator: Generator, knowledge: Knowledge, pairs: TrainingPairs, without: Collection[str]
     ) -> None:
-        self._generator, self._knowledge, self._lessons = generator, knowledge, lessons
+        self._generator, self._knowledge, self._pairs = generator, knowledge, pairs
         self._without = without
-        usual = tolerances(knowledge.rules, lessons.request.healthy[:, :1], knowledge.step_s)
+        usual = tolerances(knowledge.rules, pairs.request.healthy[:, :1], knowledge.step_s)
         self._allowed = usual.mean((0, 1)).clamp(min=1e-6)
         self._discriminator = Discriminator(knowledge)
         self._judging = torch.optim.Adam(
@@ -42,24 +41,27 @@ class Trainer:
         """Train, and return each step's losses."""
         matrices = [weight for weight in self._generator.trunk.parameters() if weight.dim() == 2]
         others = [weight for weight in self._generator.parameters() if weight not in set(matrices)]
-        muon, adam = Muon(matrices), torch.optim.Adam(others, betas=(0.9, 0.99), fused=True)
+        optimisers = (  # on the matrices, Muon reaches half of Adam's error in the same time
+            torch.optim.Muon(matrices, weight_decay=0.0, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.Adam(others, betas=(0.9, 0.99), fused=True),
+        )
         record = []
         for step in range(steps):
             done = step / steps
             progress("Training the KG-GAN", done)
             losses = self._losses(done)
             total = torch.stack([weight * losses[name] for name, weight in WEIGHTS.items() if name in losses])
-            adam.zero_grad()
+            self._generator.zero_grad()
             total.sum().backward(inputs=matrices + others)
-            adam.param_groups[0]["lr"] = rate = LEARNING_RATE * min(20 * done + 0.05, 1 - done)
-            adam.step()
-            muon.step(rate)
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(20 * done + 0.05, 1 - done)
+                optimiser.step()
             record.append({name: loss.item() for name, loss in losses.items()})
         return pd.DataFrame(record)
 
     def _losses(self, done: float) -> dict[str, Tensor]:
         """The terms of Eq. 37, and the error against the simulated pair in units of each sensor's noise."""
-        request, simulated, noise = self._lessons.batch(BATCH)
+        request, simulated, noise = self._pairs.batch(BATCH)
         generated = self._generator(request)
         error = (generated - simulated) / self._knowledge.noise
         losses = {"reconstruction": smooth_l1_loss(error, torch.zeros_like(error), beta=0.5)}
@@ -91,15 +93,15 @@ class Trainer:
         """
         known, healthy = self._knowledge, request.healthy
         courses = torch.stack([healthy, healthy + simulated, healthy + generated])
-        before, expected, found = residuals(known.rules, courses, known.step_s * self._lessons.stride)
+        before, expected, found = residuals(known.rules, courses, known.step_s * self._pairs.stride)
         excess = relu((found - before).abs() - (expected - before).abs()) / self._allowed
         return excess.nan_to_num().clamp(max=10).mean(1) * known.binding[request.site]
 
     def _judge(self, real: Tensor, generated: Tensor, fault: Tensor, complies: Tensor, done: float) -> Tensor:
         """One step of the discriminator. `complies` is how well each generated episode keeps the rules."""
         real_fault = fault
-        if done >= ADAPTING and self._lessons.has_examples and "adaptation" not in self._without:
-            examples, of = self._lessons.examples(EXAMPLES)
+        if done >= ADAPTING and self._pairs.has_examples and "adaptation" not in self._without:
+            examples, of = self._pairs.examples(EXAMPLES)
             real, real_fault = torch.cat([real[EXAMPLES:], examples]), torch.cat([fault[EXAMPLES:], of])
         realism, compliance = self._discriminator(
             torch.cat([real, generated]), torch.cat([real_fault, fault])

@@ -35,18 +35,18 @@ def request_for(scenes: Scenes, knowledge: Knowledge, rng: np.random.Generator) 
     )
 
 
-class Lessons:
+class TrainingPairs:
     """Batches hold one row from before the fault and then every `stride`-th, which is all that it takes."""
 
     def __init__(
-        self, transplant: Transplant, knowledge: Knowledge, pairs: int, rng: np.random.Generator
+        self, transplant: Transplant, knowledge: Knowledge, count: int, rng: np.random.Generator
     ) -> None:
         history, sites = transplant.history, knowledge.sites
         self.stride = -(-history.rows * 3 // (4 * (KNOTS - 2)))
-        pairs = min(pairs, MOST_VALUES // (history.rows * len(history.sensors)))
+        count = min(count, MOST_VALUES // (history.rows * len(history.sensors)))
         # A drift is learned at once, so most pairs go to the faults that move the water.
         needs = np.where(knowledge.mask.sum(1) > 1, 1.0, 0.1)
-        counts = np.maximum(pairs * needs / needs.sum(), LEAST_PAIRS).astype(int)
+        counts = np.maximum(count * needs / needs.sum(), LEAST_PAIRS).astype(int)
         wanted = [site for site, count in zip(sites, counts, strict=True) for _ in range(count)]
         scenes = transplant.stage(transplant.draw(wanted, rng), rng)
         self.request = request_for(scenes, knowledge, rng)

@@ -14,15 +14,15 @@ SMALL = 0.1  # of a sensor's usual reading; below it, errors no longer shrink wi
 FOLLOWS = 0.5  # the share of its variance that the conditions must explain for an outside sensor to follow
 
 
-class Borrowed(NamedTuple):
-    """The quirks for a batch of episodes."""
+class Errors(NamedTuple):
+    """The errors for a batch of episodes."""
 
     stretches: np.ndarray  # for each, the real healthy stretch that they come from
     slow: np.ndarray  # (episode, row, sensor)
     noise: np.ndarray
 
 
-class Quirks:
+class Mismatch:
     """Each real healthy stretch less its twin, to be laid on the twin's other runs."""
 
     def __init__(self, twin: Twin, history: History, rng: np.random.Generator) -> None:
@@ -35,12 +35,12 @@ class Quirks:
         followed += _drivers(conditions) @ self._outside
         self._proportional = np.isin(twin.quantities, ("flow", "heat", "pressure"))
         self._least = SMALL * np.abs(followed).mean(axis=(0, 1)) + 1e-9
-        quirks = [
+        errors = [
             (values - run[: len(values)]) / self._size(run[: len(values)])
             for values, run in zip(real, followed, strict=True)
         ]
-        self._slow = np.stack([stretched(history.smoothed(quirk), history.rows) for quirk in quirks])
-        self._noise = np.stack([stretched(quirk, history.rows) for quirk in quirks]) - self._slow
+        self._slow = np.stack([stretched(history.smoothed(error), history.rows) for error in errors])
+        self._noise = np.stack([stretched(error, history.rows) for error in errors]) - self._slow
         # The twin's valves were where the real ones read, so nothing wanders, and a stuck one reads frozen.
         valves = twin.quantities == "opening"
         self._slow[..., valves] *= 0.0
@@ -48,8 +48,8 @@ class Quirks:
             shocks = rng.standard_normal(self._noise[..., valves].shape)
             self._noise[..., valves] += NOISE["opening"][0] / twin.scale[valves] * shocks
 
-    def borrow(self, conditions: Conditions, rng: np.random.Generator) -> Borrowed:
-        """For each episode, a real stretch's quirks; long stretches from like weather are the likeliest.
+    def borrow(self, conditions: Conditions, rng: np.random.Generator) -> Errors:
+        """For each episode, a real stretch's errors; long stretches from like weather are the likeliest.
 
         On the network's sensors, the noise starts at a random row and the wander may be upside down,
         so that a learner cannot get a few stretches by heart.
@@ -63,14 +63,14 @@ class Quirks:
             stretches[:, None], (np.arange(rows) + rng.integers(rows, size=(len(slow), 1))) % rows
         ]
         slow -= 2 * flipped * (slow - slow.mean(axis=1, keepdims=True))
-        return Borrowed(stretches, slow, np.where(self._twin.on_network, rolled, noise))
+        return Errors(stretches, slow, np.where(self._twin.on_network, rolled, noise))
 
     def lay(
-        self, quirks: Borrowed, conditions: Conditions, readings: np.ndarray
+        self, errors: Errors, conditions: Conditions, readings: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The twin's noiseless `readings` as the real plant would show them: their course and their noise."""
         size = self._size(readings)
-        return readings + _drivers(conditions) @ self._outside + size * quirks.slow, size * quirks.noise
+        return readings + _drivers(conditions) @ self._outside + size * errors.slow, size * errors.noise
 
     def _size(self, readings: np.ndarray) -> np.ndarray:
         """What a sensor's errors are in proportion to."""

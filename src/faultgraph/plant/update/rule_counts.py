@@ -1,4 +1,4 @@
-"""Verdicts on generated samples: for each rule, how many kept it, of all that tested it."""
+"""RuleCounts on generated samples: for each rule, how many kept it, of all that tested it."""
 
 import math
 from collections.abc import Mapping
@@ -10,10 +10,10 @@ from faultgraph.io import read_counts
 from faultgraph.plant.rules import derive_rules
 from faultgraph.plant.schema import Plant
 
-Verdicts = Mapping[str, tuple[float, float]]
+RuleCounts = Mapping[str, tuple[float, float]]
 
 
-def read_verdicts(path: str | Path, plant: Plant) -> Verdicts:
+def read_rule_counts(path: str | Path, plant: Plant) -> RuleCounts:
     """From a table with the columns `rule,matched,total`, as `generate` writes it. Lines of a rule add up."""
     names = [rule.name for rule in derive_rules(plant)]
     known = {name_key(name): name for name in names}
@@ -32,7 +32,7 @@ def read_verdicts(path: str | Path, plant: Plant) -> Verdicts:
     return verdicts
 
 
-def check_verdicts(verdicts: Verdicts) -> None:
+def check_rule_counts(verdicts: RuleCounts) -> None:
     for name, (matched, total) in verdicts.items():
         if not 0 <= matched <= total < math.inf:
             raise InputError(

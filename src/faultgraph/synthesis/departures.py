@@ -8,7 +8,7 @@ from faultgraph.synthesis.history import LEAST_ROWS, History
 MARGIN = 2.0  # a direction counts once it holds this many times the variance that it has in health
 
 
-def imprint(example: Episode, onset: int, history: History) -> np.ndarray:
+def example_departure(example: Episode, onset: int, history: History) -> np.ndarray:
     """(row since onset, sensor): the change since the onset, less what healthy running could explain.
 
     Nobody recorded how the plant would have run without the fault. So the change is split along the

@@ -13,7 +13,7 @@ ROWS_BEFORE, ROWS_AFTER = 40, 120
 
 
 @dataclass(frozen=True)
-class Portrait:
+class Comparison:
     """One sensor in one state. The dictionaries have the keys "generated" and "real"."""
 
     sensor: str
@@ -22,20 +22,20 @@ class Portrait:
     courses: dict[str, list[pd.Series]]  # the change since the fault began, by row
 
 
-def portray(generated: Sequence[Recording], real: Sequence[Recording]) -> dict[str, list[Portrait]]:
+def compare(generated: Sequence[Recording], real: Sequence[Recording]) -> dict[str, list[Comparison]]:
     """For each state, the sensors that change most at its onset. Both sides have the same sensors."""
     sides = {"generated": _courses(generated), "real": _courses(real)}
     usual = _change(sides["generated"][NORMAL])
-    portraits = {}
+    comparisons = {}
     for state, courses in sides["generated"].items():
         change = _change(courses)
         if state != NORMAL:
             change /= usual + 1e-9
         shown = {side: by_state.get(state, []) for side, by_state in sides.items()}
-        portraits[state] = [
-            _portrait(str(sensor), shown) for sensor in change.dropna().nlargest(SENSORS_SHOWN).index
+        comparisons[state] = [
+            _comparison(str(sensor), shown) for sensor in change.dropna().nlargest(SENSORS_SHOWN).index
         ]
-    return portraits
+    return comparisons
 
 
 def _courses(recordings: Sequence[Recording]) -> dict[str, list[pd.DataFrame]]:
@@ -55,7 +55,7 @@ def _change(courses: Sequence[pd.DataFrame]) -> pd.Series:
     return (moves**2).mean() ** 0.5
 
 
-def _portrait(sensor: str, sides: dict[str, list[pd.DataFrame]]) -> Portrait:
+def _comparison(sensor: str, sides: dict[str, list[pd.DataFrame]]) -> Comparison:
     readings = {
         side: pd.concat([course.loc[0:, sensor] for course in courses]).dropna()
         for side, courses in sides.items()
@@ -69,4 +69,4 @@ def _portrait(sensor: str, sides: dict[str, list[pd.DataFrame]]) -> Portrait:
         side: [course[sensor] - course.loc[-5:0, sensor].mean() for course in courses[:COURSES_SHOWN]]
         for side, courses in sides.items()
     }
-    return Portrait(sensor, (edges[:-1] + edges[1:]) / 2, densities, courses)
+    return Comparison(sensor, (edges[:-1] + edges[1:]) / 2, densities, courses)

@@ -1,0 +1,22 @@
+"""Sensors that measure the same thing agree."""
+
+from collections.abc import Iterable, Iterator
+
+from faultgraph.plant.rules.rule import ALLOWED_K, Rule, draft
+from faultgraph.plant.rules.sensors import Sensors
+from faultgraph.plant.schema import Plant
+from faultgraph.plant.units import SCALES
+
+SHARE, FLOOR = 0.03, 0.01
+
+
+def agreement_rules(plant: Plant, sensors: Sensors, groups: Iterable[list[str]]) -> Iterator[Rule]:
+    for group in groups:
+        present = [name for name in group if name in sensors.readings]
+        for other in present[1:]:
+            dimension, reading = str(plant.sensors[present[0]].dimension), sensors.readings[present[0]]
+            unit, allowed = next(iter(SCALES[dimension])), SHARE * abs(reading) + FLOOR
+            if dimension == "temperature":
+                unit, allowed = "K", 0 * reading + ALLOWED_K
+            wording = f"{other} reads {{}} <above|below> {present[0]}"
+            yield draft("agreement", other, [], unit, sensors.readings[other] - reading, allowed, wording)

@@ -1,0 +1,100 @@
+"""What is asked of a healthy substation: by the weather, its schedule and its tenants."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from faultgraph.plant.components import HeatingCircuit
+from faultgraph.plant.components.heating_circuit import SEASON_LAG_H
+from faultgraph.plant.rules.dynamics import first_order_lag
+from faultgraph.plant.rules.estimates import HOUR_S
+from faultgraph.plant.substations.history import History
+from faultgraph.plant.substations.installation import Installation
+
+PLAUSIBLE = (0.2, 5.0)  # for a measured flow or heat over the expected one; beyond it a sensor is wrong
+
+
+class CircuitDuty(NamedTuple):
+    running: np.ndarray  # 1 or 0
+    above_curve_k: np.ndarray  # of the set point; the setback, mostly
+    flow_factor: np.ndarray  # the radiators' flow over what is usual in this weather
+    heat_factor: np.ndarray  # their output over what their temperatures give
+
+
+@dataclass(frozen=True)
+class Duty:
+    outdoor_c: np.ndarray
+    primary_c: np.ndarray  # the network's supply
+    hour_of_week: np.ndarray  # NaN where there is no clock
+    hot_water_kw: np.ndarray  # of all its water heaters
+    circuits: dict[str, CircuitDuty]
+
+    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Duty":
+        """The duty with each array changed, as by picking rows."""
+        own = map(change, (self.outdoor_c, self.primary_c, self.hour_of_week, self.hot_water_kw))
+        outdoor_c, primary_c, hour_of_week, hot_water_kw = own
+        circuits = {name: CircuitDuty(*map(change, duty)) for name, duty in self.circuits.items()}
+        return Duty(outdoor_c, primary_c, hour_of_week, hot_water_kw, circuits)
+
+
+def is_in_season(circuit: HeatingCircuit, outdoor_c: np.ndarray, step_s: float) -> np.ndarray:
+    return first_order_lag(outdoor_c, HOUR_S * SEASON_LAG_H, step_s) <= circuit.summer_stop_c
+
+
+def scheduled_duty(
+    one: Installation,
+    outdoor_c: np.ndarray,
+    hour_of_week: np.ndarray,
+    hot_water_kw: np.ndarray,
+    step_s: float,
+    primary_c: np.ndarray | None = None,
+) -> Duty:
+    """By the plant file alone. The network's supply follows its curve unless it is given."""
+    if primary_c is None:
+        damped_c = first_order_lag(outdoor_c, HOUR_S * one.substation.supply_lag_h, step_s)
+        primary_c = one.substation.supply_c(damped_c)
+    circuits, usual = {}, np.ones_like(outdoor_c)
+    for name, circuit in one.circuits.items():
+        set_back = circuit.is_set_back(hour_of_week)
+        running = is_in_season(circuit, outdoor_c, step_s) & ~(set_back & circuit.night_stop)
+        circuits[name] = CircuitDuty(running * 1.0, -circuit.setback_k * set_back, usual, usual)
+    return Duty(outdoor_c, primary_c, hour_of_week, hot_water_kw, circuits)
+
+
+def measured_duty(one: Installation, history: History) -> Duty:
+    """The duty, as (row,), under which the model runs as the real substation did."""
+    known, step_s = history.estimates(one), history.readings.step_s
+    outdoor_c, primary_c, hot_water_kw = history.values(
+        known.outdoor_c, known.primary_supply_c, known.hot_water_kw
+    )
+    outdoor_c = _bridged(outdoor_c.clip(-60, 60), 0.0)
+    mean_kw = np.full_like(outdoor_c, one.hot_water_kw)
+    planned = scheduled_duty(one, outdoor_c, history.hours, mean_kw, step_s)
+    circuits = {}
+    for name, circuit in known.circuits.items():
+        wanted_c = circuit.set_point_c or circuit.measured_supply_c
+        running, above_curve_k, flow_factor, heat_factor = history.values(
+            circuit.is_running,
+            wanted_c and circuit.curve_c and wanted_c - circuit.curve_c,
+            circuit.capacity_kw_k and circuit.expected_kw_k and circuit.capacity_kw_k / circuit.expected_kw_k,
+            circuit.heat_kw and circuit.radiators_kw and circuit.heat_kw / circuit.radiators_kw,
+        )
+        found = running, above_curve_k, flow_factor.clip(*PLAUSIBLE), heat_factor.clip(*PLAUSIBLE)
+        tells = np.isfinite(running), *((running == 1) & np.isfinite(values) for values in found[1:])
+        circuits[name] = CircuitDuty(*map(np.where, tells, found, planned.circuits[name]))
+    return Duty(
+        outdoor_c,
+        np.where(np.isfinite(primary_c), primary_c.clip(0, 200), planned.primary_c),
+        history.hours,
+        np.where(np.isfinite(hot_water_kw), hot_water_kw.clip(0, 10 * one.design_kw), mean_kw),
+        circuits,
+    )
+
+
+def _bridged(values: np.ndarray, otherwise: float) -> np.ndarray:
+    known = np.flatnonzero(np.isfinite(values))
+    if not len(known):
+        return np.full_like(values, otherwise)
+    return np.interp(np.arange(len(values)), known, values[known])

@@ -1,0 +1,172 @@
+"""One asset's substation beside its real readings, on whose healthy stretches it lays simulated faults."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from faultgraph.data import Event, Recording
+from faultgraph.plant import Plant, derive_rules, residuals, tolerances
+from faultgraph.plant.recorded import columns_of, readings_of
+from faultgraph.plant.rules.estimates import DAY_S
+from faultgraph.plant.substations.history import History
+from faultgraph.simulation import Fault
+from faultgraph.simulation.faults import misread
+from faultgraph.simulation.substation.damage import Traits
+from faultgraph.simulation.substation.duty import measured_duty
+from faultgraph.simulation.substation.simulator import SubstationSimulator
+
+RECOVERY_S = 2 * DAY_S  # after a logged fault, the rooms are not yet as warm as before
+LEAST_COMPLETE = 0.7  # the share of its rows in which a stretch must have readings
+SUSPECT = 0.6  # of a rule's tolerance; a day's mean beyond it may be a fault that nobody logged
+# A fault shows where a day's mean departure is beyond one of these: kelvin, or a share of the usual reading.
+SHOWS_K, SHOWS_SHARE = 1.0, 0.1
+LEAST_SHOWN = 0.3  # of the rows since its onset
+THROTTLING_PER_K, VALVE_SIZE, ROOM_LAG_H = (0.0, 0.06), (0.75, 1.5), (15.0, 80.0)  # of buildings at large
+TRICKLE = 0.02  # of a meter's mean reading
+Faults = Sequence[Sequence[Fault]]  # those of each episode
+
+
+class AssetTwin:
+    """`plant` is identified from the `recording`. Episodes have `rows` rows, or all that one stretch has."""
+
+    def __init__(self, plant: Plant, recording: Recording, rows: int) -> None:
+        self.plant, self.recording = plant, recording
+        history = History.of(plant, [recording], thinned=False)
+        self.step_s = history.readings.step_s
+        self._simulator = SubstationSimulator(plant, self.step_s)
+        self._meters = meters = self._simulator.meters
+        self._real = meters.to_values(readings_of(plant, recording, meters.sensors))  # (row, sensor)
+        self._duties = {
+            name: measured_duty(one, history) for name, one in self._simulator.installations.items()
+        }
+        self._day_rows = history.day_rows
+        self._by_ratio = np.isin(meters.quantities, ("flow", "heat"))
+        seen = np.isfinite(self._real)
+        self._usual = np.array(
+            [
+                np.median(abs(one[has])) if has.any() else 0.0
+                for one, has in zip(self._real.T, seen.T, strict=True)
+            ]
+        )
+        self.rows, self.starts = self._healthy_starts(rows)
+
+    def transplant(
+        self, starts: np.ndarray, faults: Faults, wear: Faults, rng: np.random.Generator, *, on_real: bool
+    ) -> list[Recording | None]:
+        """An episode from each start, or None where one of its faults does not show. `wear` is not logged."""
+        rows, shape = starts[:, None] + np.arange(self.rows), (len(starts), 1)
+        traits = Traits(
+            rng.uniform(*THROTTLING_PER_K, shape), rng.uniform(*VALVE_SIZE, shape), rng.uniform(*ROOM_LAG_H)
+        )
+        real, struck = (
+            self._real[rows],
+            [[*first, *second] for first, second in zip(wear, faults, strict=True)],
+        )
+        healthy, faulty = self._run(rows, [[]] * len(starts), traits), self._run(rows, struck, traits)
+        faulty[np.isnan(real)] = np.nan
+        values = self._laid(real, healthy, faulty) if on_real else faulty.copy()
+        for readings in values, faulty:
+            misread(self.plant, self._meters.sensors, readings, struck)
+        readings = self._meters.to_readings(values)
+        if not on_real:
+            readings = self._meters.noisy(readings, rng.standard_normal(readings.shape))
+        events = self._events(rows, faults, wear, traits, faulty)
+        return [
+            self._episode(int(start), own, found) if found else None
+            for start, own, found in zip(starts, readings, events, strict=True)
+        ]
+
+    def _run(self, rows: np.ndarray, faults: Faults, traits: Traits) -> np.ndarray:
+        duties = {name: duty.mapped(lambda values: values[rows]) for name, duty in self._duties.items()}
+        return self._simulator.true_values(duties, faults, traits)
+
+    def _laid(self, real: np.ndarray, healthy: np.ndarray, faulty: np.ndarray) -> np.ndarray:
+        """Temperatures move by the difference, and meters by the ratio, so that they never run backwards."""
+        least = TRICKLE * self._usual + 1e-9
+        scaled = ((real + least) * (faulty + least) / (healthy + least) - least).clip(real.clip(None, 0))
+        values = np.where(self._by_ratio, scaled, real + faulty - healthy)
+        for one in self._simulator.installations.values():
+            measures = "heat", "flow", "supply_temperature", "return_temperature"
+            if all(sensors := [one.sensors.get((one.name, measure)) for measure in measures]):
+                heat, flow, supply, back = (
+                    self._meters.sensors.index(names[0]) for names in sensors if names
+                )
+                # The heat meter keeps the error that it really had against its own flow and temperatures.
+                before, after = (
+                    one.water.kj_kg_k * v[..., flow] * (v[..., supply] - v[..., back]) for v in (real, values)
+                )
+                kept = after * (real[..., heat] + least[heat]) / (before + least[heat]).clip(least[heat] / 2)
+                kept = np.where(after == before, real[..., heat], kept.clip(0))
+                values[..., heat] = np.where(np.isnan(kept), values[..., heat], kept)
+        return values
+
+    def _events(
+        self, rows: np.ndarray, faults: Faults, wear: Faults, traits: Traits, faulty: np.ndarray
+    ) -> list[tuple[Event, ...]]:
+        """Each fault is logged where the readings differ from those with all else but it."""
+        spans: list[list[list[Event]]] = [[] for _ in faults]
+        for place in range(max(map(len, faults))):
+            having = [episode for episode, own in enumerate(faults) if len(own) > place]
+            others = [[*wear[k], *faults[k][:place], *faults[k][place + 1 :]] for k in having]
+            without = self._run(rows[having], others, traits.of_episodes(np.array(having)))
+            misread(self.plant, self._meters.sensors, without, others)
+            for episode, shown in zip(having, self._shows(faulty[having] - without, without), strict=True):
+                spans[episode].append(_spans(faults[episode][place], shown, self._day_rows))
+        return [tuple(event for part in own for event in part) if all(own) else () for own in spans]
+
+    def _shows(self, departure: np.ndarray, healthy: np.ndarray) -> np.ndarray:
+        """(episode, row): whether any sensor departs enough, over the day around the row."""
+        limit = np.where(
+            self._by_ratio,
+            SHOWS_SHARE * np.fmax(abs(healthy).mean(1, keepdims=True), 0.2 * self._usual),
+            SHOWS_K,
+        )
+        limit = np.where(self._meters.quantities == "opening", SHOWS_SHARE / 2, limit) + 1e-9
+        size = np.nan_to_num(abs(departure) / limit).clip(0, 4)
+        return (uniform_filter1d(size, self._day_rows, axis=1, mode="nearest") > 1).any(-1)
+
+    def _episode(self, start: int, readings: np.ndarray, events: tuple[Event, ...]) -> Recording:
+        stretch = self.recording[start : start + self.rows]
+        values, columns = stretch.values.copy(), columns_of(self.plant, stretch.sensors)
+        for name, own in zip(self._meters.sensors, readings.T, strict=True):
+            if name in columns:
+                values[:, columns[name]] = own
+        return replace(
+            stretch, values=values, events=events, generated=True, logged=None, file=None, notes=()
+        )
+
+    def _healthy_starts(self, rows: int) -> tuple[int, np.ndarray]:
+        """The length of an episode, and the rows from which one is healthy, and as little suspect as most."""
+        logged = np.zeros(len(self.recording), dtype=bool)
+        for event in self.recording.events:
+            logged[event.first : event.last + 1 + round(RECOVERY_S / self.step_s)] = True
+        rows = min(rows, int(np.diff(np.flatnonzero(np.r_[True, logged, True])).max()) - 1)
+        if rows < 1:
+            return 0, np.zeros(0, dtype=int)
+
+        def share(marked: np.ndarray) -> np.ndarray:
+            sums = np.cumsum(np.r_[0, marked])
+            return (sums[rows:] - sums[:-rows]) / rows
+
+        given = (
+            derive_rules(self.plant, self._meters.sensors),
+            self._meters.to_readings(self._real),
+            self.step_s,
+        )
+        strain = np.nan_to_num(residuals(*given) / tolerances(*given)).clip(-3, 3)
+        suspect = share((abs(uniform_filter1d(strain, self._day_rows, axis=0)) > SUSPECT).any(1))
+        usable = (share(logged) == 0) & (share(np.isfinite(self._real).any(1)) >= LEAST_COMPLETE)
+        if not usable.any():
+            return rows, np.zeros(0, dtype=int)
+        return rows, np.flatnonzero(usable & (suspect <= max(np.median(suspect[usable]), 0.1)))
+
+
+def _spans(fault: Fault, shown: np.ndarray, day_rows: int) -> list[Event]:
+    """The events in which a fault shows. A pause of under two days does not end one."""
+    rows = np.flatnonzero(shown[fault.onset :]) + fault.onset
+    if len(rows) < LEAST_SHOWN * (len(shown) - fault.onset):
+        return []
+    runs = np.split(rows, np.flatnonzero(np.diff(rows) > 2 * day_rows) + 1)
+    return [Event(int(run[0]), int(run[-1]), fault.name, fault.component) for run in runs]

@@ -1,0 +1,34 @@
+"""What generation hands back."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import pandas as pd
+
+from faultgraph.data import Recording
+
+BREAKS_RULE, UNSEEN = "broke a rule", "showed in no sensor"  # why an episode is dropped
+
+
+class RuleCount(NamedTuple):
+    matched: int  # episodes in which the rule held
+    total: int  # episodes that put it to the test
+
+
+@dataclass(frozen=True)
+class Synthesis:
+    method: str
+    recordings: list[Recording]
+    origins: dict[str, tuple[str, ...]]  # for each generated recording, the real ones that it was built on
+    made: int  # episodes, the dropped ones included
+    dropped: dict[tuple[str, str], int]  # by state and reason
+    warnings: list[str]
+    verdicts: dict[str, RuleCount] = field(default_factory=dict)  # by rule, over all that were made
+    heat_balance: float | None = None  # the share of readings within 5%, before any were dropped
+    losses: pd.DataFrame | None = None  # of a GAN's training, step by step
+    collapsed: list[str] = field(default_factory=list)  # states for which a GAN gives too little variety
+
+
+def lacking_warning(lacking: dict[str, int]) -> list[str]:
+    counts = ", ".join(f"{count} of {state}" for state, count in lacking.items() if count)
+    return [f"Some episodes were dropped at every attempt, and are missing: {counts}."] if counts else []

@@ -1,0 +1,102 @@
+"""Generated faults for substations that stand alone."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from faultgraph.data import Event
+from faultgraph.errors import InputError
+from faultgraph.plant import load_plant
+from faultgraph.simulation import simulate
+from faultgraph.synthesis import synthesize
+
+FAULTS = ["bypass", "wrong_curve", "hot_water_cold", "pump_failure"]
+
+
+@pytest.fixture(scope="module")
+def fleet(substation):
+    """Two assets in winter. The second has no hot water, and the first a logged fault and a stray sensor."""
+    plants = {"north": substation(), "south": substation(water_heaters={"hot_water": {"installed": False}})}
+    recordings = {}
+    for seed, (name, plant) in enumerate(plants.items()):
+        [one] = simulate(plant, 1, rows=900, faults=[], outdoor_c=(2, 2), seed=seed)
+        values = np.column_stack([one.values, np.arange(900)])
+        recordings[name] = replace(
+            one, name=name, asset=name, sensors=(*one.sensors, "row"), values=values, generated=False
+        )
+    return recordings | {"north": replace(recordings["north"], events=(Event(400, 450, "Wrong Curve"),))}
+
+
+@pytest.fixture(scope="module")
+def made(fleet):
+    return synthesize(load_plant("substation"), list(fleet.values()), episodes=12, faults=FAULTS, rows=240)
+
+
+def real_of(fleet, episode):
+    return fleet[episode.asset][int(episode.values[0, -1]) :][: len(episode)]
+
+
+def test_an_episode_is_its_asset_s_own_healthy_stretch(fleet, made):
+    assert len(made.recordings) == 48
+    for episode in made.recordings:
+        real = real_of(fleet, episode)
+        assert (episode.generated, made.origins[episode.name], real.events) == (True, (episode.asset,), ())
+        assert episode.times.equals(real.times)
+        assert min(event.first for event in episode.events) >= 60
+
+
+def test_faults_go_by_the_log_s_names_and_only_where_an_asset_can_have_them(made):
+    found = {(one.asset, event.fault) for one in made.recordings for event in one.events}
+    wanted = {
+        (asset, fault) for asset in ("north", "south") for fault in ("bypass", "Wrong Curve", "pump_failure")
+    }
+    assert found == wanted | {("north", "hot_water_cold")}
+    assert any(len({event.fault for event in one.events}) == 2 for one in made.recordings)
+
+
+def test_a_bypass_adds_flow_and_warms_the_return_at_the_same_heat(fleet, made):
+    alone = [one for one in made.recordings if {event.fault for event in one.events} == {"bypass"}]
+    for episode in alone:
+        change = episode.to_frame() - real_of(fleet, episode).to_frame()
+        before, during = change[: episode.events[0].first].mean(), change[episode.events[0].first :].mean()
+        assert (during - before)[["primary_flow", "primary_return"]].min() > 0
+        assert abs(during - before)["heat"] < 5
+    assert len(alone) > 5
+
+
+def test_the_heat_meter_keeps_its_own_error_under_every_fault(fleet, made):
+    def balance(recording):
+        table = recording.to_frame()
+        return table.heat / (table.primary_flow * (table.primary_supply - table.primary_return))
+
+    for episode in made.recordings:
+        np.testing.assert_allclose(balance(episode), balance(real_of(fleet, episode)), rtol=0.02)
+
+
+def test_a_fault_that_cannot_show_is_dropped_and_reported(substation):
+    summer = simulate(substation(), 1, rows=200, faults=[], outdoor_c=(30, 30))
+    made = synthesize(substation(), summer, episodes=3, faults=["fouling", "hot_water_hot"], rows=100)
+    assert {event.fault for one in made.recordings for event in one.events} == {"hot_water_hot"}
+    assert "3 of fouling" in made.warnings[0]
+    with pytest.raises(InputError, match="No fault could be generated"):
+        synthesize(substation(), summer, episodes=1, faults=["fouling"])
+
+
+def test_the_same_seed_gives_the_same_episodes(substation, fleet):
+    given = {"episodes": 2, "faults": ["bypass"], "rows": 100, "identified": {"north": substation()}}
+    first, second = (synthesize(load_plant("substation"), [fleet["north"]], **given) for _ in range(2))
+    np.testing.assert_array_equal(first.recordings[1].values, second.recordings[1].values)
+
+
+def test_rules_load_no_slow_library_and_generation_no_torch():
+    code = """
+import sys, faultgraph.plant as plant
+plant.derive_rules(plant.load_plant("substation"))
+assert not {"networkx", "scipy", "torch"} & sys.modules.keys()
+import faultgraph.synthesis
+assert "torch" not in sys.modules
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
