@@ -25,6 +25,8 @@ def usual_step(logged: Logged) -> tuple[pd.Timedelta | None, bool]:
         return None, True
     busiest = max(spacings, key=len)
     step = median_interval(busiest)
+    if np.mean(pauses := busiest // 100 > step) > 0.4:  # rows in pairs, a moment apart
+        step = median_interval(busiest[pauses])
     grain = int(np.gcd.reduce(np.concatenate(spacings)))
     if grain * 5 >= step and np.mean(busiest == grain) > 0.2:
         step = grain

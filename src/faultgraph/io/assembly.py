@@ -10,7 +10,7 @@ from faultgraph.data.names import closest, counted, listing
 from faultgraph.data.recording import TEXT, Recording
 from faultgraph.data.times import NO_TIME
 from faultgraph.errors import InputError
-from faultgraph.io.columns import Roles, find_roles
+from faultgraph.io.columns import Roles
 from faultgraph.io.options import Options, matched, matching
 from faultgraph.io.series import Block, Draft, drafted
 from faultgraph.io.tables import NoReadings, Table, encode
@@ -23,7 +23,7 @@ Sensors = dict[str, dict[int, str]]  # by tag and column, the name of each senso
 
 def assemble(table: Table, label: str | None, options: Options) -> list[Draft]:
     """A draft for each asset in the table, or one for the whole of it."""
-    roles = find_roles(table, label, options) if table.length else None
+    roles = Roles(table, label, options) if table.length else None
     if roles is None or not roles.rows.any():
         raise NoReadings(f"{table.origin} has no rows of readings.")
     rows, series = _by_series(table, roles)
@@ -110,9 +110,9 @@ def _one_asset(
             left_out[each.tag] = TEXT
             continue
         units |= {names[each.tag][column]: each.units[column] for column in columns.values()}
-        if len(times) > 1:  # each sensor's times stand in the column before it
+        if len(times) > 1:  # each sensor's times stand before it
             for column, readings in zip(columns.values(), block, strict=True):
-                own = times.get(column - 1, times[min(times)])[each.rows]
+                own = times[max((c for c in times if c < column), default=min(times))][each.rows]
                 blocks.append(Block(own[own != NO_TIME], readings[None, own != NO_TIME]))
         elif columns:
             blocks.append(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
@@ -12,10 +12,10 @@ from faultgraph.data.recording import TEXT
 from faultgraph.data.times import NO_TIME
 from faultgraph.errors import InputError
 from faultgraph.io.dates import Stamps
-from faultgraph.io.numbers import SWITCH
+from faultgraph.io.numbers import is_reading
 from faultgraph.io.options import Options, matched, matching
 from faultgraph.io.quality import quality_columns
-from faultgraph.io.spelling import WHOLE, is_value
+from faultgraph.io.spelling import WHOLE
 from faultgraph.io.tables import Table, encode
 from faultgraph.io.tags import TAG, TagSearch, names_in
 from faultgraph.io.time_columns import find_time_columns, read_times
@@ -40,116 +40,122 @@ _FOOTER = re.compile(
 _FOOTER_ROWS = 10
 
 
-@dataclass
 class Roles:
-    """Every column by its place in the table, and the rows that hold data."""
+    """Every column by its place in the table. Each is given one role, or is left out for a reason."""
 
-    rows: np.ndarray
-    stamps: dict[int, Stamps]  # by the column that they are from: none, one, or one before each sensor
-    label: list[int]
-    asset: list[int]
-    tags: list[int]
-    values: list[int] = field(default_factory=list)
-    long: bool = False  # a row has one value, of the sensor that its tags name
-    unit: list[int] = field(default_factory=list)
-    quality: dict[int, int | None] = field(default_factory=dict)  # to its sensor, or None for the whole row
-    left_out: dict[str, str] = field(default_factory=dict)
-    generated: bool = False
-
-
-def find_roles(table: Table, label: str | None, options: Options) -> Roles:
-    names, samples = table.names, table.samples
-    labels = table.find([label] if label else [], "--label")[:1]
-    assets, tags, values = (table.named(options, option) for option in ("asset", "tag", "value"))
-    marks = [column for column, name in enumerate(names) if (name, *samples[column][:1]) == GENERATED]
-    by_hand, ignored = (
-        {name for pattern, found in matching(given, names).items() if "*" not in pattern for name in found}
-        for given in (options.sensors, options.ignore)
-    )
-    taken = {*labels, *assets, *tags, *marks}
-    free = {c: heading_key(name) for c, name in enumerate(names) if c not in taken and name not in ignored}
-
-    clock = find_time_columns(table, {c: key for c, key in free.items() if c not in values}, options)
-    stamps = read_times(table, clock, options)
-    rows = np.any([each.values != NO_TIME for each in stamps], axis=0) if stamps else _untimed_rows(table)
-    roles = Roles(
-        rows, dict(zip(clock.used, stamps, strict=False)), labels, assets, tags, generated=bool(marks)
-    )
-
-    def leave_out(columns: list[int], reason: str) -> None:
-        roles.left_out |= {
-            names[c] or f"column {c + 1}": reason for c in columns if free.pop(c, None) is not None
-        }
-
-    leave_out([] if stamps else clock.used, "a count and no date, so rows are numbered from 0")
-    leave_out(
-        [c for c in clock.unused if names[c] not in by_hand], "a time" if stamps else "a time without a date"
-    )
-    free = {c: key for c, key in free.items() if c not in clock.used and (names[c] or samples[c])}
-    for column in [column for column in free if names[column] not in by_hand and column not in values]:
-        if reason := _why_no_sensor(free[column], samples[column]):
-            leave_out([column], reason)
-
-    def open_columns() -> list[int]:
-        return [c for c in free if names[c] not in by_hand and c not in values and c not in roles.quality]
-
-    def numeric() -> list[int]:
-        return [c for c in free if c not in roles.quality and any(map(_is_reading, samples[c]))]
-
-    usual = values or sorted((c for c in free if VALUE.fullmatch(free[c])), key=lambda c: c not in numeric())
-    tagged = bool(tags) or any(map(TAG.fullmatch, free.values()))
-    long = len(stamps) <= 1 and (len(usual) == 1 or tagged) and bool(usual)
-    unnamed = (
-        len(stamps) == 1 and names[0] == "1" and len(numeric()) < len(free)
-    )  # a long table without a header
-    roles.quality = quality_columns(
-        table, [c for c in free if names[c] not in by_hand], long or unnamed, options
-    )
-    long = long or len(numeric()) == 1
-    units = [c for c in open_columns() if long and _UNIT.fullmatch(free[c])]
-    if len(stamps) <= 1:
-        candidates = [
-            c for c in open_columns() if c not in usual and not (c in units and any(map(is_unit, samples[c])))
-        ]
-        candidates = [
-            c for c in candidates if not _LABEL.fullmatch(free[c]) and not _TYPED_VALUE.fullmatch(free[c])
-        ]
-        times = stamps[0].values if stamps else None
-        found = TagSearch(table, rows, times, [*usual, *numeric()], long).among(candidates, assets + tags)
-        roles.tags = found + tags
-        table.form["tag"] = [names[column] for column in roles.tags]
-        for column in found:
-            if not TAG.fullmatch(free.pop(column)):
-                table.notes.append(f'Took "{names[column]}" for the names of the sensors.')
-    if roles.tags and not stamps:
-        raise InputError(
-            f"{table.origin} has a row for each sensor, and no dates. Name their column with --time."
+    def __init__(self, table: Table, label: str | None, options: Options) -> None:
+        self._table, names = table, table.names
+        self.label = table.find([label] if label else [], "--label")[:1]
+        self.asset, self.tags, self.values = (
+            table.named(options, name) for name in ("asset", "tag", "value")
         )
-    roles.unit = [column for column in units if free.pop(column, None) is not None][:1]
-    leave_out([column for column in open_columns() if names[column] in table.partitions], "a partition")
+        marks = [
+            column for column, name in enumerate(names) if (name, *table.samples[column][:1]) == GENERATED
+        ]
+        self.generated = bool(marks)
+        self.left_out: dict[str, str] = {}
+        self.quality: dict[int, int | None] = {}  # to its sensor's column, or None for the whole row
+        self._by_hand, ignored = _named_in_full(table, options.sensors), _named_in_full(table, options.ignore)
+        taken = {*self.label, *self.asset, *self.tags, *marks, *ignored}
+        self._free = {column: heading_key(name) for column, name in enumerate(names) if column not in taken}
 
-    leave_out([c for c in open_columns() if roles.tags and c not in usual and names_in(table, c)], TEXT)
+        self.stamps = self._times(options)  # by their column: none, one, or one before each sensor
+        dated = [stamps.values != NO_TIME for stamps in self.stamps.values()]
+        self.rows = np.any(dated, axis=0) if dated else _untimed_rows(table)  # which hold data
+        counts = {c: why for c in self._open() if (why := _why_no_sensor(self._free[c], table.samples[c]))}
+        for column, reason in counts.items():
+            self._leave_out([column], reason)
+        usual = self.values or [column for column, key in self._free.items() if VALUE.fullmatch(key)]
+        usual = sorted(usual, key=lambda column: column not in self._numeric())
+        self.unit = self._quality_and_tags(usual, list(counts), options)
+        self.long = self._values(usual, options)  # a row has one value, of the sensor that its tags name
 
-    roles.values = [column for column in free if column not in roles.quality]
-    roles.long = bool(roles.tags) and len(roles.values) == 1
-    if values or (usual and any(TAG.fullmatch(heading_key(names[column])) for column in roles.tags)):
-        typed = [column for column in free if _TYPED_VALUE.fullmatch(free[column])]
-        roles.values = values or (typed if usual[0] in typed else usual[:1])
-        roles.long = bool(roles.tags) and not values[1:]
-        leave_out([c for c in numeric() if c not in roles.values], f'beside "{names[usual[0]]}"')
-        leave_out([c for c in free if c not in roles.values and c not in roles.quality], TEXT)
-    for column in roles.values:
-        if len(stamps) > 1 and (not names[column] or VALUE.fullmatch(free[column])):
-            names[column] = names[column - 1]  # the tag stands over its times
-        names[column] = names[column] or f"column {column + 1}"
-    for name, count in Counter(names[column] for column in roles.values).items():
-        if count > 1 and (not options.sensors or matched(options.sensors, [name])):
-            raise InputError(f'{table.origin} has {count} columns named "{name}". Rename or --ignore them.')
-    return roles
+    def _open(self) -> list[int]:
+        """The columns that have no role yet, and that the user has not named as readings."""
+        return [c for c in self._free if c not in self._by_hand and c not in self.values]
+
+    def _numeric(self) -> list[int]:
+        return [column for column in self._free if any(map(is_reading, self._table.samples[column]))]
+
+    def _leave_out(self, columns: Iterable[int], reason: str | None) -> None:
+        for column in list(columns):
+            if self._free.pop(column, None) is not None and reason:
+                self.left_out[self._table.names[column] or f"column {column + 1}"] = reason
+
+    def _times(self, options: Options) -> dict[int, Stamps]:
+        table = self._table
+        found = find_time_columns(
+            table, {c: k for c, k in self._free.items() if c not in self.values}, options
+        )
+        stamps = read_times(table, found, options)
+        self._leave_out(found.used, None if stamps else "a count and no date, so rows are numbered from 0")
+        unused = [column for column in found.unused if column not in self._by_hand]
+        self._leave_out(unused, "a time" if stamps else "a time without a date")
+        self._leave_out((c for c in self._free if not table.names[c] and not table.samples[c]), None)
+        return dict(zip(found.used, stamps, strict=False))
+
+    def _quality_and_tags(self, usual: list[int], counts: list[int], options: Options) -> list[int]:
+        """Find those, and return the column of units if there is one. `usual` are headed like values."""
+        table, free, stamps = self._table, self._free, list(self.stamps.values())
+        tagged = bool(self.tags) or any(map(TAG.fullmatch, free.values()))
+        long = len(stamps) <= 1 and bool(usual) and (len(usual) == 1 or tagged)
+        headless = len(stamps) == 1 and table.names[0] == "1" and len(self._numeric()) < len(free)
+        self.quality = quality_columns(
+            table, [c for c in free if c not in self._by_hand], long or headless, options
+        )
+        self._leave_out(self.quality, None)
+        long = long or len(self._numeric()) == 1
+        # A column "Unit" may as well say which air handling unit, as with A, B and C.
+        units = [column for column in self._open() if long and _UNIT.fullmatch(free[column])]
+        sure = [c for c in units if any(len(cell) > 1 and is_unit(cell) for cell in table.samples[c])]
+        if len(stamps) <= 1:
+            others = [
+                c for c in self._open() if c not in usual + sure and not _TYPED_VALUE.fullmatch(free[c])
+            ]
+            search = TagSearch(table, self.rows, stamps[0].values if stamps else None, self._numeric(), long)
+            found = search.among(others + counts, self.asset + self.tags)
+            for column in (column for column in found if not TAG.fullmatch(free.get(column, ""))):
+                table.notes.append(f'Took "{table.names[column]}" for the names of the sensors.')
+            self.tags = found + self.tags
+            table.form["tag"] = [table.names[column] for column in self.tags]
+        if self.tags and not stamps:
+            raise InputError(
+                f"{table.origin} has a row for each sensor, and no dates. Name theirs with --time."
+            )
+        self._leave_out([*self.tags, *units], None)
+        return [column for column in units if column not in self.tags][:1]
+
+    def _values(self, usual: list[int], options: Options) -> bool:
+        table, free, names = self._table, self._free, self._table.names
+        self._leave_out(
+            (column for column in self._open() if names[column] in table.partitions), "a partition"
+        )
+        self._leave_out(
+            (c for c in self._open() if self.tags and c not in usual and names_in(table, c)), TEXT
+        )
+        long = bool(self.tags) and len(free) == 1
+        if self.values or (usual and any(TAG.fullmatch(heading_key(names[column])) for column in self.tags)):
+            typed = [column for column in free if _TYPED_VALUE.fullmatch(free[column])]
+            long = bool(self.tags) and not self.values[1:]
+            self.values = self.values or (typed if usual[0] in typed else usual[:1])
+            self._leave_out((c for c in free if c not in self.values), f'beside "{names[usual[0]]}"')
+        self.values = list(free)
+        for column in self.values:
+            if len(self.stamps) > 1 and (not names[column] or VALUE.fullmatch(free[column])):
+                names[column] = names[column - 1]  # the tag stands over its times
+            names[column] = names[column] or f"column {column + 1}"
+        for name, count in Counter(names[column] for column in self.values).items():
+            if count > 1 and not matched(options.ignore, [name]) and matched(options.sensors or "*", [name]):
+                raise InputError(
+                    f'{table.origin} has {count} columns named "{name}". Rename or --ignore them.'
+                )
+        return long
 
 
-def _is_reading(cell: str) -> bool:
-    return is_value(cell) or cell.casefold() in SWITCH
+def _named_in_full(table: Table, patterns: Sequence[str]) -> set[int]:
+    """A pattern with * chooses among sensors, and leaves the columns of times and tags alone."""
+    names = {name for p, found in matching(patterns, table.names).items() if "*" not in p for name in found}
+    return {column for column, name in enumerate(table.names) if name in names}
 
 
 def _untimed_rows(table: Table) -> np.ndarray:

@@ -33,7 +33,7 @@ _EPOCHS = {
     "excel": (25_569, 86_400, False, 1955),
     "datenum": (719_529, 86_400, False, 1955),  # MATLAB
 }
-_LAST_YEAR, _YEAR_S = 2060, 365.25 * 86_400
+_LAST_YEAR, _YEAR_S = dt.date.today().year + 15, 365.25 * 86_400
 _PARTS = (
     r"(?i)^(?P<day>.*?)(?:[T\s_,:-]+"
     r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,:](?P<fraction>\d{1,9})\d*)?)?\s*"

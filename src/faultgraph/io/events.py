@@ -26,6 +26,8 @@ Span = tuple[int, int, Entry]  # an event's first and last moment on a recording
 
 
 def apply_log(recordings: Sequence[Recording], log: Table, options: Options) -> list[Recording]:
+    if not log.length and not log.skipped:
+        return list(recordings)
     by_name = defaultdict(list)
     for recording in recordings:
         for name in {name_key(recording.name), name_key(recording.asset or recording.name)}:

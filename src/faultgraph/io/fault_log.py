@@ -1,6 +1,7 @@
 """What each line of a fault log says: which fault, where, from when and until when."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
@@ -23,12 +24,13 @@ _BARE_NUMBER = re.compile(r"\d+([.,]\d+)?")
 _OFFSET = re.compile(r":\d\d[.\d]* ?(Z|UTC|GMT|(UTC|GMT)?[+-][\d:]+)$")
 _DAY_OF = re.compile(r"(.+?)[ T]\d\d?:\d\d")
 _TOTAL = re.compile(r"(grand )?(total|sum|summe)\W*", re.IGNORECASE)
-_NO_END = re.compile(r"(?i)\W*|open|offen|ongoing|active|pending|null|none|na[nt]|n/a")
-_NO_DATE = re.compile(
-    r"9999-.*|\d\d[./]\d\d[./]9999.*|0+[-./]0+[-./]0+.*|(1899|1900)-.*"
-)  # what databases put for none
+_NO_END = re.compile(  # in words, and as the dates that databases put for none
+    r"(?i)\W*|open|offen|ongoing|active|pending|null|none|na[nt]|n/a|"
+    r"(9999|1899|1900)-.*|\d\d[./]\d\d[./]9999.*|0+[-./]0+[-./]0+.*"
+)
 _WELL = re.compile(r"(system|status|all)(ok|normal)|running|inoperation|inbetrieb|good|no(error|alarm)")
 _UNITS = {"D": "d|days?|tage?", "h": "h|hrs?|hours?|std|stunden", "min": "min.*", "s": "s|se[ck].*"}
+_UNITS["ms"] = "ms|milli.*"
 _MANY_FAULTS = 30
 
 Line = dict[str, str]  # each field's text, and the `place` for messages
@@ -94,7 +96,7 @@ def log_entries(table: Table, fields: Fields, options: Options) -> list[Entry]:
 def _lines(table: Table, fields: Fields) -> list[Line]:
     """The lines that are meant as events."""
     for number, cells in table.skipped.items():
-        if any(cells[column] for column in fields["fault"] if 0 < column < len(cells)):
+        if any(cells[column] for column in fields["fault"] if column < len(cells) > 1):
             raise InputError(
                 f"{table.origin}, line {number}: the event has no start. Fill it in or delete it."
             )
@@ -103,12 +105,13 @@ def _lines(table: Table, fields: Fields) -> list[Line]:
     for row in range(table.length):
         line = {name: cells[row] for name, cells in texts.items()}
         if not _is_event(line, heading, remarks=fields["fault"] == [0]):
+            if line["fault"] and heading_key(line["fault"]) != heading:
+                table.notes.append(f'Passed over {table.place(row)}, "{line["fault"][:40]}", as no event.')
             continue
         undated = bool(fields["end"][1:]) and fields["end"][0] in fields["start"]
         if CLOCK.fullmatch(line["end"]) and (day := _DAY_OF.match(line["start"])):
             line["end"], undated = f"{day[1]} {line['end']}", True
-        if _NO_END.fullmatch(line["end"]) or _NO_DATE.fullmatch(line["end"]):
-            line["end"] = ""
+        line |= {name: "" for name in ("end", "duration") if _NO_END.fullmatch(line[name])}
         lines.append(line | {"place": table.place(row), "undated": "yes" if undated else ""})
     return lines
 
@@ -186,7 +189,7 @@ def _moments(table: Table, fields: Fields, lines: list[Line], options: Options) 
 
 def _after(start: Moment, line: Line, heading: str, options: Options) -> Moment:
     """The end of an event from its duration, whose unit stands in the cell, the heading or the option."""
-    text = line["duration"]
+    text = unicodedata.normalize("NFKC", line["duration"])
     if start.time is None and (rows := whole_number(text)) is not None:
         return start.later(rows - 1, 0)
     if found := re.fullmatch(r"([\d.,]+) ?([^\W\d]*)\.?", text):

@@ -37,8 +37,13 @@ _HEADINGS = {  # for each field, its usual headings, the surest first
 }
 _MOMENT = re.compile(r"(event)?(date|time|timestamp|datetime|zeit|datum|uhrzeit)(utc|local)?")
 _CLOCK_HEADINGS = "", "time", "at", "zeit", "uhrzeit", "heure"  # of a time of day after its date
-CAME = re.compile(r"came(in)?|come|in|on|set|raised|active|activated|alarm|start(ed)?|kommt|gekommen|\+")
-WENT = re.compile(r"went(out)?|gone|go|out|off|reset|clear(ed)?|inactive|normal|rtn|end(ed)?|geht|gegangen|-")
+CAME = re.compile(
+    r"came(in)?|come|in|on|set|raised|active|activated|alarm|start(ed)?|kommt|gekommen|\+|1|true"
+)
+WENT = re.compile(
+    r"went(out)?|gone|go|out|off|reset|clear(ed)?|inactive|normal|rtn|end(ed)?|geht|gegangen|-|0|false"
+)
+_DIGITS_CLOCK = re.compile(r"[0-2]\d([0-5]\d){1,2}")
 _LONG_LOG = 100  # lines
 
 Stated = Mapping[str, str | Sequence[str]] | None
@@ -86,11 +91,7 @@ def log_fields(table: Table, stated: Stated, names: Collection[str]) -> Fields:
             moments
         )
     if not fields["end"] and not fields["duration"] and not fields["change"]:
-        texts = {column: list(map(name_key, encode(table.columns[column])[1])) for column in spare()}
-        changes = [
-            c for c, own in texts.items() if any(map(CAME.fullmatch, own)) and any(map(WENT.fullmatch, own))
-        ]
-        fields["change"] = changes[:1]
+        fields["change"] = [column for column in spare() if _says_change(table, column)][:1]
     if not fields["recording"]:
         keys = set(map(name_key, names))
         columns = [*fields["component"] * ("component" not in given), *spare()]
@@ -99,13 +100,9 @@ def log_fields(table: Table, stated: Stated, names: Collection[str]) -> Fields:
         fields["component"] = [column for column in fields["component"] if column not in owners[:1]]
 
     lacking = [name for name in ("start", "fault") if not fields[name]]
-    bare = [
-        c
-        for name in {"start", "end"} - given.keys()
-        for c in fields[name][-1:]
-        if ":" not in "".join(table.samples[c])
-    ]
-    if lacking or (bare and having(CLOCK) and mostly(DATE, table.samples[bare[0]])):
+    bare = [fields[name][-1] for name in {"start", "end"} - given.keys() if fields[name]]
+    bare = [c for c in bare if mostly(DATE, table.samples[c]) and ":" not in "".join(table.samples[c])]
+    if lacking or (bare and (having(CLOCK) or all(c + 1 in having(_DIGITS_CLOCK) for c in bare))):
         cause = f'no column "{lacking[0]}", but' if lacking else "times of day apart from its dates, among"
         way_out = f"Name them, as in {example(table, fields)}."
         raise InputError(f"{table.origin} has {cause} {listing(table.names, 8)}. {way_out}")
@@ -122,6 +119,7 @@ def example(table: Table, fields: Fields) -> str:
     columns = [column for column, sample in enumerate(table.samples) if sample]
     clocks = [column for column in columns if mostly(CLOCK, table.samples[column])]
     dates = [column for column in columns if mostly(DATE, table.samples[column])]
+    clocks = clocks or [c for c in columns if c - 1 in dates and mostly(_DIGITS_CLOCK, table.samples[c])]
     moments = [[date, *clocks[place : place + 1]] for place, date in enumerate(dates)]
     words = [c for c in columns if c not in dates + clocks and not mostly(NUMBER, table.samples[c])]
     guess = dict(zip(("start", "end"), [*moments, [], []], strict=False)) | {
@@ -169,6 +167,13 @@ def _usual(table: Table) -> Fields:
 def _says_fault(table: Table, fields: Fields) -> bool:
     surest = "|".join(_HEADINGS["fault"][:3])
     return any(re.fullmatch(surest, heading_key(table.names[column])) for column in fields["fault"])
+
+
+def _says_change(table: Table, column: int) -> bool:
+    texts = set(map(name_key, encode(table.columns[column])[1]))
+    if not re.search("active|stat|value", name_key(table.names[column])):
+        texts -= {"0", "1", "true", "false"}
+    return any(map(CAME.fullmatch, texts)) and any(map(WENT.fullmatch, texts))
 
 
 def _names_assets(table: Table, column: int, keys: set[str]) -> bool:

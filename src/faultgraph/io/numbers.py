@@ -27,7 +27,9 @@ _OFF = "false off no closed close stopped stop inactive disabled unoccupied unoc
 SWITCH = dict.fromkeys(f"{_ON} til aan".split(), 1.0) | dict.fromkeys(f"{_OFF} arrêt fra uit".split(), 0.0)
 _OVERLOAD = 9e29  # loggers write 1e30, 9.9e37 or the largest float for no reading
 DROPOUTS = -39.9, -99.9, -999.0, -999.9, -3276.8, -9999.0, -32768.0  # and these for a dead sensor
-_WRAPPED = re.compile(r'^="(.*)"$|(.*?) ?\{(?:,?(?:ok|alarm|unackedAlarm|overridden))+\}$')  # Excel; Niagara
+_WRAPPED = re.compile(
+    r'^="(.*)"$|(.*?) ?\{(?:,?(?:ok|alarm|unackedAlarm|overridden))+\}.*$'
+)  # Excel; Niagara
 _PLAIN = {".": r"^-?\d+(\.\d+)?([eE][-+]?\d+)?$", ",": r"^-?\d+(,\d+)?([eE][-+]?\d+)?$", None: r"^-?\d+$"}
 
 
@@ -49,6 +51,15 @@ def read_value(
     if abs(value) > _OVERLOAD or value in missing:
         return math.nan
     return convert(value, own, unit) if own else value
+
+
+def is_reading(cell: str) -> bool:
+    """Whether a cell is a number, with or without a unit, or a word such as on or off."""
+    return (
+        bool(NUMBER.fullmatch(cell))
+        or cell.casefold() in SWITCH
+        or _number(cell, ".")[0] not in (BAD, math.nan)
+    )
 
 
 def mark_stand_ins(values: np.ndarray, missing: Sequence[float]) -> None:

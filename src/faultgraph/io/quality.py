@@ -15,8 +15,9 @@ from faultgraph.io.spelling import WHOLE
 from faultgraph.io.tables import Table, encode
 
 _SURELY_GOOD = r"good.*|gut|valid|gültig|bon(ne)?|buen[ao]|buon[ao]|god|goed"
-_NIAGARA_GOOD = r"\{(,?(ok|alarm|unackedalarm|overridden))*\}"  # a point in alarm reads truly
-_GOOD = re.compile(rf"{_SURELY_GOOD}|{_NIAGARA_GOOD}|g|ok(ay)?|normal")
+_NIAGARA_GOOD = r"\{(,?(ok|alarm|unackedalarm|overridden))*\}(@\w+)?"
+_WELL = re.compile(rf"{_SURELY_GOOD}|{_NIAGARA_GOOD}|g|ok(ay)?|normal")
+_PLANT_STATE = re.compile(r"(?!bad|uncertain|comm).*alarm|warning|tripped|manual|auto|running|stopped")
 _UNTRUSTED = re.compile(
     r"bad.*|uncertain.*|questionable|suspect|invalid|schlecht|ungültig|mauvaise?|mal[ao]|stale|offline|nodata|"
     r".*timeout|comm.*(fail|error|lost).*|sensor(fail|error|fault).*|(over|under|outof)range|"
@@ -27,7 +28,7 @@ _QUALITY = (
     r"quality|qualit(?:ät|é|à)|kvalitet|kwaliteit|calidad|güte|качество|qual|qc|validity|valid|integrity|good"
 )
 _HEADING = re.compile(
-    rf"(.*?)(?:opc|ua|data|is)*(?:({_QUALITY}|statuscode)|(status|flags?|q))(?:code|flag|detail)?"
+    rf"(.*?)(?:opc|ua|data|is)*(?:({_QUALITY}|statuscode)|(status|flags?|q|state))(?:code|flag|detail)?"
 )
 _DOUBT = re.compile(r"(is)?(questionable|bad|invalid)")  # headings under which true is the objection
 _TRUE = {"true", "wahr", "1"}
@@ -59,7 +60,7 @@ def quality_columns(
         if column in stated or _DOUBT.fullmatch(key):
             found[column] = owner, True
         elif owner is not None or (heading and not heading[1]):
-            found[column] = owner, bool(heading and heading[2]) or (long and key != "q")
+            found[column] = owner, bool(heading and heading[2]) or (long and key not in ("q", "state"))
         elif long and _mostly_good(table.samples[column]) and not key.endswith(("value", "wert")):
             found[column] = None, True
     bare = [column for column, (owner, _) in found.items() if owner is None]
@@ -84,7 +85,8 @@ def bad_rows(table: Table, columns: Collection[int], options: Options) -> dict[i
     unclear = {
         code for code in codes if code and not _UNTRUSTED.fullmatch(code) and not _FAILED.fullmatch(code)
     }
-    blank_is_good = "" in codes and unclear != codes - {""} and not any(map(str.isdecimal, unclear))
+    stated = options.stated("quality") or unclear != codes - {""}
+    blank_is_good = "" in codes and stated and not any(map(str.isdecimal, unclear))
     if unclear and not good and not blank_is_good and not (named & {_OPC, _OPC_UA}):
         raise InputError(
             f"{table.origin}: {_ambiguous(sorted(unclear), heading)} If the column holds no quality, "
@@ -110,19 +112,32 @@ def _holds_codes(
     numbers = {int(code) for code in codes if code.isdecimal()}
     if len(codes) > 50 or (owner is None and len(numbers) > 3 and not numbers & {0, 128, 192}):
         return False
-    if (sure and codes) or _mostly_good(sample) or any(map(_UNTRUSTED.fullmatch, codes)):
+    unwell = {code for code in codes if not _WELL.fullmatch(code)}
+    beside_good = unwell != codes or "" in texts
+    distrusts = any(map(_UNTRUSTED.fullmatch, unwell)) and beside_good
+    if (
+        (sure and codes)
+        or distrusts
+        or (_mostly_good(sample) and (owner is not None or all(map(str.isdecimal, unwell))))
+    ):
         return True
     if max(numbers, default=0) >= _UNCERTAIN_UA or codes & _named(options.good_quality):
         return heading_key(name) != "q" or owner is not None  # a lone Q is a flow
-    if owner is None or not codes:
-        return False
-    failed = np.array([bool(_FAILED.fullmatch(_key(text))) for text in texts], bool)[rows]
-    if failed.any() and len(np.unique(parse_numbers(table, owner, failed).values)) == 1:
+    if numbers and owner is not None and (each or not numbers <= {0, 1}):
+        return True
+    # A sensor that stands still whenever its status objects may be dead, or its pump may have stopped.
+    objections = {c for c in unwell if (c == "1" and 0 in numbers) or _FAILED.fullmatch(c) or "" in texts}
+    failed = np.array([_key(text) in objections for text in texts], bool)[rows]
+    if (
+        owner is not None
+        and failed.sum() > 1
+        and len(np.unique(parse_numbers(table, owner, failed).values)) == 1
+    ):
         raise InputError(
             f'{table.origin}: "{name}" may be the quality of "{table.names[owner]}", or a state of the '
             f'plant. Say which with --quality "{name}" or --ignore "{name}".'
         )
-    return bool(numbers) and (each or not numbers <= {0, 1})
+    return False
 
 
 def _mostly_good(cells: Sequence[str]) -> bool:
@@ -166,7 +181,10 @@ def _good_codes(
     says_ua = "statuscode" in name_key(heading) and not any(0 < number < 256 for number in numbers)
     own = _OPC_UA if says_ua or max(numbers, default=0) >= _UNCERTAIN_UA else _OPC if good_in[_OPC] else ""
     scheme = next(iter(stated & good_in.keys()), own or next(iter(named & good_in.keys()), ""))
-    good = {code for code in codes if _GOOD.fullmatch(code)} | set(map(str, good_in.get(scheme, ())))
+    # A reading that is in alarm is a true one, and the one that matters most.
+    good = {code for code in codes if _WELL.fullmatch(code) or _PLANT_STATE.fullmatch(code)} | set(
+        map(str, good_in.get(scheme, ()))
+    )
     good |= codes & _TRUE if re.search("good|valid", name_key(heading)) else set()
     # What a model remembers gives way to a file whose codes speak for themselves.
     if not named & good_in.keys() and (stated or good <= named):

@@ -26,7 +26,7 @@ from faultgraph.io.options import Options
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
 SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".gz", ".mat"} | WORKBOOKS | PARQUET
-_UNPACKING = gzip.BadGzipFile, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError  # the last: a password
+DAMAGE = OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError, UnicodeError  # met in unpacking
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ class Source:
                 if self.suffix == ".gz":
                     with gzip.GzipFile(fileobj=content) as packed:
                         content = self._unpacked(packed, limit)
-            except _UNPACKING as error:
+            except DAMAGE as error:
                 raise damaged(self.origin, error) from error
             yield content
 
@@ -161,7 +161,7 @@ def _in_file(path: Path, in_folder: bool) -> list[Source]:
     try:
         with zipfile.ZipFile(path) as archive:
             members = sorted(member.filename for member in archive.infolist() if not member.is_dir())
-    except (zipfile.BadZipFile, OSError, NotImplementedError, ValueError):  # reading it will say why
+    except DAMAGE:  # reading it will say why
         return [Source(path.stem, path.name, (path,))]
     return [
         Source(stem(member), f"{path.name}, {member}", (path,), member, in_folder=True)

@@ -21,8 +21,9 @@ CLOCK = re.compile(
     re.IGNORECASE,
 )
 NUMBER = re.compile(
-    r"[-+−(]?(?:\d{1,3}(?:[.,'’\xa0\u202f ]\d{3})+|\d+|(?=[.,]\d))(?:[.,]\d*)?(?:[eE][-+]?\d+)?[-)]?"
+    r"[-+−(]?(?:\d{1,3}(?:[.,'’\xa0\u202f ]\d{3})+(?!\d)|\d+|(?=[.,]\d))(?:[.,]\d*)?(?:[eE][-+]?\d+)?[-)]?"
 )
+_WITH_UNIT = re.compile(r"(-?\d+[.,]\d+)[%°a-df-zA-DF-Z]")
 WHOLE = re.compile(r"-?\d+([.,]0+)?")
 
 # Either a decimal or a group of thousands.
@@ -48,10 +49,16 @@ def cell_text(cell: object) -> str:
     return str(cell)
 
 
+def _bare(cell: str) -> str:
+    """Without the unit after the number."""
+    found = _WITH_UNIT.match(cell)
+    return found[1] if found else cell.partition(" ")[0]
+
+
 def is_value(cell: str) -> bool:
     """Whether a cell is a number, with or without a unit after it, or a time."""
     cell = cell.removeprefix('="').removesuffix('"')
-    return bool(NUMBER.fullmatch(cell.partition(" ")[0]) or DATE.fullmatch(cell) or CLOCK.fullmatch(cell))
+    return bool(NUMBER.fullmatch(_bare(cell)) or DATE.fullmatch(cell) or CLOCK.fullmatch(cell))
 
 
 def whole_number(cell: str) -> int | None:
@@ -69,6 +76,6 @@ def own_mark(number: str) -> str | None:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    marks = [own_mark(cell) or own_mark(cell.partition(" ")[0]) for cell in cells]
+    marks = [own_mark(cell) or own_mark(_bare(cell)) for cell in cells]
     points, commas = marks.count("."), marks.count(",")
     return None if points == commas else "." if points > commas else ","

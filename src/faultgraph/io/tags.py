@@ -9,8 +9,8 @@ import pandas as pd
 
 from faultgraph.data.names import heading_key, listing, name_key
 from faultgraph.errors import InputError
-from faultgraph.io.numbers import SWITCH, parse_numbers
-from faultgraph.io.spelling import WHOLE, is_value
+from faultgraph.io.numbers import is_reading, parse_numbers
+from faultgraph.io.spelling import WHOLE
 from faultgraph.io.tables import Table, encode
 
 TAG = re.compile(
@@ -22,7 +22,9 @@ _ASSET = re.compile(  # under these a number, too, is no reading
     r"(device|equipment|asset|building|(sub)?station|site|machine|turbine|gerät|anlage)(id|name|no|nr|number)?|"
     r"(meter|unit|sensor|tag|point)(id|no|nr|number)|serial.*"
 )
-_ID = re.compile(r"(^|[\W_])(?i:id|nr|serial|sn)$|[a-z]I[dD]$")
+_ID = re.compile(  # headings that hint at one
+    r"(^|[\W_])(?i:id|nr|sn|node|logger|channel|address|port|room|zone|unit|ahu)$|[a-z]I[dD]$"
+)
 _CALENDAR = re.compile(r"hour.*|minute|second|(week)?day.*|month|week|dow")  # these come round by themselves
 _MOST_DEVICES = 10  # more, under a heading that does not say what they are, are likelier a fleet
 _STRETCH = 5_000  # rows
@@ -42,17 +44,17 @@ def series_codes(table: Table, columns: Sequence[int], rows: np.ndarray) -> tupl
             names = [f"{names[pair // len(texts)]} {texts[pair % len(texts)]}".strip() for pair in pairs]
     names = ["" if "$RT_" in name else name for name in names]  # WinCC's marks of its own runtime
     firsts: dict[str, int] = {}
-    same = [firsts.setdefault(name_key(name), code) for code, name in enumerate(names)]
+    same = [firsts.setdefault(name_key(name).rstrip("."), code) for code, name in enumerate(names)]
     return np.array(same, np.min_scalar_type(len(same)))[codes], names
 
 
 def names_in(table: Table, column: int) -> list[str]:
     """The names in a column of text. There are none in one of numbers, or of on and off."""
-    if table.columns[column].type != "string" or all(map(is_value, table.samples[column] or [""])):
+    if table.columns[column].type != "string" or all(map(is_reading, table.samples[column] or [""])):
         return []
     distinct = table.columns[column].unique().drop_null()[:10_000].to_pylist()
     texts = [text for text in map(str.strip, distinct) if text not in ("", table.names[column])]
-    names = sum(not is_value(text) and text.casefold() not in SWITCH for text in texts[:99])
+    names = sum(not is_reading(text) for text in texts[:99])
     return texts if names > len(texts[:99]) / 2 else []
 
 
@@ -72,7 +74,8 @@ class TagSearch:
         table, samples = self.table, self.table.samples
         keys = {column: heading_key(table.names[column]) for column in free}
         words = {column: len(names) for column in free if (names := names_in(table, column))}
-        whole = [c for c in free if c not in words and samples[c] and all(map(WHOLE.fullmatch, samples[c]))]
+        codes = [c for c in free if samples[c] and all(map(WHOLE.fullmatch, samples[c]))]
+        whole = [c for c in free if c not in words and (c in codes or _ID.search(table.names[c]))]
         self.sensors.sort(key=whole.__contains__)
         candidates = sorted(words, key=lambda column: (not TAG.fullmatch(keys[column]), -words[column]))
         candidates += [column for column in whole if not _CALENDAR.fullmatch(keys[column])]

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from faultgraph.data.limits import MAX_COLUMNS
 from faultgraph.data.times import NO_TIME, nanoseconds
 from faultgraph.errors import InputError
 from faultgraph.io.dates import Stamps, fits_format, join_clock, parse_times
@@ -30,6 +31,7 @@ _OFFSET = re.compile(r"(utc|gmt|tz|timezone)?offset|timezone|tz")
 _COUNTED = re.compile(
     r"(1\d{9}(\d{3}){0,3}|3[4-9]\d{8}|[16]3\d{16})([.,]\d+)?|(4|7[34])\d{4}[.,]\d{5,}|.*e\+?(09|9|17)"
 )
+_PACKED = re.compile(r"\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d(\d\d)?")  # as 2601311430
 _BARE_DAY = re.compile(r"[^:]*([ T]00:00(:00(\.0*)?)?)?")
 _PLAIN_CLOCK = re.compile(r"([01]?\d|2[0-4])\.[0-5]\d(\.[0-5]\d)?|([01]\d|2[0-4])([0-5]\d){1,2}")
 _HALF_DAY = re.compile(r"[ap]\.?m\.?", re.IGNORECASE)
@@ -66,7 +68,7 @@ def find_time_columns(table: Table, free: dict[int, str], options: Options) -> T
     calendar = {key: column for column, key in free.items() if key in _CALENDAR}
     if stated := table.named(options, "time"):
         found.times = stated[:1]
-    elif dates[1:] and [c + 1 for c in dates] == [c for c in free if c not in dates and samples[c]]:
+    elif _stand_in_turn(dates, [c for c in free if samples[c]], free):
         found.times = dates
     elif dates:
         found.times = [max(dates, key=lambda c: (has_hours(c), "source" in free[c], c in named))]
@@ -91,6 +93,19 @@ def find_time_columns(table: Table, free: dict[int, str], options: Options) -> T
     return found
 
 
+def _stand_in_turn(dates: list[int], filled: list[int], keys: dict[int, str]) -> bool:
+    """Whether like groups of columns each begin with a time. A logger's times of peaks are no such times."""
+    widths = {len([c for c in filled if first <= c < end]) for first, end in pairwise([*dates, MAX_COLUMNS])}
+    peaks = any(re.search("tm[xn]$|peak|timeofm", keys[column]) for column in dates)
+    return (
+        len(dates) > 1
+        and len([c for c in filled if c < dates[0]]) <= 1
+        and len(widths) == 1
+        and widths != {1}
+        and not peaks
+    )
+
+
 def read_times(table: Table, found: TimeColumns, options: Options) -> list[Stamps]:
     """The times in each time column; none if the table has no dates."""
     if found.calendar:
@@ -101,9 +116,12 @@ def read_times(table: Table, found: TimeColumns, options: Options) -> list[Stamp
     for column in found.times:
         name, cells = table.names[column], _whole_times(table, column, found)
         stamps = parse_times(cells, table.place, options)
-        if stamps is None:
+        if stamps is None and not mostly(_PACKED, table.samples[column]):
             return []
-        if np.count_nonzero(stamps.values != NO_TIME) <= (len(cells) - cells.null_count) // 4:
+        if (
+            stamps is None
+            or np.count_nonzero(stamps.values != NO_TIME) <= (len(cells) - cells.null_count) // 4
+        ):
             example = f'holds "{table.samples[column][0]}"' if table.samples[column] else "is blank"
             raise InputError(
                 f'{table.origin}: the time column "{name}" {example}, which is no date. Give its form, as in '

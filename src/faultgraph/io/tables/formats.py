@@ -1,8 +1,6 @@
 """Choosing the reader for a file, and the formats that carry their own types."""
 
 import csv
-import zipfile
-import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -14,7 +12,7 @@ from faultgraph.data.limits import check_columns, check_size
 from faultgraph.data.names import tidy
 from faultgraph.errors import InputError
 from faultgraph.io.options import Options
-from faultgraph.io.sources import PARQUET, WORKBOOKS, Source, damaged, partition
+from faultgraph.io.sources import DAMAGE, PARQUET, WORKBOOKS, Source, damaged, partition
 from faultgraph.io.spelling import cell_text, decimal_mark
 from faultgraph.io.tables.table import Cells, NoReadings, Table
 from faultgraph.io.tables.text import read_text
@@ -39,7 +37,7 @@ def read_tables(source: Source, options: Options) -> list[Table]:
             if source.suffix == ".mat":
                 return _matlab_tables(file, source, options)
             return [read_text(file, source.name, source.origin, options)]
-        except (csv.Error, zipfile.BadZipFile, zlib.error, pa.ArrowException, OSError, UnicodeError) as error:
+        except (*DAMAGE, csv.Error, pa.ArrowException) as error:
             raise damaged(source.origin, error) from error
 
 
@@ -94,7 +92,7 @@ def _parquet_table(file: IO[bytes], source: Source, options: Options) -> Table:
 
     parts, size, keys = [], 0, {}
     for path in source.files:
-        with ParquetFile(file if source.member else path) as stored:
+        with ParquetFile(pa.py_buffer(file.read()) if source.member else path) as stored:
             about = stored.metadata
             unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
             check_size(source.origin, size := size + max(unpacked, about.num_rows * about.num_columns * 8))

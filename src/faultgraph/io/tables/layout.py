@@ -5,10 +5,12 @@ from collections import Counter
 from statistics import median_high, mode
 from typing import TypeVar
 
+import pyarrow as pa
+
 from faultgraph.data.limits import check_columns
 from faultgraph.data.names import is_unit, tidy
 from faultgraph.io.spelling import CLOCK, DATE, is_value
-from faultgraph.io.tables.table import NoReadings, Table
+from faultgraph.io.tables.table import Cells, NoReadings, Table
 from faultgraph.io.writing import from_text
 
 HEAD_ROWS = 1_000  # within which the data must begin
@@ -30,7 +32,7 @@ def find_layout(rows: list[Row], name: str, origin: str) -> Table:
     header = _header(above, width)
     if header is None:
         names = [str(column + 1) for column in range(width)]
-        return Table(name, origin, names, [], _samples(names, body), first_line=start + 1)
+        return Table(name, origin, names, _no_cells(names), _samples(names, body), first_line=start + 1)
     units: dict[int, str] = {}
     skipped = {}
     for place, row in above.items():
@@ -43,12 +45,18 @@ def find_layout(rows: list[Row], name: str, origin: str) -> Table:
             skipped[place + 1] = row
     names = _aligned(_grouped(above[header], above.get(header - 1, [])), body, width)
     samples = _samples(names, body)
-    return Table(name, origin, list(map(from_text, names)), [], samples, units, start + 1, skipped)
+    return Table(
+        name, origin, list(map(from_text, names)), _no_cells(names), samples, units, start + 1, skipped
+    )
 
 
 def spread(rows: list[T]) -> list[T]:
     """A few of the rows, from first to last."""
     return rows[:: len(rows) // _SAMPLE_ROWS | 1]  # odd, so that lines of two kinds in turn both show
+
+
+def _no_cells(names: list[str]) -> list[Cells]:
+    return [pa.chunked_array([], pa.string())] * len(names)
 
 
 def _samples(names: list[str], body: list[Row]) -> list[list[str]]:

@@ -1,10 +1,9 @@
 """Text files: CSV, TSV and whitespace-separated. Arrow splits the rows."""
 
 import csv
-import io
 import re
 from collections.abc import Callable
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -52,15 +51,15 @@ def read_text(file: IO[bytes], name: str, origin: str, options: Options) -> Tabl
     above = head[table.first_line - 2][1] if table.first_line and table.first_line > 1 else 0
     start = len("".join(lines[:above]).encode())
     quotes = text.count(b'"', start) if text.find(b'"', start) >= 0 else 0
+    # Arrow gets a stream of its own, since its threads may outlive Python's objects. A plain file is read
+    # from the disk again, rather than held beside its columns.
+    content: Any = getattr(file, "name", None)
+    if content is None or text is not raw:
+        content = pa.allocate_buffer(len(text))
+        memoryview(content).cast("B")[:] = text
     if start < len(text):
-        file = file if text is raw else io.BytesIO(text)
-        del raw, text  # a large file is read again as a stream, rather than held beside its columns
-        _fill(
-            table,
-            lambda *settings: _split(file, start, separator, quotes, table, *settings),
-            separator,
-            options,
-        )
+        del raw, text
+        _fill(table, content, start, separator, quotes > 0, options)
     if quotes % 2 and any("\n" in str(cells[-1]) for cells in table.columns if table.length):
         raise InputError(f"{table.place(table.length - 1)} opens a quote that is never closed.")
     return table
@@ -112,38 +111,28 @@ def _cells(line: str, separator: str) -> Row:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
-def _split(
-    file: IO[bytes],
-    start: int,
-    separator: str,
-    quotes: int,
-    table: Table,
-    kinds: list,
-    on_uneven: Callable | None,
-) -> pa.Table:
-    types, block = (
-        {str(column): kind for column, kind in enumerate(kinds)},
-        _HEAD_BYTES * (1 + len(kinds) // 64),
-    )
-    file.seek(start)
-    return pyarrow.csv.read_csv(
-        file,
-        # Arrow numbers the uneven rows only when it works in one thread.
-        pyarrow.csv.ReadOptions(use_threads=not on_uneven, block_size=block, column_names=list(types)),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=quotes > 0,
-            ignore_empty_lines=False,
-            invalid_row_handler=on_uneven,
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=types, null_values=[""], strings_can_be_null=True, decimal_point=table.decimal or "."
-        ),
-    )
-
-
-def _fill(table: Table, split: Callable[..., pa.Table], separator: str, options: Options) -> None:
+def _fill(table: Table, content: Any, start: int, separator: str, quoted: bool, options: Options) -> None:
     """Columns of plain numbers are read as such. A word among them, or an uneven row, leaves all as text."""
+
+    def split(kinds: list[pa.DataType], on_uneven: Callable | None) -> pa.Table:
+        types = {str(column): kind for column, kind in enumerate(kinds)}
+        stream = pa.input_stream(content, compression=None)
+        stream.seek(start)
+        # Arrow numbers the uneven rows only when it works in one thread.
+        reading = {"use_threads": not on_uneven, "block_size": _HEAD_BYTES * (1 + len(kinds) // 64)}
+        parsing = {
+            "newlines_in_values": quoted,
+            "ignore_empty_lines": False,
+            "invalid_row_handler": on_uneven,
+        }
+        converting = {"null_values": [""], "strings_can_be_null": True, "decimal_point": table.decimal or "."}
+        return pyarrow.csv.read_csv(
+            stream,
+            pyarrow.csv.ReadOptions(column_names=list(types), **reading),
+            pyarrow.csv.ParseOptions(delimiter=separator, **parsing),
+            pyarrow.csv.ConvertOptions(column_types=types, **converting),
+        )
+
     names = {*table.named(options, "tag"), *table.named(options, "asset")}
     kinds = [
         pa.float64() if table.decimal and column not in names and _is_plain(sample) else pa.string()
