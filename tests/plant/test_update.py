@@ -35,7 +35,9 @@ def test_it_finds_the_ageing_and_nothing_else(update):
 
 def test_it_finds_the_ageing_of_a_network_from_another_simulator(plant, shared_data):
     folder = shared_data / "heating" / "train"
-    found = update_plant(plant, read_recordings(folder / "recordings", events=folder / "events.csv")).plant
+    recordings = read_recordings(folder / "recordings", events=folder / "events.csv")
+    found = update_plant(plant, recordings).plant
+    assert update_plant(found, recordings).changes.empty
     assert found.pipes["main"].resistance_factor == pytest.approx(1.35, rel=0.1)
     assert found.pumps["pump"].head_factor == pytest.approx(0.93, rel=0.03)
 

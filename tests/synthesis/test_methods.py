@@ -132,7 +132,13 @@ def test_the_screen_drops_what_breaks_a_rule_unless_the_fault_excuses_it(plant, 
         Episode(misread.to_numpy(), leak, ()),
         Episode(sound, leak, (), departure=0 * sound),
     ]
-    assert screen.objections(episodes) == [None, None, BREAKS_RULE, BREAKS_RULE, UNSEEN]
+    assert list(map(screen.objection, episodes, screen.strains(episodes))) == [
+        None,
+        None,
+        BREAKS_RULE,
+        BREAKS_RULE,
+        UNSEEN,
+    ]
     assert screen.verdicts["heat balance at B1"] == (4, 5)
     assert screen.heat_balance == pytest.approx(1 - 30 / 600, abs=0.005)
 
@@ -172,11 +178,11 @@ def test_mistakes_are_named(plant, real):
 def test_dropped_episodes_are_made_anew_unless_their_site_never_passes(plant, real, monkeypatch):
     rng = np.random.default_rng(0)
 
-    def harsh(_, episodes):
+    def harsh(_, episode, strain):
         share = {None: 1, "leak": 0.35, "pump_failure": 0}
-        return [None if rng.random() < share[e.fault and e.fault.name] else BREAKS_RULE for e in episodes]
+        return None if rng.random() < share[episode.fault and episode.fault.name] else BREAKS_RULE
 
-    monkeypatch.setattr(Screen, "objections", harsh)
+    monkeypatch.setattr(Screen, "objection", harsh)
     synthesis = synthesize(plant, real, method="transplant", episodes=30, faults=["leak", "pump_failure"])
     assert [event.fault for made in synthesis.recordings for event in made.events] == ["leak"] * 30
     assert synthesis.dropped["pump_failure", BREAKS_RULE] == 5 * 30

@@ -4,7 +4,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from faultgraph.plant.arrays import Array
 from faultgraph.plant.components import Entry, Minutes, Name, Names, NonNegative, Positive
+from faultgraph.plant.components.heat_transfer import log_mean_k
 
 SomeNames = Annotated[Names, Field(min_length=1)]
 
@@ -33,6 +35,9 @@ class HeatPump(Device):
     heat: Name
     needs: ClassVar = {"power": "power", "heat": "power"}
 
+    def heat_kw(self, power_kw: Array) -> Array:
+        return self.cop * power_kw
+
 
 class Boiler(Device):
     """heat = efficiency · power (Eq. 2)."""
@@ -42,6 +47,9 @@ class Boiler(Device):
     power: Name
     heat: Name
     needs: ClassVar = {"power": "power", "heat": "power"}
+
+    def heat_kw(self, power_kw: Array) -> Array:
+        return self.efficiency * power_kw
 
 
 class GasTurbine(Device):
@@ -53,6 +61,9 @@ class GasTurbine(Device):
     gas: Name
     power: Name
     needs: ClassVar = {"gas": "flow", "power": "power"}
+
+    def power_kw(self, gas_kg_s: Array) -> Array:
+        return self.efficiency * (1000 * self.heating_value_mj_kg) * gas_kg_s
 
 
 class Counterflow(Device):
@@ -68,6 +79,9 @@ class Counterflow(Device):
     needs: ClassVar = {"heat": "power"} | dict.fromkeys(
         ("hot_in", "hot_out", "cold_in", "cold_out"), "temperature"
     )
+
+    def heat_kw(self, hot_end_k: Array, cold_end_k: Array) -> Array:
+        return self.ua_kw_k * log_mean_k(hot_end_k, cold_end_k)
 
 
 class PowerBalance(Device):

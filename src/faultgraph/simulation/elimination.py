@@ -10,14 +10,17 @@ import numpy as np
 from scipy import sparse
 
 RIGHT_SIDE = -1  # the right-hand side is eliminated as one more column
+DENSE_ENTRIES = 600  # up to here a dense product takes less time than the call of a sparse one
 
 
 class Sum:
-    """Adds rows into `size` bins, as `np.add.at` does, at the speed of a sparse product."""
+    """Adds rows into `size` bins, as `np.add.at` does, at the speed of a matrix product."""
 
     def __init__(self, bins: np.ndarray, size: int) -> None:
         rows = np.arange(len(bins))
         self._matrix = sparse.csr_array((np.ones(len(bins)), (bins, rows)), shape=(size, len(bins)))
+        if size * len(bins) <= DENSE_ENTRIES:
+            self._matrix = self._matrix.toarray()
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         return self._matrix @ rows

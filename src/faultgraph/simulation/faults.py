@@ -14,6 +14,7 @@ from faultgraph.simulation.circuit import Circuit
 from faultgraph.simulation.state import State
 
 STRUCK = ("valve_stuck", "pump_failure", "leak", "blockage")  # the mechanisms that strike a branch
+OF_SENSORS = ("sensor_drift", "meter_error")  # those that leave the plant itself alone
 LONGEST_GROWTH = 0.75  # of what is left of the episode, so that a slow fault is seen at its full size too
 
 

@@ -35,7 +35,9 @@ class Meters:
         self._fixed_noise, self._relative_noise = np.reshape([NOISE[q] for q in self.quantities], (-1, 2)).T
 
     def to_readings(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.zero) / self.scale
+        readings = values - self.zero
+        readings /= self.scale
+        return readings
 
     def to_values(self, readings: np.ndarray) -> np.ndarray:
         return self.scale * readings + self.zero

@@ -1,5 +1,6 @@
 """A plant in time: control, then hydraulics, then heat, for a batch of episodes at once."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from faultgraph.plant import Plant
 from faultgraph.simulation.circuit import Circuit
 from faultgraph.simulation.conditions import Conditions
 from faultgraph.simulation.control import Control
-from faultgraph.simulation.faults import Damage, Fault, misread
+from faultgraph.simulation.faults import OF_SENSORS, Damage, Fault, mechanism, misread
 from faultgraph.simulation.hydraulics import solve_flows
 from faultgraph.simulation.meters import NetworkMeters
 from faultgraph.simulation.resistance import Resistances
@@ -51,8 +52,11 @@ class Simulator:
         """(episode, row, sensor) in inside units, as sound sensors would give them."""
         rows = conditions.outdoor_c.shape[1]
         values = np.empty((len(conditions), rows, len(self.meters.sensors)))
-        for first in range(0, len(conditions), self.batch):
-            batch = slice(first, first + self.batch)
+        size = math.ceil(
+            len(conditions) / max(round(len(conditions) / self.batch), 1)
+        )  # with no small last one
+        for first in range(0, len(conditions), max(size, 1)):
+            batch = slice(first, first + size)
             for row, state in enumerate(self.states(conditions[batch], faults[batch])):
                 values[batch, row] = self.meters.true_values(state, conditions.outdoor_c[batch, row])
         return values
@@ -61,7 +65,16 @@ class Simulator:
         self, conditions: Conditions, faults: Sequence[Fault | None], rng: np.random.Generator | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Readings with and without each fault. Given `rng`, both carry one and the same noise."""
-        faulty, healthy = self.readings(conditions, faults), self.readings(conditions)
+        # All run as one batch, and a fault of a sensor alone needs no run of its own.
+        struck = [
+            k for k, fault in enumerate(faults) if fault and mechanism(self.plant, fault) not in OF_SENSORS
+        ]
+        episodes = np.array([*range(len(faults)), *struck], dtype=int)
+        values = self.true_values(conditions[episodes], [*[None] * len(faults), *(faults[k] for k in struck)])
+        faulty = values[: len(faults)].copy()
+        faulty[struck] = values[len(faults) :]
+        misread(self.plant, self.meters.sensors, faulty, [[fault] if fault else [] for fault in faults])
+        faulty, healthy = self.meters.to_readings(faulty), self.meters.to_readings(values[: len(faults)])
         if rng is None:
             return faulty, healthy
         shocks = rng.standard_normal(faulty.shape)

@@ -115,12 +115,12 @@ class Pipes:
         """What each cell holds after a move by so many cells, and the share of it that is left empty."""
         whole = np.floor(cells)
         fraction = (cells - whole)[self._pipe]
-        origin = self._place - whole.astype(np.intp)[self._pipe]
-        episodes = cells.shape[1]
-        flat = (self._first + origin) * episodes + np.arange(episodes)
-        kept, vacant = np.zeros_like(fraction), np.ones_like(fraction)
-        for back, weight in enumerate((1 - fraction, fraction)):
-            weight = weight * ((origin >= back) & (origin < self._cells[self._pipe] + back))
-            kept += weight * self._excess_k.take(flat - back * episodes, mode="clip")
-            vacant -= weight
-        return kept, vacant
+        # Each cell takes from two neighbouring ones; those outside its own pipe give nothing.
+        nearer = self._place - whole.astype(np.intp)[self._pipe]
+        count, episodes = self._cells[self._pipe], cells.shape[1]
+        near = (1 - fraction) * ((nearer >= 0) & (nearer < count))
+        far = fraction * ((nearer > 0) & (nearer <= count))
+        flat = (self._first + nearer) * episodes + np.arange(episodes)
+        kept = near * self._excess_k.take(flat, mode="clip")
+        kept += far * self._excess_k.take(flat - episodes, mode="clip")
+        return kept, 1 - near - far

@@ -15,7 +15,7 @@ FOLLOWS = 0.5  # the share of its variance that the conditions must explain for 
 
 
 class Errors(NamedTuple):
-    """The errors for a batch of episodes."""
+    """What the real plant read beyond its twin, for a batch of episodes."""
 
     stretches: np.ndarray  # for each, the real healthy stretch that they come from
     slow: np.ndarray  # (episode, row, sensor)
@@ -57,13 +57,15 @@ class Mismatch:
         distance_k = np.abs(conditions.outdoor_c.mean(axis=1)[:, None] - self.outdoor_c)
         odds = 2 * np.log(self._lengths) - distance_k / NEAR_K
         stretches = (odds + rng.gumbel(size=odds.shape)).argmax(axis=1)
-        slow, noise, rows = self._slow[stretches], self._noise[stretches], self._history.rows
-        flipped = rng.integers(2, size=(len(slow), 1, 1)) * self._twin.on_network
-        rolled = self._noise[
-            stretches[:, None], (np.arange(rows) + rng.integers(rows, size=(len(slow), 1))) % rows
-        ]
-        slow -= 2 * flipped * (slow - slow.mean(axis=1, keepdims=True))
-        return Errors(stretches, slow, np.where(self._twin.on_network, rolled, noise))
+        on_network, rows = self._twin.on_network, self._history.rows
+        flips = rng.integers(2, size=len(stretches))
+        starts = rng.integers(rows, size=(len(stretches), 1))
+        noise = self._noise[stretches[:, None], (np.arange(rows) + starts) % rows]
+        noise[..., ~on_network] = self._noise[..., ~on_network][stretches]
+        upside_down = np.where(
+            on_network, 2 * self._slow.mean(axis=1, keepdims=True) - self._slow, self._slow
+        )
+        return Errors(stretches, np.stack([self._slow, upside_down])[flips, stretches], noise)
 
     def lay(
         self, errors: Errors, conditions: Conditions, readings: np.ndarray

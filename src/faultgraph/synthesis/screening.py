@@ -5,16 +5,15 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
-import pandas as pd
 
 from faultgraph.plant import KnowledgeGraph, residuals, tolerances
+from faultgraph.plant.rules.rule import SETTLING_S
 from faultgraph.simulation import Fault
 from faultgraph.synthesis.episode import Episode
 from faultgraph.synthesis.history import History
 from faultgraph.synthesis.result import BREAKS_RULE, UNSEEN, RuleCount
 
 BLOCK_ROWS = 15  # residuals are averaged over this many rows, to judge them and not their noise
-UNKNOWN_PAST_S = 2700.0  # rules with a memory cannot judge the start of an episode
 BROKEN_SHARE = 0.15  # of an episode's blocks
 RELIABLE = 0.8  # a rule may drop episodes only if it holds in this share of the real healthy ones
 AT_ONCE = 32  # episodes
@@ -43,20 +42,17 @@ class Screen:
         self._graph, self._history = graph, history
         self._excuses: dict[tuple[str, str | None], np.ndarray] = {}
         self._is_heat = np.array([rule.kind == "heat_balance" for rule in graph.rules], dtype=bool)
-        held, tested = np.sum([self._judge(strain) for strain in self._strains(history.healthy)], axis=0)
+        held, tested = np.sum([self._judge(strain) for strain in self.strains(history.healthy)], axis=0)
         self._reliable = held >= RELIABLE * np.maximum(tested, 1)
-        for episode, strain in zip(simulated, list(self._strains(simulated)), strict=True):
+        for episode, strain in zip(simulated, list(self.strains(simulated)), strict=True):
             held, tested = self._judge(strain)
             if episode.fault:
                 self._excused(episode.fault)[tested & ~held] = True
         self._tally = np.zeros((2, len(graph.rules)), dtype=int)
         self._heat_readings = Counter[bool]()
 
-    def objections(self, episodes: Sequence[Episode]) -> list[str | None]:
-        """Why each episode should be dropped, if it should."""
-        return [self._objection(*pair) for pair in zip(episodes, self._strains(episodes), strict=True)]
-
-    def _objection(self, episode: Episode, strain: np.ndarray) -> str | None:
+    def objection(self, episode: Episode, strain: np.ndarray) -> str | None:
+        """Why the episode should be dropped, if it should. It counts for or against each rule."""
         held, tested = self._judge(strain)
         self._tally += held, tested
         heat = np.abs(strain[:, self._is_heat])
@@ -80,7 +76,7 @@ class Screen:
         total = self._heat_readings.total()
         return self._heat_readings[True] / total if total else None
 
-    def _strains(self, episodes: Sequence[Episode]) -> Iterator[np.ndarray]:
+    def strains(self, episodes: Sequence[Episode]) -> Iterator[np.ndarray]:
         """For each episode, (row, rule): each residual over its tolerance; NaN where the fault excuses it."""
         batches = groupby(enumerate(episodes), lambda item: (item[0] // AT_ONCE, len(item[1].values)))
         for _, numbered in batches:
@@ -100,7 +96,11 @@ class Screen:
 
     def _judge(self, strain: np.ndarray) -> Sequence[np.ndarray]:
         """For each rule, whether it held, and whether it was tested."""
-        strain = strain[min(round(UNKNOWN_PAST_S / self._history.step_s), len(strain) // 4) :]
-        blocks = pd.DataFrame(strain).groupby(np.arange(len(strain)) // BLOCK_ROWS).mean().to_numpy()
+        strain = strain[min(round(SETTLING_S / self._history.step_s), len(strain) // 4) :]
+        known, starts = np.isfinite(strain), np.arange(0, len(strain), BLOCK_ROWS)
+        with np.errstate(invalid="ignore"):
+            blocks = np.add.reduceat(np.where(known, strain, 0), starts) / np.add.reduceat(
+                known, starts, dtype=int
+            )
         judged = np.isfinite(blocks).sum(axis=0)
         return (judged > 0) & ((np.abs(blocks) > 1).sum(axis=0) <= BROKEN_SHARE * judged), judged > 0

@@ -23,7 +23,8 @@ from faultgraph.synthesis.transplant import ScenePlayer, SimulatorAlone, Transpl
 METHODS = ("kg-gan", "transplant", "simulator", "cgan", "jitter")
 BASELINES = ("cgan", "jitter")  # they know nothing of the plant, so its rules drop nothing of theirs
 ATTEMPTS, ATTEMPTS_UNPROVEN = 20, 5  # at each episode; the fewer where none at its site has passed yet
-AT_ONCE = 500  # episodes
+AT_ONCE = 5_000_000  # readings
+FEW = 200  # episodes
 TRIALS = 8  # simulated episodes at each site, which show the rules that its fault breaks
 
 
@@ -88,15 +89,23 @@ class Synthesizer:
             ]
         screen, dropped = Screen(self._graph, self._history, self._trials()), Counter[tuple[str, str]]()
         kept: dict[int, Episode] = {}
-        for attempt in range(ATTEMPTS):
-            hopeful = set(wanted) if attempt < ATTEMPTS_UNPROVEN else {wanted[number] for number in kept}
+        at_once = max(AT_ONCE // (self._history.rows * len(self._history.sensors)), 1)
+        attempts = 0
+        while attempts < ATTEMPTS:
+            hopeful = set(wanted) if attempts < ATTEMPTS_UNPROVEN else {wanted[number] for number in kept}
             missing = [number for number, site in enumerate(wanted) if number not in kept and site in hopeful]
-            for first in range(0, len(missing), AT_ONCE):
+            # The simulator takes as long for a few episodes as for a hundred, so a few get several attempts.
+            left = (ATTEMPTS_UNPROVEN if attempts < ATTEMPTS_UNPROVEN else ATTEMPTS) - attempts
+            repeats = min(max(FEW // max(len(missing), 1), 1), left) if attempts else 1
+            attempts, missing = attempts + repeats, missing * repeats
+            for first in range(0, len(missing), at_once):
                 self._progress("Generating", len(kept) / len(wanted))
-                numbers = missing[first : first + AT_ONCE]
+                numbers = missing[first : first + at_once]
                 made = self._maker.make([wanted[n] for n in numbers], self._rng)
-                for number, episode, reason in zip(numbers, made, screen.objections(made), strict=True):
-                    if reason and self.method not in BASELINES:
+                for number, episode, strain in zip(numbers, made, screen.strains(made), strict=True):
+                    if number in kept:
+                        continue
+                    if (reason := screen.objection(episode, strain)) and self.method not in BASELINES:
                         dropped[self._logged(wanted[number][0]), reason] += 1
                     else:
                         kept[number] = episode

@@ -34,6 +34,7 @@ class Scenes:
     errors: Errors
     healthy: np.ndarray  # the course of the readings without the fault
     noise: np.ndarray
+    simulated: np.ndarray | None = None  # the twin's readings with the faults, if they were asked for
 
 
 @runtime_checkable
@@ -86,18 +87,25 @@ class Transplant:
         faults: list[Fault | None],
         rng: np.random.Generator,
         outdoor_c: tuple[float, float] | None = None,
+        *,
+        simulated: bool = False,
     ) -> Scenes:
         """Draw an operating point for each fault, and move a real healthy stretch there."""
         rows, step_s = self.history.rows, self.history.step_s
         conditions = draw_conditions(self.plant, len(faults), rows, step_s, rng, outdoor_c or self.outdoor_c)
         errors = self._mismatch.borrow(conditions, rng)
-        healthy, noise = self._mismatch.lay(errors, conditions, self.twin.readings(conditions))
-        return Scenes(faults, conditions, errors, healthy, noise)
+        faulty, sound = self.twin.pairs(
+            conditions, self._modelled(faults) if simulated else [None] * len(faults)
+        )
+        healthy, noise = self._mismatch.lay(errors, conditions, sound)
+        return Scenes(faults, conditions, errors, healthy, noise, faulty if simulated else None)
 
     def play(self, scenes: Scenes, rng: np.random.Generator) -> list[Episode]:
         """The scenes with their faults."""
         rows, modelled = self.history.rows, self._modelled(scenes.faults)
-        readings = self.twin.readings(scenes.conditions, modelled)
+        readings = (
+            self.twin.readings(scenes.conditions, modelled) if scenes.simulated is None else scenes.simulated
+        )
         faulty, noise = self._mismatch.lay(scenes.errors, scenes.conditions, readings)
         episodes = []
         for number, fault in enumerate(scenes.faults):
@@ -113,7 +121,7 @@ class Transplant:
         return episodes
 
     def make(self, sites: Sequence[Site], rng: np.random.Generator) -> list[Episode]:
-        return self.play(self.stage(self.draw(sites, rng), rng), rng)
+        return self.play(self.stage(self.draw(sites, rng), rng, simulated=True), rng)
 
     def origins(self, scenes: Scenes, number: int) -> tuple[str, ...]:
         return self.history.healthy[scenes.errors.stretches[number]].origins
@@ -131,9 +139,9 @@ class SimulatorAlone:
 
     def make(self, sites: Sequence[Site], rng: np.random.Generator) -> list[Episode]:
         transplant, twin = self._transplant, self._transplant.twin
-        scenes = transplant.stage(transplant.draw(sites, rng), rng)
-        simulated = twin.readings(scenes.conditions, scenes.faults, noise=rng)
-        values = np.where(twin.on_network, simulated, scenes.healthy + scenes.noise)
+        scenes = transplant.stage(transplant.draw(sites, rng), rng, simulated=True)
+        assert scenes.simulated is not None
+        values = np.where(twin.on_network, twin.noisy(scenes.simulated, rng), scenes.healthy + scenes.noise)
         return [
             Episode(values[n], fault, transplant.origins(scenes, n)) for n, fault in enumerate(scenes.faults)
         ]

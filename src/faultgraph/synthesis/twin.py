@@ -8,6 +8,7 @@ from sklearn.linear_model import Ridge
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant, Point
 from faultgraph.simulation import Conditions, Fault, Simulator, draw_conditions, heating_season_c
+from faultgraph.simulation.meters import Meters
 from faultgraph.synthesis.history import History
 
 LIBRARY_EPISODES = 60
@@ -31,20 +32,24 @@ class Twin:
         self._meters = [
             meters.sensors.index(name) for name in history.plant_sensors if name in meters.sensors
         ]
+        self._own_meters = Meters(plant, [meters.sensors[number] for number in self._meters])
         self.quantities = self._spread_out(meters.quantities, "")
         self.scale, self.zero = self._spread_out(meters.scale, 1.0), self._spread_out(meters.zero, 0.0)
 
-    def readings(
-        self,
-        conditions: Conditions,
-        faults: Sequence[Fault | None] | None = None,
-        noise: np.random.Generator | None = None,
-    ) -> np.ndarray:
+    def readings(self, conditions: Conditions, faults: Sequence[Fault | None] | None = None) -> np.ndarray:
         """(episode, row, sensor) in the recordings' columns; 0 for those that are not on the network."""
-        readings = self.simulator.readings(conditions, faults)
-        if noise is not None:
-            readings = self.simulator.meters.noisy(readings, noise.standard_normal(readings.shape))
-        return self._spread_out(readings, 0.0)
+        return self._spread_out(self.simulator.readings(conditions, faults), 0.0)
+
+    def pairs(self, conditions: Conditions, faults: Sequence[Fault | None]) -> tuple[np.ndarray, np.ndarray]:
+        """The readings with and without each fault."""
+        faulty, healthy = self.simulator.pairs(conditions, faults)
+        return self._spread_out(faulty, 0.0), self._spread_out(healthy, 0.0)
+
+    def noisy(self, readings: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """With the simulator's own noise on the network's sensors."""
+        noisy, own = readings.copy(), readings[..., self.on_network]
+        noisy[..., self.on_network] = self._own_meters.noisy(own, rng.standard_normal(own.shape))
+        return noisy
 
     def follow(
         self, stretches: Sequence[np.ndarray], rng: np.random.Generator
@@ -97,7 +102,7 @@ class Twin:
             self.plant, LIBRARY_EPISODES, 120, self._history.step_s, rng, (coldest_c, mildest_c + 4)
         )
         features = self._features(
-            np.stack([self._history.smoothed(run) for run in self.readings(library, noise=rng)])
+            np.stack([self._history.smoothed(run) for run in self.noisy(self.readings(library), rng)])
         )
         features = features.reshape(-1, features.shape[-1])
         causes = np.dstack([library.outdoor_c, library.demand_kw]).reshape(len(features), -1)

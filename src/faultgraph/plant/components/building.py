@@ -53,3 +53,6 @@ class Building(Entry):
     def radiators(self) -> Radiators:
         rated_kw = self.radiator_factor * self.design_kw
         return Radiators(rated_kw, self.radiator_excess_k, self.radiator_exponent, self.room_c)
+
+    def return_c(self, supply_c: Any, capacity_kw_k: Any) -> Any:
+        return self.radiators.return_c(supply_c, capacity_kw_k)

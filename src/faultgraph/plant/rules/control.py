@@ -80,7 +80,7 @@ def _minutes_at_rest(opening: Signal, present: Signal) -> Signal:
     looks = []
     for look in range(1, LOOKS + 1):
         moved = (now - earlier(now, look * LOOK_S)) / STILL
-        near = Signal(lambda distance: 1 / (1 + distance.clip(-100, 100) ** 4), moved)
+        near = Signal(lambda distance: 1 / (1 + (distance.clip(-100, 100) ** 2) ** 2), moved)
         resting = resting * near * earlier(present, look * LOOK_S, before_start=0.0)
         looks.append(resting)
     return total(looks) * (LOOK_S / 60)

@@ -95,7 +95,7 @@ def recent_mean(signal: Signal, seconds: float) -> Signal:
 
 def carried(inlet_c: Signal, flow_kg_s: Signal, pipe: Pipe, water: Water, ground_c: float) -> Signal:
     """The temperature at a pipe's outlet: plug flow that cools with its age (Eqs. 8 and 15)."""
-    mass_kg, cooling_per_s = pipe.thermal_mass_kg(water), pipe.cooling_per_s(water)
+    mass_kg = pipe.thermal_mass_kg(water)
 
     def rows(step_s: float) -> int:
         return math.ceil(pipe.length_m / SLOWEST_M_S / step_s)
@@ -110,7 +110,7 @@ def carried(inlet_c: Signal, flow_kg_s: Signal, pipe: Pipe, water: Water, ground
         entered = take(inlet, entry)
         entered = entered + further.clip(0, 1) * (take(inlet, (entry - 1).clip(0)) - entered)
         age_s = (like(np.arange(entry.shape[-1]) - entry, inlet) + further) * step_s
-        return ground_c + (entered - ground_c) * xp.exp(-cooling_per_s * age_s)
+        return ground_c + (entered - ground_c) * xp.exp(-pipe.cooling_per_s(water) * age_s)
 
     return Signal(formula, inlet_c, flow_kg_s, STEP_S, reach=lambda step_s: rows(step_s) + 1)
 
@@ -124,4 +124,7 @@ def _entry_rows(passed: np.ndarray, mass_kg: float, memory: int) -> np.ndarray:
 
 
 def _shifted(values: Array, rows: int) -> Array:
-    return values[..., (np.arange(values.shape[-1]) - rows).clip(0)]
+    """Later by so many rows, with the first row repeated before it."""
+    xp, rows = namespace(values), min(rows, values.shape[-1])
+    first = xp.broadcast_to(values[..., :1], (*values.shape[:-1], rows))
+    return xp.concatenate([first, values[..., : values.shape[-1] - rows]], -1)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from faultgraph.plant.arrays import Array, namespace
-from faultgraph.plant.components.heat_transfer import log_mean_k
 from faultgraph.plant.devices import (
     Boiler,
     Counterflow,
@@ -62,15 +61,14 @@ def _laws(sensors: Sensors, name: str, device: Device) -> Iterator[tuple[str, Si
 
     match device:
         case HeatPump():
-            yield gives(device.heat, device.cop * read[device.power], "for its power")
+            yield gives(device.heat, Signal(device.heat_kw, read[device.power]), "for its power")
         case Boiler():
-            yield gives(device.heat, device.efficiency * read[device.power], "for its power")
+            yield gives(device.heat, Signal(device.heat_kw, read[device.power]), "for its power")
         case GasTurbine():
-            kj_kg = 1000 * device.heating_value_mj_kg
-            yield gives(device.power, device.efficiency * kj_kg * read[device.gas], "for its gas")
+            yield gives(device.power, Signal(device.power_kw, read[device.gas]), "for its gas")
         case Counterflow():
             ends = read[device.hot_in] - read[device.cold_out], read[device.hot_out] - read[device.cold_in]
-            yield gives(device.heat, device.ua_kw_k * Signal(log_mean_k, *ends), "at these temperatures")
+            yield gives(device.heat, Signal(device.heat_kw, *ends), "at these temperatures")
         case Grid():
             yield gives(device.loss, _grid_loss_kw(read, device), "off at these voltages")
         case Hub():

@@ -71,7 +71,7 @@ def draft(
 
 def memory(rules: Sequence[Rule], step_s: float | None = None) -> int:
     """How many earlier rows can bear on any of the rules' residuals."""
-    return rows_needed([rule.signal for rule in rules], step_s or UNTIMED_STEP_S)
+    return max(rows_needed([rule.signal for rule in rules], step_s or UNTIMED_STEP_S), default=0)
 
 
 def residuals(
@@ -87,14 +87,14 @@ def residuals(
     found = _stacked(rules, [rule.signal for rule in rules], values, step_s)
     if not skip_start or 0 in found.shape:
         return found
-    present = np.isfinite(plain(values))
-    settled = np.stack([_is_settled(rule, present, step_s or UNTIMED_STEP_S) for rule in rules], -1)
+    present, step_s = np.isfinite(plain(values)), step_s or UNTIMED_STEP_S
+    remembered = zip(rules, rows_needed([rule.signal for rule in rules], step_s), strict=True)
+    settled = np.stack([_is_settled(rule, rows, present, step_s) for rule, rows in remembered], -1)
     return namespace(found).where(like(settled, found) > 0, found, np.nan)
 
 
-def _is_settled(rule: Rule, present: np.ndarray, step_s: float) -> np.ndarray:
+def _is_settled(rule: Rule, remembered: int, present: np.ndarray, step_s: float) -> np.ndarray:
     """(..., row): whether the rule's sensors were read at least the settling time ago, within its memory."""
-    remembered = rule.memory(step_s)
     settling = min(remembered, int(SETTLING_S / step_s))
     rows = np.arange(present.shape[-2])
     latest = np.maximum.accumulate(np.where(present[..., list(rule.columns)].all(-1), rows, -1), axis=-1)

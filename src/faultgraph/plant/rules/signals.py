@@ -16,6 +16,7 @@ from faultgraph.plant.arrays import Array, like, namespace, plain, take
 Aspect = Literal["tight", "hydraulic", "thermal", "control", "curve", "device", "guess"]
 Premise = tuple[Aspect, str]
 
+NONE: frozenset[Any] = frozenset()
 _births = itertools.count()
 
 
@@ -34,6 +35,7 @@ class Readings:
         """
         xp = namespace(values)
         columns = xp.moveaxis(values, -1, 0)
+        columns = np.ascontiguousarray(columns) if xp is np else columns  # formulas read one sensor at a time
         present = np.isfinite(plain(columns))
         if not present.all():
             count = present.shape[-1]
@@ -44,7 +46,13 @@ class Readings:
 
 
 class Signal:
-    """`formula` of the `inputs`' values, as an array (..., row). Other inputs pass as they are."""
+    """`formula` of the `inputs`' values, as an array (..., row). Other inputs pass as they are.
+
+    A formula reads the numbers that `plant update` fits from their entries each time that it is worked out,
+    so the fit can try other numbers without deriving the rules anew.
+    """
+
+    __slots__ = ("birth", "formula", "inputs", "parents", "premises", "reach", "sensors")
 
     def __init__(
         self,
@@ -57,8 +65,13 @@ class Signal:
         self.formula, self.inputs = formula, inputs
         self.reach = reach  # how many rows it looks back into its inputs, for a step in seconds
         self.parents: list[Signal] = [given for given in inputs if isinstance(given, Signal)]
-        self.sensors: frozenset[str] = frozenset(sensors).union(*(p.sensors for p in self.parents))
-        self.premises: frozenset[Premise] = frozenset(premises).union(*(p.premises for p in self.parents))
+        self.sensors: frozenset[str] = frozenset(sensors) or NONE
+        self.premises: frozenset[Premise] = frozenset(premises) or NONE
+        for parent in self.parents:
+            self.sensors, self.premises = (
+                _union(self.sensors, parent.sensors),
+                _union(self.premises, parent.premises),
+            )
         self.birth = next(_births)
 
     @property
@@ -102,6 +115,11 @@ class Signal:
         return Signal(abs, self)
 
     __radd__, __rmul__ = __add__, __mul__
+
+
+def _union(first: frozenset, second: frozenset) -> frozenset:
+    """One of the two where that will do: a large network has tens of thousands of signals to share them."""
+    return second if first <= second else first if second <= first else first | second
 
 
 READINGS = Signal(lambda: None)  # `work_out` puts the readings in its place
@@ -151,13 +169,13 @@ def evaluate(signals: Sequence[Signal], readings: Readings, columns: Mapping[str
     return [np.where(rows, value, np.nan) for rows, value in zip(known, values, strict=True)]
 
 
-def rows_needed(signals: Sequence[Signal], step_s: float) -> int:
-    """How many earlier rows can bear on the signals' values."""
+def rows_needed(signals: Sequence[Signal], step_s: float) -> list[int]:
+    """How many earlier rows can bear on each signal's value."""
     needed: dict[Signal, int] = {}
     for signal in _lineage(signals):
         own = signal.reach(step_s) if signal.reach else 0
         needed[signal] = own + max((needed[parent] for parent in signal.parents), default=0)
-    return max(needed.values(), default=0)
+    return [needed[signal] for signal in signals]
 
 
 def _lineage(signals: Sequence[Signal]) -> list[Signal]:

@@ -18,7 +18,13 @@ class Temperatures:
     def __init__(self, survey: Survey, flows: Flows) -> None:
         self.survey, self.flows = survey, flows.known
         self.feeds, self.reversible = find_feeds(survey.network)
+        feeds = self.feeds.items()
+        self._origins = {node: [self._origin(*feed) for feed in own] for node, own in feeds}
+        self._entrances = {
+            node for node, own in feeds if any(number not in self.reversible for number, _ in own)
+        }
         self._arrivals: dict[tuple[int, Route], Signal | None] = {}
+        self._weights: dict[tuple[int, int], Signal] = {}
         self._routes = self._depth = 0
 
     def mixed(self, node: int, route: Route = frozenset()) -> Signal | None:
@@ -57,7 +63,7 @@ class Temperatures:
         elif branch.kind == "pipe":
             outlet = carried(inlet, flow if sign > 0 else -flow, branch.spec, plant.water, plant.ground_c)
         elif branch.kind == "building":
-            steady = Signal(branch.spec.radiators.return_c, inlet, self._capacity(number))
+            steady = Signal(branch.spec.return_c, inlet, self._capacity(number))
             outlet = lagged(steady, 60 * branch.spec.lag_min)
         elif heat := self.exchanged(branch.component):
             outlet = inlet - heat / self._capacity(number)
@@ -107,10 +113,10 @@ class Temperatures:
         seen, waiting = set(barred), [node]
         while waiting:
             if (here := waiting.pop()) not in seen:
-                if any(number not in self.reversible for number, _ in self.feeds[here]):
+                if here in self._entrances:
                     return True
                 seen.add(here)
-                waiting += [self._origin(*feed) for feed in self.feeds[here]]
+                waiting += self._origins.get(here, ())
         return False
 
     def _origin(self, number: int, sign: int) -> int:
@@ -118,7 +124,11 @@ class Temperatures:
         return branch.start if sign > 0 else branch.end
 
     def _weight(self, number: int, sign: int) -> Signal:
-        return Signal(lambda flow: (sign * flow).clip(0, None) + CREEP_KG_S, self.flows[number])
+        if (number, sign) not in self._weights:
+            self._weights[number, sign] = Signal(
+                lambda flow: (sign * flow).clip(0, None) + CREEP_KG_S, self.flows[number]
+            )
+        return self._weights[number, sign]
 
     def _capacity(self, number: int) -> Signal:
         """The flow times the heat capacity, in kW/K."""

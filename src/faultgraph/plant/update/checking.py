@@ -10,7 +10,6 @@ from faultgraph.data import Recording
 from faultgraph.plant.confidence import standing
 from faultgraph.plant.graph import KnowledgeGraph
 from faultgraph.plant.recorded import recorded_sensors
-from faultgraph.plant.rules import derive_rules
 from faultgraph.plant.schema import Plant
 from faultgraph.plant.substations.identification import identify
 from faultgraph.plant.update.conflicts import conflict_table
@@ -27,17 +26,16 @@ class Check:
 
 def check_plant(plant: Plant, recordings: Sequence[Recording]) -> Check:
     """Test the rules on the time that is logged as healthy, after identifying what substations leave out."""
-    plant = identify(plant, recordings)
-    return check_samples(plant, take_samples(plant, recordings))
+    return check_samples(*take_samples(identify(plant, recordings), recordings))
 
 
-def take_samples(plant: Plant, recordings: Sequence[Recording]) -> Samples:
-    sensors = recorded_sensors(plant, recordings) if recordings else list(plant.sensors)
-    return healthy_samples(recordings, plant, sensors, derive_rules(plant, sensors))
+def take_samples(plant: Plant, recordings: Sequence[Recording]) -> tuple[KnowledgeGraph, Samples]:
+    """The plant as seen through the recordings' sensors, and their healthy time."""
+    graph = KnowledgeGraph(plant, recorded_sensors(plant, recordings) if recordings else None)
+    return graph, healthy_samples(recordings, plant, graph.sensors, graph.rules)
 
 
-def check_samples(plant: Plant, samples: Samples) -> Check:
-    graph = KnowledgeGraph(plant, samples.sensors)
+def check_samples(graph: KnowledgeGraph, samples: Samples) -> Check:
     residuals, allowed = samples.residuals(graph.rules), samples.tolerances(graph.rules)
     tested = np.isfinite(residuals + allowed)
     seen = pd.DataFrame(np.where(tested, residuals, np.nan))
@@ -54,7 +52,7 @@ def check_samples(plant: Plant, samples: Samples) -> Check:
     )
     table["confidence"] = table["matched"] / table["total"]
     table["standing"] = [standing(None if np.isnan(share) else share) for share in table["confidence"]]
-    absent = [name for name in plant.sensors if name not in samples.sensors]
+    absent = [name for name in graph.plant.sensors if name not in samples.sensors]
     return Check(
         table, conflict_table(samples, graph, residuals, allowed), absent, float(samples.table["hours"].sum())
     )

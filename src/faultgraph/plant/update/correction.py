@@ -10,9 +10,10 @@ import pandas as pd
 
 from faultgraph.data import Recording
 from faultgraph.plant.confidence import standing, weigh
+from faultgraph.plant.graph import KnowledgeGraph
 from faultgraph.plant.inheritance import INHERITED
 from faultgraph.plant.monitoring import Evidence
-from faultgraph.plant.rules import Rule, derive_rules
+from faultgraph.plant.rules import Rule
 from faultgraph.plant.schema import Plant
 from faultgraph.plant.substations.identification import identify
 from faultgraph.plant.update.checking import Check, check_samples, take_samples
@@ -24,7 +25,7 @@ from faultgraph.plant.update.samples import Samples
 
 SIGNIFICANT = 3.0  # standard errors
 FITTED_READINGS = 200_000  # rows times rules; more would cost time and add nothing
-FEWEST_FITTED_ROWS = 1500
+FEWEST_FITTED_ROWS = 700
 CHANGES = [
     "component",
     "parameter",
@@ -61,14 +62,15 @@ def update_plant(
     check_rule_counts(verdicts := verdicts or {})
     report("Testing the rules", 0.0)
     given, plant = plant, identify(plant, recordings)
-    samples = take_samples(plant, recordings)
-    rules = derive_rules(plant, samples.sensors)
-    before = check_samples(plant, samples)
-    changes, unidentified = _estimate(plant, samples, rules, report) if len(samples) and rules else ([], [])
+    graph, samples = take_samples(plant.model_copy(deep=True), recordings)  # a copy for the fit to change
+    before = check_samples(graph, samples)
+    changes, unidentified = (
+        _estimate(plant, graph, samples, report) if len(samples) and graph.rules else ([], [])
+    )
     corrected = _with(plant, changes)
     corrected, inherited = _settled(corrected)
     report("Testing the corrected rules", 0.9)
-    after = check_samples(corrected, samples) if changes else before
+    after = check_samples(KnowledgeGraph(corrected, samples.sensors), samples) if changes else before
     renewed = {name for change in changes for name in change["rules"]}
     old = _evidence(plant, before, verdicts, samples, set())
     new = _evidence(plant, after, verdicts, samples, renewed)
@@ -94,9 +96,10 @@ def gate(misfit: float) -> float:
 
 
 def _estimate(
-    plant: Plant, samples: Samples, rules: list[Rule], report: Callable[[str, float], None]
+    plant: Plant, graph: KnowledgeGraph, samples: Samples, report: Callable[[str, float], None]
 ) -> tuple[list[dict[str, Any]], list[tuple[str, str, str]]]:
     """The changes that the data supports, and the parameters that it cannot identify."""
+    rules = graph.rules
     in_substations = {*plant.substations, *plant.circuits, *plant.water_heaters}  # `identify` fits those
     fitted = [
         k
@@ -109,7 +112,7 @@ def _estimate(
     if in_substations and not fitted:
         return [], []
     samples = samples.thinned(max(FITTED_READINGS // len(rules), FEWEST_FITTED_ROWS))
-    fit = Fit(plant, samples, samples.tolerances(rules), parameters)
+    fit = Fit(plant, samples, graph.plant, rules, parameters)
     usable = _solve(fit, rules, np.isin(np.arange(len(rules)), fitted), report)
     sensor = np.array([parameter.kind.section == "sensors" for parameter in fit.parameters], dtype=bool)
     identified, errors = fit.identified(), fit.errors.copy()

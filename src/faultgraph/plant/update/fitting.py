@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from faultgraph.plant.rules import derive_rules
+from faultgraph.plant.rules import Rule
 from faultgraph.plant.schema import Plant
-from faultgraph.plant.update.parameters import GAIN, OFFSET, Parameter, moved, tied
+from faultgraph.plant.update.parameters import GAIN, OFFSET, Parameter, move_entries, tied
 from faultgraph.plant.update.samples import Samples
 
 NUDGE, STALE = 1e-4, 0.05  # moves: for finding a slope, and after which it is found again
@@ -15,17 +15,27 @@ STIFF = 1e8
 OUTLIER = 2.4  # standard deviations at which Cauchy's loss halves a sample's weight
 LEAST_SCATTER = 0.05  # of a rule's tolerance
 ALIKE_SAMPLES = 4  # errors last for about an hour, so this many samples count as one
-MAX_PASSES = 48  # over the data for one set of slopes
+PASSES = 6, 48  # over the data for one set of slopes: the range of their limit
+RULES_IN_PASSES = 4000  # which sets that limit, since a pass takes longer on a larger network
+SETTLED = 0.05  # of its prior spread; a step that moves no parameter by more needs no new pass
 
 
 class Fit:
     """Robust Gauss–Newton with a Gaussian prior. Residuals are in units of their rules' tolerances."""
 
     def __init__(
-        self, plant: Plant, samples: Samples, allowed: np.ndarray, parameters: Sequence[Parameter]
+        self,
+        plant: Plant,
+        samples: Samples,
+        trial: Plant,
+        rules: Sequence[Rule],
+        parameters: Sequence[Parameter],
     ) -> None:
-        self.plant, self.samples, self.allowed = plant, samples, allowed
-        self.parameters = _affordable([parameter for parameter in parameters if parameter.rules])
+        """`trial` is a deep copy of the plant, which the fit changes as it goes. `rules` are its own."""
+        self.plant, self.samples, self._trial, self._trial_rules = plant, samples, trial, rules
+        self.allowed = allowed = samples.tolerances(rules)
+        passes = int(np.clip(RULES_IN_PASSES // len(rules), *PASSES))
+        self.parameters = _affordable([parameter for parameter in parameters if parameter.rules], passes)
         self._rules = sorted(frozenset().union(*(parameter.rules for parameter in parameters)))
         self.moves = np.zeros(len(self.parameters))
         self.held = np.zeros(len(self.parameters), dtype=bool)
@@ -35,9 +45,6 @@ class Fit:
         self._slopes: list[sparse.csc_array] = [sparse.csc_array((allowed.size, 1)) for _ in self.parameters]
         self._linearised = np.full(len(self.parameters), np.nan)  # the moves at which the slopes were found
 
-    def proposal(self) -> Plant:
-        return moved(self.plant, list(zip(self.parameters, self.moves, strict=True)))
-
     def misfit(self, usable: np.ndarray) -> np.ndarray:
         return np.where(usable, self._misfit, np.nan)
 
@@ -45,14 +52,18 @@ class Fit:
         """Find the slopes that are missing or stale, nudging together those parameters that share no rule."""
         stale = [k for k, move in enumerate(self.moves) if not abs(move - self._linearised[k]) < STALE]
         stale = [k for k in stale if np.isnan(self._linearised[k]) or self.parameters[k].kind is not OFFSET]
+        if stale and self.moves.any():  # slopes need the exact misfit, and short steps only estimate it
+            self._misfit = self._misfit_at(self.moves)
         for group in _passes([self.parameters[k] for k in stale]):
             numbers = [stale[k] for k in group]
             rules = sorted(frozenset().union(*(self.parameters[k].rules for k in numbers)))
             nudged = self._misfit_at(self.moves + NUDGE * np.isin(np.arange(len(self.moves)), numbers), rules)
             slopes = np.nan_to_num((nudged - self._misfit) / NUDGE)
             for number in numbers:
-                own = np.isin(np.arange(slopes.shape[1]), list(self.parameters[number].rules))
-                self._slopes[number] = sparse.csc_array((slopes * own).reshape(-1, 1))
+                own = np.array(sorted(self.parameters[number].rules))
+                places = (np.arange(len(slopes))[:, None] * slopes.shape[1] + own).ravel()
+                column = slopes[:, own].ravel(), places, [0, len(places)]
+                self._slopes[number] = sparse.csc_array(column, shape=(slopes.size, 1))
                 self._linearised[number] = self.moves[number]
 
     def descend(self, usable: np.ndarray, steps: int) -> None:
@@ -72,10 +83,12 @@ class Fit:
             gradient = (
                 slopes.T @ (weights * np.nan_to_num(misfit).ravel()) + (prior + gauge) @ self.moves[free]
             )
-            self.moves[free] = (self.moves[free] - np.linalg.solve(curvature + gauge, gradient)).clip(
-                low, high
-            )
-            self._misfit = self._misfit_at(self.moves)
+            before = self.moves[free]
+            self.moves[free] = (before - np.linalg.solve(curvature + gauge, gradient)).clip(low, high)
+            if (abs(self.moves[free] - before) > SETTLED * self._spreads()[free]).any():
+                self._misfit = self._misfit_at(self.moves)
+            else:  # so short a step is as good as straight
+                self._misfit = self._misfit + (slopes @ (self.moves[free] - before)).reshape(misfit.shape)
         self.errors[free] = np.sqrt(np.diag(np.linalg.inv(curvature)))
 
     def at_limit(self) -> np.ndarray:
@@ -92,8 +105,9 @@ class Fit:
         self.put_back(which)
 
     def put_back(self, which: np.ndarray) -> None:
-        self.moves[which] = 0.0
-        self._misfit = self._misfit_at(self.moves)
+        if self.moves[which].any():
+            self.moves[which] = 0.0
+            self._misfit = self._misfit_at(self.moves)
 
     def tie(self, numbers: Sequence[int]) -> None:
         """Fit these parameters as one from now on."""
@@ -120,8 +134,8 @@ class Fit:
 
     def _misfit_at(self, moves: np.ndarray, numbers: Sequence[int] | None = None) -> np.ndarray:
         """(sample, rule) for these moves; NaN but for the rules with these `numbers`."""
-        plant = moved(self.plant, list(zip(self.parameters, moves, strict=True)))
-        rules, numbers = derive_rules(plant, self.samples.sensors), numbers or self._rules
+        move_entries(self._trial, self.plant, list(zip(self.parameters, moves, strict=True)))
+        rules, numbers = self._trial_rules, numbers or self._rules
         residuals = np.full(self.allowed.shape, np.nan)
         residuals[:, numbers] = self.samples.residuals([rules[number] for number in numbers])
         return residuals / self.allowed
@@ -144,13 +158,15 @@ def _passes(parameters: Sequence[Parameter]) -> list[list[int]]:
     return [numbers for numbers, _ in groups]
 
 
-def _affordable(parameters: list[Parameter]) -> list[Parameter]:
+def _affordable(parameters: list[Parameter], passes: int) -> list[Parameter]:
     """Rules that sum over a large network join all their parameters, so there kinds are fitted as one."""
-    while len(_passes(parameters)) > MAX_PASSES:
+    while len(_passes(parameters)) > passes:
         kinds = {
             parameter.kind: [p for p in parameters if p.kind is parameter.kind] for parameter in parameters
         }
         costliest = max(kinds, key=lambda kind: len(_passes(kinds[kind])))
+        if len(_passes(kinds[costliest])) == 1:
+            break
         parameters = [parameter for parameter in parameters if parameter.kind is not costliest]
         if costliest.section != "sensors":
             parameters.append(tied(kinds[costliest]))

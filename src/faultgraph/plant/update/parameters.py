@@ -84,17 +84,13 @@ def tied(parameters: Sequence[Parameter]) -> Parameter:
     return replace(parameters[0], entries=entries, rules=frozenset().union(*(p.rules for p in parameters)))
 
 
-def moved(plant: Plant, moves: Sequence[tuple[Parameter, float]]) -> Plant:
-    sections = {
-        parameter.kind.section: dict(getattr(plant, parameter.kind.section)) for parameter, _ in moves
-    }
+def move_entries(trial: Plant, plant: Plant, moves: Sequence[tuple[Parameter, float]]) -> None:
+    """Give `trial`, a deep copy of `plant` that only the fit holds, the moved numbers in place."""
     for parameter, move in moves:
-        section = sections[parameter.kind.section]
-        for entry in parameter.entries if move else ():
-            section[entry] = section[entry].model_copy(
-                update={parameter.kind.key: parameter.value(plant, entry, move)}
+        for entry in parameter.entries:
+            vars(getattr(trial, parameter.kind.section)[entry])[parameter.kind.key] = parameter.value(
+                plant, entry, move
             )
-    return plant.model_copy(update=sections)
 
 
 def _candidates(plant: Plant) -> Iterator[tuple[Kind, str]]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from faultgraph.data import NORMAL, Recording
 from faultgraph.plant.recorded import readings_of
 from faultgraph.plant.rules import Rule, memory, residuals, tolerances
 from faultgraph.plant.rules.rule import SETTLING_S, UNTIMED_STEP_S
+from faultgraph.plant.rules.signals import rows_needed
 from faultgraph.plant.schema import Plant
 
 SAMPLE_S = 900.0
@@ -46,7 +48,8 @@ class Samples:
     def tolerances(self, rules: Sequence[Rule]) -> np.ndarray:
         """(sample, rule); NaN where a rule's memory reaches too far before the start."""
         allowed = self._means(tolerances, rules)
-        settling_s = [min(rule.memory(FINEST_STEP_S) * FINEST_STEP_S, SETTLING_S) for rule in rules]
+        remembered = rows_needed([rule.signal for rule in rules], FINEST_STEP_S)
+        settling_s = np.minimum(np.multiply(remembered, FINEST_STEP_S), SETTLING_S)
         return np.where(self.table["since_s"].to_numpy(float)[:, None] < settling_s, np.nan, allowed)
 
     def thinned(self, most_rows: int) -> "Samples":
@@ -81,12 +84,13 @@ def healthy_samples(
 ) -> Samples:
     pieces: list[Piece] = []
     table: list[tuple[Any, ...]] = []
+    memory_rows = cache(partial(memory, rules))
     for recording in recordings:
         own_step_s = UNTIMED_STEP_S if recording.step is None else recording.step.total_seconds()
         pooling = max(1, round(FINEST_STEP_S / own_step_s))
         step_s = pooling * own_step_s
         rows, span = _sample_rows(step_s), pooling * _sample_rows(step_s)
-        lead, length = math.ceil(min(memory(rules, step_s), PIECE_ROWS) / rows), PIECE_ROWS // rows
+        lead, length = math.ceil(min(memory_rows(step_s), PIECE_ROWS) / rows), PIECE_ROWS // rows
         values, places = readings_of(plant, recording, sensors), _places(recording)
         for start, stop in _healthy_stretches(recording):
             count, stretch = (stop - start) // span, len(table)
