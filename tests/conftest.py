@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -84,3 +85,44 @@ def substation():
         return plant_from(content)
 
     return make
+
+
+def _building(name="site", *, seed=0, start="2024-09-01", days=365, size=1.0, hot_water=True):
+    """A made-up heated building, by the hour. It stops at night and on warm days; all share the weather."""
+    rng, times = np.random.default_rng(seed), pd.date_range(start, periods=24 * days, freq="h")
+    hours = ((times - pd.Timestamp("2024-01-15")) / pd.Timedelta("1h")).to_numpy()
+    daily = 10 - 11 * np.cos(2 * np.pi * hours / 8766) + 3 * np.sin(hours / 41) + 2 * np.sin(hours / 97)
+    outdoor = daily - 3 * np.cos(2 * np.pi * (hours - 3) / 24)
+    running = (daily < 15) & (times.hour >= 5) & (times.hour < 22)
+    heat = running * size * 5 * (24 - outdoor) * rng.normal(1, 0.03, len(times))
+    supply = np.where(running, 60 - 1.2 * outdoor + seed % 5 - 2, 22)
+    back = np.where(running, 0.45 * supply + 12, 21)
+    columns = {"T_outdoor": outdoor, "T_supply": supply, "T_return": back, "T_tap": np.full(len(times), 55.0)}
+    table = pd.DataFrame(columns, times) + rng.normal(0, 0.2, (len(times), 4))
+    table = table.assign(heat=heat, flow=heat / (1.16 * np.maximum(supply - back, 1))).round(2)
+    table = table if hot_water else table.drop(columns="T_tap")
+    units = {"T_supply": "°C", "T_return": "°C", "heat": "kW", "flow": "m³/h"}
+    return Recording(name, tuple(table), table.to_numpy(), times, pd.Timedelta("1h"), units=units)
+
+
+def _changed(recording, start, end, fault=None, **changes):
+    """The recording with each named sensor changed by a function in that time; a `fault` is logged."""
+    rows, values = (
+        np.flatnonzero((recording.times >= start) & (recording.times < end)),
+        recording.values.copy(),
+    )
+    for sensor, change in changes.items():
+        column = recording.sensors.index(sensor)
+        values[rows, column] = change(values[rows, column])
+    events = (*recording.events, Event(int(rows[0]), int(rows[-1]), fault)) if fault else recording.events
+    return replace(recording, values=values, events=events)
+
+
+@pytest.fixture(scope="session")
+def building():
+    return _building
+
+
+@pytest.fixture(scope="session")
+def changed():
+    return _changed

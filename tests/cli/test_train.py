@@ -100,4 +100,4 @@ sys.exit("torch" in sys.modules)
 """
     ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
     assert ran.returncode == 0, ran.stderr
-    assert "Rows in a window" in ran.stdout
+    assert "A window's length" in ran.stdout

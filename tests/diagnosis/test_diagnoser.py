@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -29,14 +30,21 @@ def test_the_planted_sensor_comes_first_and_the_alarm_goes_with_it(diagnoser, lo
     assert (alarm.fault, alarm.sensors.split("; ")[0], alarm.open) == (fault, sensor, True)
     assert abs(alarm.start - new.times[120]) <= pd.Timedelta("10min")
     assert fault not in set(diagnoser.diagnose(with_column(new, sensor, np.nan)).alarms["fault"])
-    assert list(diagnoser.diagnose(with_column(new, "level", np.nan)).alarms["fault"]) == [fault]
+    assert list(diagnoser.diagnose(with_column(new, "level", np.nan)).alarms["fault"]) == [
+        "sensor_dead",
+        fault,
+    ]
 
 
 def test_an_explanation_gives_the_planted_size_in_its_unit(diagnoser, loop):
     diagnosis = diagnoser.diagnose(loop("new", "blockage", seed=22))
     name, _, size, rest = diagnosis.alarms["explanation"][0].removeprefix("blockage: ").split(" ", 3)
     assert (name, float(size)) == ("inlet", pytest.approx(0.8, abs=0.1))
-    assert rest.startswith("bar above what the other sensors imply")
+    assert re.match(r"bar above the expected [\d.]+ bar since 23 March 02:00", rest)
+    assert (diagnosis.alarms["severity"][0], diagnosis.alarms["unit"][0]) == (
+        pytest.approx(0.8, abs=0.1),
+        "bar",
+    )
     trace = diagnosis.traces(0).query("sensor == 'inlet'")
     assert (trace["reading"] - trace["expected"])[-100:].mean() == pytest.approx(0.8, abs=0.05)
 
@@ -93,7 +101,8 @@ def test_a_failed_sensor_is_reported_and_diagnosis_goes_on(diagnoser, loop, read
     assert diagnosis.sensors.to_numpy().tolist() == [
         ["new", "return", problem, new.times[50], new.times[-1], 25]
     ]
-    assert list(diagnosis.alarms["fault"]) == ["blockage"]
+    assert list(diagnosis.alarms["fault"]) == [f"sensor_{problem}", "blockage"]
+    assert (diagnosis.alarms["sensors"][0], diagnosis.alarms["start"][0]) == ("return", new.times[50])
 
 
 def test_a_logger_that_repeats_its_last_row_is_no_data(diagnoser, loop):
@@ -201,3 +210,97 @@ def test_bad_settings_are_refused(loop_history, settings, message):
 def test_it_needs_healthy_time(loop):
     with pytest.raises(fg.InputError, match="too little healthy time"):
         trees([loop("run", "blockage", seed=0, onset=0)])
+
+
+def test_data_that_never_moves_is_refused(loop):
+    run = loop("run", seed=0)
+    with pytest.raises(fg.InputError, match="No sensor ever moves"):
+        trees([replace(run, values=np.full_like(run.values, 3.0))])
+
+
+def test_x_and_y_get_a_way_out():
+    with pytest.raises(fg.InputError, match="label="):
+        fg.Diagnoser().fit(pd.DataFrame({"a": [1.0, 2.0]}), [0, 1])
+
+
+@pytest.mark.parametrize("window", [np.int64(10), "10min", pd.Timedelta("10min"), "10"], ids=repr)
+def test_a_window_is_rows_or_a_duration_and_can_be_saved(loop_history, window, tmp_path):
+    trees(loop_history[:3], window=window).save(tmp_path / "loop.fgm")
+    assert fg.Diagnoser.load(tmp_path / "loop.fgm").window_ == 10
+
+
+def test_empty_tables_have_the_types_of_full_ones(diagnoser, loop):
+    quiet = diagnoser.diagnose(loop("new", seed=25))
+    busy = diagnoser.diagnose(with_column(loop("new", "blockage", seed=25), "return", np.nan))
+    assert quiet.alarms.empty
+    assert quiet.alarms.dtypes.to_dict() == busy.alarms.dtypes.to_dict()
+    assert quiet.sensors.dtypes.to_dict() == busy.sensors.dtypes.to_dict()
+    assert (quiet.alarms["start"].dt.year.tolist(), quiet.alarms["open"].dtype) == ([], bool)
+
+
+def test_without_faults_the_probabilities_agree_with_the_answer(loop):
+    detector = fg.Diagnoser(window=10).fit([loop(f"run{seed}", seed=seed) for seed in range(3)])
+    windows = detector.diagnose(loop("new", "blockage", seed=24)).windows
+    assert list(windows["p_normal"] < 0.5) == list(windows["fault"] == "unknown")
+    np.testing.assert_allclose(windows["p_normal"] + windows["p_unknown"], 1, atol=1e-5)
+
+
+def test_another_unit_is_converted(diagnoser, loop):
+    new = loop("new", seed=25)
+    in_kpa = replace(with_column(new, "inlet", 100 * new.values[:, 1]), units={"inlet": "kPa"})
+    pd.testing.assert_frame_equal(
+        diagnoser.diagnose(in_kpa).windows, diagnoser.diagnose(new).windows, atol=1e-4
+    )
+
+
+def test_a_huge_stride_answers_the_first_window(diagnoser, loop):
+    assert len(diagnoser.diagnose(loop("new", seed=25), stride=10**30).windows) == 1
+
+
+def test_files_that_follow_on_are_one_history(diagnoser, loop):
+    healthy, faulty = loop("new", seed=25), loop("new", "blockage", seed=25)
+    whole = with_column(faulty, "inlet", healthy.values[250:, 1], slice(250, None))
+    days = [replace(whole[first : first + 100], name=f"day{first}") for first in (200, 0, 100)]
+    diagnosis = diagnoser.diagnose(days)
+    assert diagnosis.alarms[["recording", "fault", "open"]].to_numpy().tolist() == [
+        ["day100", "blockage", False]
+    ]
+    assert diagnosis.windows["recording"].value_counts().to_dict() == {"day0": 10, "day100": 10, "day200": 10}
+
+
+def test_separate_frozen_spells_stay_apart(diagnoser, loop):
+    new = with_column(
+        with_column(loop("new", seed=25), "flow", 5.0, slice(50, 80)), "flow", 5.0, slice(200, 240)
+    )
+    spells = diagnoser.diagnose(new).sensors
+    assert spells[["start", "windows"]].to_numpy().tolist() == [[new.times[50], 3], [new.times[200], 4]]
+
+
+def test_two_faults_at_once_get_an_alarm_each_though_never_seen_together(loop_history, loop):
+    new = loop("new", "cavitation", seed=31)
+    both = with_column(new, "inlet", new.values[120:, 1] + 0.8, slice(120, None))
+    alarms = trees(loop_history).diagnose(both).alarms
+    assert sorted(alarms["fault"]) == ["blockage", "cavitation"]
+    assert alarms["open"].all()
+
+
+def test_adapting_to_a_new_operating_point_keeps_the_faults(loop_history, loop):
+    def moved(recording):
+        return replace(recording, values=recording.values + np.array([0, 1.5, -1, 6, 0, 2]))
+
+    model = trees(loop_history)
+    assert (model.diagnose(moved(loop("new", seed=32))).windows["fault"] != "normal").all()
+    model.adapt(moved(loop("new", seed=33)))
+    for change in moved, lambda recording: recording:
+        answers = model.diagnose(change(loop("new", "blockage", seed=32))).windows["fault"]
+        assert (answers[:12] == "normal").mean() >= 0.9
+        assert (answers[12:] == "blockage").mean() >= 0.9
+
+
+def test_a_new_operating_point_at_which_the_relations_hold_raises_no_alarm(loop):
+    model = fg.Diagnoser(window=10).fit([loop(f"run{seed}", seed=seed) for seed in range(5)])
+    new = loop("new", seed=34)
+    diagnosis = model.diagnose(replace(new, values=new.values + 5 * np.array([1, 2, -1, 3, 1, 0])))
+    assert diagnosis.alarms.empty
+    assert "unfamiliar" in set(diagnosis.windows["fault"])
+    assert "operating point" in diagnosis.notes[0]

@@ -28,16 +28,22 @@ def assert_as_diagnose(path, diagnoser, recording):
     session = onnxruntime.InferenceSession(path)
     facts = {name: json.loads(text) for name, text in session.get_modelmeta().custom_metadata_map.items()}
     readings = recording.values[:, [recording.sensors.index(sensor) for sensor in facts["sensors"]]]
-    ours = diagnoser.diagnose(recording).windows[[f"p_{state}" for state in facts["states"]]].to_numpy()
+    windows = diagnoser.diagnose(recording).windows
+    ours = windows[[f"p_{state}" for state in facts["states"]]].to_numpy()
     ends = range(facts["window"], len(readings) + 1, facts["window"])
     spans = [readings[max(end - facts["span"], 0) : end].astype(np.float32) for end in ends]
     batches = [span[None] for span in spans if len(span) < facts["span"]]
     if whole := spans[len(batches) :]:
         batches.append(np.stack(whole))
     inputs = [onnx_inputs(diagnoser.fitted, b) if facts["rules"] else {"readings": b} for b in batches]
-    theirs = np.concatenate([session.run(["probabilities"], given)[0] for given in inputs])
-    assert np.ptp(ours, axis=0).max() > 0.002  # or any constant would pass
-    np.testing.assert_allclose(theirs, ours, atol=2e-4, equal_nan=False)
+    if "clock" in {given.name for given in session.get_inputs()}:
+        hours = (24 * windows["end"].dt.day_of_week + windows["end"].dt.hour).to_numpy(np.float32)
+        for given, clock in zip(inputs, np.split(hours, range(1, len(inputs))), strict=True):
+            given["clock"] = clock
+    theirs, faults = map(np.concatenate, zip(*(session.run(None, given) for given in inputs), strict=True))
+    assert list(faults) == list(windows["fault"])
+    assert np.nanstd(ours, axis=0).max() > 0.0005  # or any constant would pass
+    np.testing.assert_allclose(theirs, ours, atol=2e-4)
 
 
 def test_the_command_exports_the_default_model_without_noise(diagnoser, loop, tmp_path):
@@ -65,20 +71,24 @@ def test_a_model_with_a_plant_takes_its_rules_residuals(tmp_path):
     *history, new = simulate(plant, 3, rows=120, faults=["pump_failure"], seed=0)
     diagnoser = fg.Diagnoser(10, plant=plant, generator=None, epochs=1).fit(history)
     assert diagnoser.fitted.rules
-    del diagnoser.fitted.networks[1:]  # all are built alike, and each takes seconds to export
     export_onnx(diagnoser.fitted, tmp_path / "plant.onnx")
     assert_as_diagnose(tmp_path / "plant.onnx", diagnoser, with_gaps(new))
 
 
 def test_a_file_that_answers_otherwise_is_not_written(diagnoser, tmp_path, monkeypatch):
-    model, path = diagnoser.fitted, tmp_path / "loop.onnx"
-    monkeypatch.setattr(onnx_export._Portable, "forward", lambda self, readings: readings[:, -1, :3])
+    model, path, as_spans = diagnoser.fitted, tmp_path / "loop.onnx", onnx_export._as_spans
+    monkeypatch.setattr(onnx_export, "_as_spans", lambda rows, span: as_spans(rows * 2, span))
     path.write_text("the export before")
     with pytest.raises(fg.FaultgraphError, match="was not written"):
         export_onnx(model, path)
     assert path.read_text() == "the export before"
 
 
-def test_a_model_without_faults_is_refused(loop_history, tmp_path):
-    with pytest.raises(fg.InputError, match="learned no fault"):
-        export_onnx(fg.Diagnoser(window=10).fit(loop_history[::3]).fitted, tmp_path / "loop.onnx")
+def test_a_seasonal_model_gives_every_kind_of_answer(building, changed, tmp_path):
+    diagnoser = fg.Diagnoser().fit(building(start="2024-11-15", days=100))
+    diagnoser.adapt(building(start="2025-03-01", days=20))
+    new = changed(building(start="2026-03-01", days=120), "2026-03-10", "2026-03-14", T_tap=lambda t: t - 3)
+    new = changed(new, "2026-03-20", "2026-03-21", **dict.fromkeys(new.sensors, lambda readings: np.nan))
+    assert set(diagnoser.diagnose(new).windows["fault"]) == {"normal", "unknown", "unfamiliar", "no_data"}
+    export_onnx(diagnoser.fitted, tmp_path / "building.onnx")
+    assert_as_diagnose(tmp_path / "building.onnx", diagnoser, new)

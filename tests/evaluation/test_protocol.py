@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from faultgraph.data import Event
+from faultgraph.data.splits import split_time
 from faultgraph.diagnosis import Diagnoser
 from faultgraph.errors import InputError
 from faultgraph.evaluation import evaluate
+from faultgraph.report import write_evaluation_report
 
 
 def trees(**settings):
@@ -118,3 +120,22 @@ def test_a_dask_cluster_does_the_work_and_gives_the_same_answers(rig, baseline):
 def test_mistakes_are_refused_before_any_training(rig, arguments, cause):
     with pytest.raises(InputError, match=cause):
         evaluate(rig, **arguments, progress=lambda *_: pytest.fail("training began"))
+
+
+def test_a_split_by_time_trains_on_the_past_alone(building):
+    recording = building(days=100)
+    folds = split_time([recording], 6, 2).folds
+    assert [fold.test for fold in folds] == [((0, 1200, 1800),), ((0, 1800, 2400),)]
+    for fold in folds:
+        (seen,) = fold.training([recording])
+        assert list(np.flatnonzero(~np.isnan(seen.values).all(1))) == list(range(fold.test[0].first))
+
+
+def test_with_no_fault_log_it_counts_false_alarms_and_plants_offsets(building, tmp_path):
+    evaluation = evaluate([building(start="2024-11-15", days=90)], split="time", folds=1)
+    metrics = evaluation.metrics["models"]["default"]
+    assert (metrics["operator"]["healthy_days"], metrics["operator"]["false_alarms_per_year"]) == (45, 0)
+    smallest = {entry["sensor"]: entry["offset"] for entry in metrics["sensitivity"]}
+    assert 0.1 < smallest["T_tap"] < 1  # its noise is 0.2
+    write_evaluation_report(evaluation, tmp_path / "report.html")
+    assert "no fault was logged" in (tmp_path / "report.html").read_text()

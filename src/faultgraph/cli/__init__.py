@@ -4,7 +4,19 @@ import sys
 
 import typer
 
-from faultgraph.cli import demo, diagnose, evaluate, export, generate, inspect, plant, serve, simulate, train
+from faultgraph.cli import (
+    adapt,
+    demo,
+    diagnose,
+    evaluate,
+    export,
+    generate,
+    inspect,
+    plant,
+    serve,
+    simulate,
+    train,
+)
 from faultgraph.cli.console import err
 from faultgraph.errors import FaultgraphError
 
@@ -20,6 +32,7 @@ for command in (
     demo.demo,
     inspect.inspect,
     train.train,
+    adapt.adapt,
     diagnose.diagnose,
     evaluate.evaluate,
     simulate.simulate,

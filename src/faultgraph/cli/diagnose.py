@@ -1,11 +1,13 @@
 """`faultgraph diagnose`."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from faultgraph.cli import console
+from faultgraph.cli.modelling import Dask, ModelFile
 from faultgraph.cli.outputs import check_outputs
 from faultgraph.cli.reading import Data, Read, reads_data
 
@@ -17,7 +19,7 @@ _MOST_LINES = 10
 
 @reads_data
 def diagnose(
-    model: Annotated[Path, typer.Argument(metavar="MODEL.fgm", help="A model file from `train`.")],
+    model: ModelFile,
     data: Data,
     read: Read,
     stride: Annotated[
@@ -27,31 +29,54 @@ def diagnose(
         Path | None, typer.Option(metavar="windows.csv", help="Write every window's answer.")
     ] = None,
     alarms: Annotated[Path | None, typer.Option(metavar="alarms.csv", help="Write the alarms.")] = None,
+    ranking: Annotated[
+        Path | None, typer.Option(metavar="ranking.csv", help="Write the assets, the most urgent first.")
+    ] = None,
     report: Annotated[Path | None, typer.Option(metavar="report.html", help="Write a page to read.")] = None,
     allow_missing: Annotated[
         bool, typer.Option("--allow-missing", help="Go on where a sensor has no column.")
     ] = False,
+    state: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Carry open alarms from one run to the next in this file."),
+    ] = None,
+    dask: Dask = None,
 ) -> None:
     """Tell which faults new recordings show, since when, where, why and how sure."""
-    check_outputs([out, alarms, report], [model, *data])
+    check_outputs([out, alarms, ranking, report, state], [model, *data])
 
-    from faultgraph.diagnosis import Diagnoser
+    from faultgraph.diagnosis import load_model
     from faultgraph.io import write_table
+    from faultgraph.runtime import diagnose as run
 
-    diagnoser, recordings = Diagnoser.load(model), read(data)
+    fitted = load_model(model)
+    remembered = fitted.sensors.reading
+    sources = read.one_asset_each(data, remembered) if fitted.fleet and not dask else None
+    recordings = [] if sources else read(data, remembered=remembered)
     with console.progress_bar() as progress:
-        diagnosis = diagnoser.diagnose(recordings, stride, allow_missing=allow_missing, progress=progress)
-    if out:
-        write_table(diagnosis.windows, out)
-    if alarms:
-        write_table(diagnosis.alarms, alarms)
+        options: dict[str, Any] = {"allow_missing": allow_missing, "state": state, "progress": progress}
+        if sources:
+            read_one = partial(read.source, remembered=remembered)
+            diagnosis = run.diagnose_sources(
+                fitted, sources, read_one, stride, keep_readings=bool(report), **options
+            )
+        else:
+            diagnosis = run.diagnose(fitted, recordings, stride, dask=dask, **options)
+    for path, table in (out, "windows"), (alarms, "alarms"), (ranking, "ranking"):
+        if path:
+            write_table(getattr(diagnosis, table), path)
     if report:
         from faultgraph.report import write_diagnosis_report
 
         write_diagnosis_report(diagnosis, report)
+    read.tell_notes()
     print_diagnosis(diagnosis)
-    if written := [str(path) for path in (out, alarms, report) if path]:
+    if written := [str(path) for path in (out, alarms, ranking, report) if path]:
         console.out.print(f"Wrote {', '.join(written)}.")
+    for error in diagnosis.errors:
+        console.err.print(f"Error: {error}")
+    if diagnosis.errors:
+        raise typer.Exit(1)
 
 
 def print_diagnosis(diagnosis: "Diagnosis") -> None:
@@ -60,13 +85,24 @@ def print_diagnosis(diagnosis: "Diagnosis") -> None:
     say, count = console.out.print, console.count
     windows, alarms, sensors = diagnosis.windows, diagnosis.alarms, diagnosis.sensors
     answers = ", ".join(f"{number:,} {fault}" for fault, number in windows["fault"].value_counts().items())
-    say(f"{count(len(alarms), 'alarm')} in {count(len(diagnosis.recordings), 'recording')}.", style="bold")
-    say(f"{count(len(windows), 'window')}: {answers}.")
-    for alarm in alarms.head(_MOST_LINES).to_dict("records"):
+    where = (
+        count(len(diagnosis.metered), "asset")
+        if diagnosis.model.fleet
+        else count(windows["recording"].nunique(), "recording")
+    )
+    say(f"{count(len(alarms), 'alarm')} in {where}.", style="bold")
+    say(f"{count(len(windows), 'window')}{': ' if answers else ''}{answers}.")
+    for note in diagnosis.notes:
+        say(note)
+    pressing = (
+        diagnosis.details["urgency"].where(alarms["open"], -1).sort_values(ascending=False, kind="stable")
+    )
+    for alarm in alarms.loc[pressing.index[:_MOST_LINES]].to_dict("records"):
         rows = "row " if isinstance(alarm["start"], int) else ""
         until = "the end" if alarm["open"] else alarm["end"]
+        trend = f", {alarm['trend']}" if alarm["open"] and alarm["trend"] != "steady" else ""
         when = f"{rows}{alarm['start']} to {until}"
-        say(f"\n{alarm['recording']}, {when}, {min(alarm['confidence'], 0.99):.0%} sure", style="bold")
+        say(f"\n{alarm['recording']}, {when}, {min(alarm['confidence'], 0.99):.0%} sure{trend}", style="bold")
         say(f"  {alarm['explanation']}")
     if len(alarms) > _MOST_LINES:
         say(f"\n... and {len(alarms) - _MOST_LINES:,} more. --alarms and --report list them all.")
@@ -74,7 +110,7 @@ def print_diagnosis(diagnosis: "Diagnosis") -> None:
         say()
     for (sensor, problem), found in list(sensors.groupby(["sensor", "problem"], sort=False))[:_MOST_LINES]:
         first, lack = found.iloc[0], " (readings are missing)" if problem == "dead" else ""
-        others = f" and in {count(len(found) - 1, 'more recording')}" if len(found) > 1 else ""
+        others = f" and in {count(len(found) - 1, 'more spell')}" if len(found) > 1 else ""
         say(
             f"{spell_sensor(str(sensor))} is {problem}{lack} in {first['recording']} "
             f"from {first['start']} to {first['end']}{others}. Those windows were answered without it."

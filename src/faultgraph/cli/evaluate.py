@@ -1,5 +1,6 @@
 """`faultgraph evaluate`."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,8 +9,11 @@ from rich.table import Table
 
 from faultgraph.cli import console
 from faultgraph.cli.modelling import (
+    Context,
+    Dask,
     Epochs,
     FalseAlarms,
+    Fleet,
     Generator,
     PlantOption,
     Preset,
@@ -35,7 +39,8 @@ Models = Annotated[
 Split = Annotated[
     str,
     typer.Option(
-        metavar="recordings|windows", help="What to hold out. windows is the paper's way, and flatters."
+        metavar="recordings|assets|time|windows",
+        help="What to hold out. windows is the paper's way, and flatters.",
     ),
 ]
 Folds = Annotated[
@@ -45,7 +50,6 @@ Jobs = Annotated[
     int | None,
     typer.Option(metavar="N", min=1, help="Models to train at once.", show_default="one a core, up to 4"),
 ]
-Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Train on this Dask scheduler's cluster.")]
 
 _COLUMNS = {"accuracy": "Accuracy", "macro_f1": "Macro-F1", "false_alarm_rate": "Healthy windows flagged"}
 
@@ -62,6 +66,8 @@ def evaluate(
     split: Split = "recordings",
     folds: Folds = None,
     window: Window = None,
+    context: Context = None,
+    fleet: Fleet = False,
     plant: PlantOption = None,
     generator: Generator = None,
     preset: Preset = None,
@@ -81,10 +87,18 @@ def evaluate(
     from faultgraph.report import write_evaluation_report
 
     given = settings(
-        window=window, plant=plant, generator=generator, false_alarms=false_alarms, epochs=epochs
+        window=window,
+        context=context,
+        plant=plant,
+        generator=generator,
+        false_alarms=false_alarms,
+        epochs=epochs,
     )
     names = models.replace(",", " ").lower().split()
-    diagnosers = {name: Diagnoser(model=name, preset=preset, seed=seed, **given) for name in names}
+    diagnosers = {
+        name: Diagnoser(fleet=fleet or split == "assets", model=name, preset=preset, seed=seed, **given)
+        for name in names
+    }
     with console.progress_bar() as progress:
         result = evaluation.evaluate(
             recordings,
@@ -105,6 +119,7 @@ def evaluate(
 
 def print_evaluation(evaluation: "Evaluation") -> None:
     from faultgraph.report.verdict import verdict
+    from faultgraph.report.words import span
 
     say, found = console.out.print, verdict(evaluation)
     say(found.headline, style="bold")
@@ -113,6 +128,18 @@ def print_evaluation(evaluation: "Evaluation") -> None:
     for name, metrics in evaluation.metrics["models"].items():
         table.add_row(name, *(_with_spread(metrics[key], metrics["std"][key]) for key in _COLUMNS))
     say(table)
+    for name, model in evaluation.models.items():
+        if len(smallest := model.sensitivity):
+            say(f"\nThe smallest offset that the {name} model caught, when one was planted in a sensor:")
+            planted = Table("Sensor", "Offset", "Typical delay", box=None, pad_edge=False)
+            for sensor, offset, unit, delay_s, delay_rows in smallest.itertuples(index=False):
+                missed = math.isnan(offset)
+                planted.add_row(
+                    sensor,
+                    "none" if missed else f"{offset:g} {unit}".strip(),
+                    "-" if missed else span(delay_s, delay_rows),
+                )
+            say(planted)
     folds = console.count(len(evaluation.split.folds), "fold")
     say(f"\n{folds}, windows of {evaluation.window} rows. {found.method}")
     for caution in found.cautions:

@@ -6,31 +6,38 @@ from typing import Annotated
 import typer
 
 from faultgraph.cli import console
+from faultgraph.cli.modelling import ModelFile
 from faultgraph.cli.outputs import check_outputs
 from faultgraph.extras import require
 
 
 def export(
-    model: Annotated[Path, typer.Argument(metavar="MODEL.fgm", help="A model file from `train`.")],
+    model: ModelFile,
     onnx: Annotated[Path, typer.Option(metavar="FILE", help="The ONNX file to write.")],
+    asset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="In a fleet, whose baseline to take.")
+    ] = None,
 ) -> None:
-    """Write a model as an ONNX file: readings in, state probabilities out."""
+    """Write a model as an ONNX file: readings in, probabilities and the answer out."""
     check_outputs([onnx], [model])
-    require("onnx", "onnx", "onnxruntime", "onnxscript")
+    require("onnx", "ndonnx")
 
-    from faultgraph.diagnosis import Diagnoser
-    from faultgraph.diagnosis.onnx_export import export_onnx
+    from faultgraph.diagnosis import load_model
+    from faultgraph.diagnosis.onnx_export import export_onnx, needs_clock
 
-    fitted = Diagnoser.load(model).fitted
+    fitted = load_model(model)
     with console.err.status("Exporting"):
-        difference = export_onnx(fitted, onnx)
-    card, say = fitted.card, console.out.print
-    say(f"Wrote {onnx}. Under ONNX Runtime its probabilities differ from ours by at most {difference:.0e}.")
+        difference = export_onnx(fitted, onnx, asset)
+    sensors, say = fitted.sensors, console.out.print
+    say(f"Wrote {onnx}. Under ONNX Runtime its probabilities differ from ours by about {difference:.0e}.")
     say(
-        f"Give it readings (batch, rows, {len(card.sensors)}). The last {card.window} rows are the window; "
+        f"Give it readings (batch, rows, {len(sensors.names)}). The last {fitted.window} "
+        "rows are the window; "
         f"{fitted.span} rows give the answers of `diagnose`."
     )
-    if card.meters:
-        say(f"Give these meters as their rise since the row before: {', '.join(card.meters)}.")
-    if card.rules:
-        say("The plant's rules stay outside the file: it takes their residuals as a second input.")
+    if sensors.meters:
+        say(f"Give these meters as their rise since the row before: {', '.join(sensors.meters)}.")
+    if needs_clock(fitted):
+        say("Give it a clock (batch,) too: the hours from Monday 00:00 to each last row.")
+    if fitted.rules:
+        say("The plant's rules stay outside the file: it takes their residuals as a further input.")

@@ -1,12 +1,32 @@
 """The options that say how a model is trained, shared by the commands that train one."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL.fgm", help="A model file from `train`.")]
 Window = Annotated[
-    int | None, typer.Option(metavar="ROWS", help="Rows in a window.", show_default="chosen from the data")
+    str | None,
+    typer.Option(
+        metavar="ROWS|DURATION",
+        help="A window's length, such as 50 or 1d.",
+        show_default="chosen from the data",
+    ),
 ]
+Context = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="A,B",
+        help="Sensors that are causes from outside, such as the weather; or none.",
+        show_default="an outdoor temperature",
+    ),
+]
+Fleet = Annotated[
+    bool, typer.Option("--fleet", help="Each recording is an asset with a baseline of its own.")
+]
+Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask scheduler's cluster.")]
 PlantOption = Annotated[
     str | None, typer.Option("--plant", metavar="PLANT", help="A plant file, or a built-in plant's name.")
 ]
@@ -22,9 +42,11 @@ ModelName = Annotated[
 ]
 Preset = Annotated[str | None, typer.Option(metavar="paper", help="Train the network as its paper does.")]
 FalseAlarms = Annotated[
-    float | None,
+    str | None,
     typer.Option(
-        metavar="RATE", help="The most healthy windows to call faulty, as a share.", show_default="0.05"
+        metavar="RATE",
+        help="False alarms to allow: for each asset a rate such as 2/year, or a share of healthy windows.",
+        show_default="2/year; 0.25/year in a fleet; 0.03 with under two weeks of history",
     ),
 ]
 Epochs = Annotated[int | None, typer.Option(metavar="N", help="The most epochs to train a network for.")]
@@ -34,4 +56,7 @@ Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the sa
 def settings(**given: object) -> dict:
     """The arguments for a Diagnoser; what was not given keeps its default there."""
     chosen = {name: value for name, value in given.items() if value is not None}
+    for name, kind in ("window", int), ("false_alarms", float):  # as Python would be given them
+        with suppress(KeyError, ValueError):
+            chosen[name] = kind(str(chosen[name]))
     return chosen | {"generator": None} if given.get("generator") == "none" else chosen

@@ -4,8 +4,9 @@ import functools
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Protocol
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,6 +14,7 @@ from faultgraph.cli.console import err
 
 if TYPE_CHECKING:
     from faultgraph.data import Recording
+    from faultgraph.io import Source
 
 Data = Annotated[list[Path], typer.Argument(metavar="DATA...", help="Recordings: files or folders.")]
 Events = Annotated[Path | None, typer.Option(metavar="FILE", help="Fault log: recording,start,end,fault.")]
@@ -21,7 +23,13 @@ Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column th
 _MOST_NOTES = 8
 
 
-class Read(Protocol):
+@dataclass
+class Read:
+    """Reads DATA with a command's reading options, and prints what it left out or changed."""
+
+    options: dict[str, Any]
+    _notes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # the files of each
+
     def __call__(
         self,
         data: Sequence[Path],
@@ -29,7 +37,42 @@ class Read(Protocol):
         label: str | None = None,
         quiet: bool = False,
         remembered: Mapping[str, Any] | None = None,
-    ) -> "list[Recording]": ...
+    ) -> "list[Recording]":
+        from faultgraph.io import read_recordings
+
+        recordings = read_recordings(data, events, label, remembered=remembered, **self.options)
+        if not quiet:
+            _add_notes(self._notes, recordings)
+            self.tell_notes()
+        return recordings
+
+    def one_asset_each(self, data: Sequence[Path], remembered: Mapping[str, Any]) -> "list[Source] | None":
+        """The unread files or partitions, unless a column may spread an asset over several of them."""
+        from faultgraph.io import list_sources
+
+        sources = list_sources(data, remembered=remembered, **self.options)
+        by_column = self.options["asset"] or remembered.get("asset")
+        partitioned = all(
+            f"{by_column}=" in str(source.files[0].parent) for source in sources if source.files
+        )
+        distinct = len({source.name for source in sources}) == len(sources)
+        return sources if distinct and (partitioned or not by_column) else None
+
+    def source(self, source: "Source", remembered: Mapping[str, Any]) -> "list[Recording]":
+        """One of those. Its notes wait for `tell_notes`."""
+        from faultgraph.io import read_recordings
+
+        recordings = read_recordings(source, remembered=remembered, **self.options)
+        _add_notes(self._notes, recordings)
+        return recordings
+
+    def tell_notes(self) -> None:
+        notes = _merged(self._notes)
+        for note in notes[:_MOST_NOTES]:
+            err.print(note)
+        if notes[_MOST_NOTES:]:
+            err.print(f"`faultgraph inspect` shows {len(notes) - _MOST_NOTES} more notes.")
+        self._notes.clear()
 
 
 def _option(kind: Any, metavar: str | None, text: str, *flags: str) -> Any:
@@ -71,7 +114,7 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         options = {name: arguments.pop(name, None) for name in _OPTIONS}
-        command(**arguments, read=functools.partial(_read, options))
+        command(**arguments, read=Read(options))
 
     own = [
         parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "read"
@@ -85,31 +128,19 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _read(
-    options: dict[str, Any],
-    data: Sequence[Path],
-    events: Path | None = None,
-    label: str | None = None,
-    quiet: bool = False,
-    remembered: Mapping[str, Any] | None = None,
-) -> "list[Recording]":
-    from faultgraph.io import read_recordings
-
-    recordings = read_recordings(data, events, label, remembered=remembered, **options)
-    notes = [] if quiet else merged_notes(recordings)
-    for note in notes[:_MOST_NOTES]:
-        err.print(note)
-    if notes[_MOST_NOTES:]:
-        err.print(f"`faultgraph inspect` shows {len(notes) - _MOST_NOTES} more notes.")
-    return recordings
-
-
 def merged_notes(recordings: "list[Recording]") -> list[str]:
     """Each note once, however many files it applies to."""
-    origins = defaultdict(list)
+    return _merged(_add_notes(defaultdict(list), recordings))
+
+
+def _add_notes(origins: dict[str, list[str]], recordings: "list[Recording]") -> dict[str, list[str]]:
     for recording in recordings:
         for note in recording.notes:
             origins[note].append(recording.origin)
+    return origins
+
+
+def _merged(origins: dict[str, list[str]]) -> list[str]:
     return [
         f"{first}{f' and {len(rest)} more' if rest else ''}: {note}"
         for note, (first, *rest) in origins.items()

@@ -8,8 +8,11 @@ from rich.table import Table
 
 from faultgraph.cli import console
 from faultgraph.cli.modelling import (
+    Context,
+    Dask,
     Epochs,
     FalseAlarms,
+    Fleet,
     Generator,
     ModelName,
     PlantOption,
@@ -33,6 +36,8 @@ def train(
     events: Events = None,
     label: Label = None,
     window: Window = None,
+    context: Context = None,
+    fleet: Fleet = False,
     plant: PlantOption = None,
     generator: Generator = None,
     model: ModelName = "default",
@@ -40,6 +45,7 @@ def train(
     false_alarms: FalseAlarms = None,
     epochs: Epochs = None,
     seed: Seed = 0,
+    dask: Dask = None,
 ) -> None:
     """Learn a plant's faults from recordings. With no fault log, learn to tell normal from unknown."""
     check_outputs([out], [*data, events, Path(plant) if plant else None])
@@ -48,17 +54,23 @@ def train(
     from faultgraph.diagnosis import Diagnoser
 
     given = settings(
-        window=window, plant=plant, generator=generator, false_alarms=false_alarms, epochs=epochs
+        window=window,
+        context=context,
+        plant=plant,
+        generator=generator,
+        false_alarms=false_alarms,
+        epochs=epochs,
     )
-    diagnoser = Diagnoser(model=model, preset=preset, seed=seed, **given)
+    diagnoser = Diagnoser(fleet=fleet, model=model, preset=preset, seed=seed, **given)
     with console.progress_bar() as progress:
-        diagnoser.fit(recordings, progress)
+        diagnoser.fit(recordings, progress, dask=dask)
     diagnoser.save(out)
     for note in diagnoser.notes_:
         console.out.print(note)
     console.out.print(
         f"Wrote {out}: {console.count(len(diagnoser.states_) - 1, 'fault')}, "
-        f"{console.count(len(diagnoser.sensors_), 'sensor')}, windows of {diagnoser.window_} rows."
+        + (f"{console.count(len(diagnoser.fitted.assets) - 1, 'asset')}, " if fleet else "")
+        + f"{console.count(len(diagnoser.sensors_), 'sensor')}, windows of {diagnoser.window_} rows."
     )
     print_trust(diagnoser)
 
@@ -68,21 +80,50 @@ def print_trust(diagnoser: "Diagnoser") -> None:
     held_out = "recordings" if trust.whole_recordings else "parts of the recordings"
     say(f"\nHow far to trust it, from {held_out} that were held out in training:", style="bold")
     if trust.faults:
-        table = Table("Fault", "Events", "Windows found", "Right when named", box=None, pad_edge=False)
+        table = Table(
+            "Fault",
+            "Events",
+            "Windows found (worst to best event)",
+            "Right when named",
+            box=None,
+            pad_edge=False,
+        )
         for column in table.columns[1:]:
             column.justify = "right"
         for entry in trust.faults:
-            shares = ("-" if share is None else f"{share:.0%}" for share in (entry.found, entry.right))
-            table.add_row(entry.fault, str(entry.events), *shares)
+            found, right = ("-" if share is None else f"{share:.0%}" for share in (entry.found, entry.right))
+            if entry.found_range:
+                found += " ({:.0%} to {:.0%})".format(*entry.found_range)
+            table.add_row(entry.fault, str(entry.events), found, right)
         say(table)
-    judged = f"{trust.healthy_windows:,} judged"
-    say(f"False alarms: {trust.false_alarms:.1%} of a recording's healthy windows ({judged}).")
+    say(_false_alarms(diagnoser))
     if trust.faults:
         points = console.count(round(100 * trust.calibration_error), "point")
         say(f"Calibration error: probabilities are off by {points} on average.")
     else:
-        say("It knows no fault, so it answers normal or unknown.")
+        say("It knows no fault, so what it finds is unknown.")
     if not trust.whole_recordings:
-        say("Parts of one recording are alike, so expect less on a new run. More recordings would tell.")
+        if diagnoser.fitted.layout.seasonal:
+            say(
+                "Weeks of one year are alike, so expect less of the next. `evaluate --split time` would tell."
+            )
+        else:
+            say("Parts of one recording are alike, so expect less on a new run. More recordings would tell.")
     if trust.too_few:
         say(f"Too few examples to judge: {', '.join(trust.too_few)}.")
+
+
+def _false_alarms(diagnoser: "Diagnoser") -> str:
+    trust = diagnoser.trust_
+    if trust.false_alarms_a_year:
+        each = " for each asset" if diagnoser.fleet else ""
+        rate, low, high = (
+            f"{number:.2g}" if number < 10 else f"{number:,.0f}" for number in trust.false_alarms_a_year
+        )
+        return f"False alarms: {rate} a year{each}, most likely between {low} and {high}."
+    if not trust.false_alarms_range:
+        return (
+            f"False alarms: too few to judge, with {console.count(trust.healthy_windows, 'healthy window')}."
+        )
+    low, high = (f"{share:.1%}" for share in trust.false_alarms_range)
+    return f"False alarms: {trust.false_alarms:.1%} of healthy windows, most likely between {low} and {high}."

@@ -7,7 +7,7 @@ from faultgraph.data.limits import MAX_SENSORS, MAX_UNPACKED_BYTES, MAX_WINDOW
 from faultgraph.data.matching import conform, unify
 from faultgraph.data.meters import cumulative_sensors, to_rates
 from faultgraph.data.names import closest, match_sensors, name_key, spell_sensor, spell_step
-from faultgraph.data.recording import NO_DATA, NORMAL, UNKNOWN, Event, Recording
+from faultgraph.data.recording import NO_DATA, NORMAL, UNFAMILIAR, UNKNOWN, Event, Recording
 from faultgraph.data.resampling import Resampler, TagResampler
 from faultgraph.data.times import duration
 
@@ -17,6 +17,7 @@ __all__ = [
     "MAX_WINDOW",
     "NORMAL",
     "NO_DATA",
+    "UNFAMILIAR",
     "UNKNOWN",
     "Event",
     "Recording",

@@ -13,6 +13,7 @@ from faultgraph.errors import InputError
 
 NORMAL = "normal"
 UNKNOWN = "unknown"
+UNFAMILIAR = "unfamiliar"
 NO_DATA = "no_data"
 
 TEXT = "text"  # why a column without numbers is left out
@@ -137,6 +138,17 @@ class Recording:
             return [(0, len(self))]
         breaks = np.flatnonzero(intervals(nanoseconds(self.times)) > self.step.value * 1.5) + 1
         return list(pairwise([0, *breaks.tolist(), len(self)]))
+
+    def ticks(self) -> np.ndarray:
+        """Each row's time in nanoseconds, or its number where there are no times."""
+        return np.arange(len(self)) if self.times is None else nanoseconds(self.times)
+
+    def healthy(self) -> np.ndarray:
+        """Whether each row lies outside all events."""
+        healthy = np.ones(len(self), bool)
+        for event in self.events:
+            healthy[event.first : event.last + 1] = False
+        return healthy
 
     def states(self) -> np.ndarray:
         """The state of each row: `normal`, or its logged fault. Of two at once, the one that began later."""

@@ -1,10 +1,10 @@
 """Which rows each fold of an evaluation tests on, and which it must not train on."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from faultgraph.data.recording import NORMAL, UNKNOWN, Recording
 from faultgraph.errors import InputError
 
 DEFAULT_FOLDS = 3
+_KNOWN_PART = 6  # the first sixth of a held-out asset's rows makes its baseline
 PAPER_FOLDS, PAPER_TEST_SHARE = 10, 0.1
 
 
@@ -21,14 +22,19 @@ class Span(NamedTuple):
     stop: int  # one past the last row
 
 
+Part = TypeVar("Part", Span, int)
+
+
 @dataclass(frozen=True)
 class Fold:
     test: tuple[Span, ...]
     gap: int = 0  # rows
+    unseen: tuple[Span, ...] = ()  # neither trained nor tested on
+    adapted: tuple[Span, ...] = ()  # not trained on, but given to `adapt` before the test
 
     def training(self, recordings: Sequence[Recording]) -> list[Recording]:
         """The recordings with the test rows, and the gap around them, blanked."""
-        hidden = rows_in(recordings, self.test, self.gap)
+        hidden = rows_in(recordings, (*self.test, *self.unseen, *self.adapted), self.gap)
         return [
             _blanked(recording, hidden[place]) if place in hidden else recording
             for place, recording in enumerate(recordings)
@@ -38,7 +44,7 @@ class Fold:
 
 @dataclass(frozen=True)
 class Split:
-    kind: str  # what is held out: "recordings", "events", "blocks" or "windows"
+    kind: str  # what is held out: "recordings", "assets", "time", "events", "blocks" or "windows"
     folds: tuple[Fold, ...]
 
 
@@ -58,10 +64,66 @@ def split_recordings(
         held = {part: _states_in(recordings[part.recording], part, window) for part in parts}
         held = {part: states for part, states in held.items() if states}
         if _repeats_most_states(list(held.values())):
-            return Split(kind, tuple(Fold(test, margin) for test in _deal(held, folds, seed)))
+            return Split(kind, tuple(Fold(test, margin) for test in deal(held, folds, seed)))
     by_run = [windows for _, windows in _runs_of_windows(recordings, places, window)]
     blocks = (tuple(_blocks(by_run, fold, folds)) for fold in range(min(folds, max(map(len, by_run)))))
     return Split("blocks", tuple(Fold(test, gap) for test in blocks))
+
+
+def split_time(
+    recordings: Sequence[Recording], window: int, folds: int | None = None, seed: int = 0
+) -> Split:
+    """Train on the past and test on what follows, as in use.
+
+    The first half of the time is never tested. The folds share out the rest, and each trains on all before
+    it.
+    """
+    folds = _fold_count(folds, DEFAULT_FOLDS, least=1)
+    places = _measured(recordings)
+    if untimed := [
+        recordings[place].origin for place in places if recordings[place].times is None and places[1:]
+    ]:
+        raise InputError(f"--split time puts the recordings in order, and {untimed[0]} has no times.")
+    ticks = {place: recordings[place].ticks() for place in places}
+    distinct = np.unique(np.concatenate(list(ticks.values())))
+    cuts = distinct[(np.linspace(0.5, 1, folds + 1)[:-1] * len(distinct)).astype(int)]
+    rows = {place: [*np.searchsorted(own, cuts).tolist(), len(own)] for place, own in ticks.items()}
+
+    def spans(begin: int, end: int) -> tuple[Span, ...]:
+        return tuple(
+            Span(place, own[begin], own[end]) for place, own in rows.items() if own[begin] < own[end]
+        )
+
+    return Split(
+        "time",
+        tuple(Fold(spans(n, n + 1), unseen=spans(n + 1, folds)) for n in range(folds) if spans(n, n + 1)),
+    )
+
+
+def split_assets(
+    recordings: Sequence[Recording], window: int, folds: int | None = None, seed: int = 0
+) -> Split:
+    """Hold out whole assets. Each joins the fleet as a newcomer would: by `adapt`, with its first weeks."""
+    folds, places = _fold_count(folds, DEFAULT_FOLDS, least=2), _measured(recordings)
+    if len(places) <= folds:
+        raise InputError(
+            f"--split assets needs more assets than its {folds} folds, and there are {len(places)}."
+        )
+    held = {
+        place: _states_in(recordings[place], Span(place, 0, len(recordings[place])), window)
+        for place in places
+    }
+    known = {place: len(recordings[place]) // _KNOWN_PART for place in places}
+    return Split(
+        "assets",
+        tuple(
+            Fold(
+                tuple(Span(place, known[place], len(recordings[place])) for place in hand),
+                adapted=tuple(Span(place, 0, known[place]) for place in hand),
+            )
+            for hand in deal(held, folds, seed)
+        ),
+    )
 
 
 def split_windows(
@@ -101,15 +163,21 @@ def _gap(recordings: Sequence[Recording], window: int) -> int:
     return int(np.clip(np.median(lengths) / 10, window / 2, 2 * window))
 
 
-def _testable(recordings: Sequence[Recording], window: int) -> list[int]:
+def _measured(recordings: Sequence[Recording]) -> list[int]:
     """The places of the measured recordings, or of all if every one is generated."""
-    places = [place for place, recording in enumerate(recordings) if not recording.generated]
-    places = places or list(range(len(recordings)))
+    return [place for place, recording in enumerate(recordings) if not recording.generated] or list(
+        range(len(recordings))
+    )
+
+
+def _testable(recordings: Sequence[Recording], window: int) -> list[int]:
+    places = _measured(recordings)
     states = {state for state, _ in _runs_of_windows(recordings, places, window)}
     if not states - {NORMAL, UNKNOWN}:
         raise InputError(
             f"No logged fault fills a window of {window} rows, so there is nothing to score. "
-            "Give the faults with --events or --label, or choose a shorter --window."
+            "Give the faults with --events or --label, choose a shorter --window, or count false "
+            "alarms with --split time."
         )
     return places
 
@@ -156,13 +224,13 @@ def _repeats_most_states(parts: list[set[str]]) -> bool:
     return healthy != 1 and 2 * sum(count > 1 for count in counts.values()) >= max(len(counts), 1)
 
 
-def _deal(parts: dict[Span, set[str]], folds: int, seed: int) -> list[tuple[Span, ...]]:
+def deal(parts: Mapping[Part, set[str]], folds: int, seed: int) -> list[tuple[Part, ...]]:
     """Give each part, rarest first, to the fold that has least of its states."""
     counts = Counter(state for states in parts.values() for state in states)
     rarest_first = {part: sorted((counts[s], s) for s in states) for part, states in parts.items()}
-    spans = list(parts)
-    shuffled = [spans[place] for place in np.random.default_rng(seed).permutation(len(spans))]
-    hands: list[list[Span]] = [[] for _ in range(min(folds, len(parts)))]
+    listed = list(parts)
+    shuffled = [listed[place] for place in np.random.default_rng(seed).permutation(len(listed))]
+    hands: list[list[Part]] = [[] for _ in range(min(folds, len(parts)))]
     dealt: Counter[tuple[int, str]] = Counter()
     for part in sorted(shuffled, key=lambda part: rarest_first[part][0]):
         loads = [([dealt[n, s] for _, s in rarest_first[part]], len(hand)) for n, hand in enumerate(hands)]

@@ -2,15 +2,38 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
+from numbers import Integral
 
 import numpy as np
+import pandas as pd
 
 from faultgraph.data.limits import MAX_WINDOW
+from faultgraph.data.names import spell_step
 from faultgraph.data.recording import Recording
+from faultgraph.data.times import duration
 from faultgraph.errors import InputError
 
 MIN_WINDOW = 2  # rows
-_BATCH_READINGS = 250_000  # a batch this small stays in the processor's cache
+WEEKS = pd.Timedelta(days=14)  # from so much healthy time on, a history shows a plant's rhythms
+_SHIFT = pd.Timedelta(hours=7)
+_PARTS_OF_A_DAY = (
+    "6h",
+    "3h",
+    "2h",
+    "1h",
+    "30min",
+    "20min",
+    "10min",
+    "5min",
+    "2min",
+    "1min",
+    "30s",
+    "10s",
+    "1s",
+)
+_MOST_CHOSEN = 120  # rows
+BATCH_READINGS = 250_000  # so many stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -41,11 +64,10 @@ class Windows:
         spans[wanted < self.earliest[:, None]] = np.nan
         return spans
 
-    def batches(self, rows: int) -> Iterator[np.ndarray]:
-        """`spans(rows)`, a few windows at a time."""
-        size = max(1, _BATCH_READINGS // (rows * len(self.recordings[0].sensors)))
-        for first in range(0, len(self), size):
-            yield self[first : first + size].spans(rows)
+    def batches(self, rows: int) -> Iterator["Windows"]:
+        """So few at a time that their spans of `rows` stay in the processor's cache."""
+        size = BATCH_READINGS // (rows * len(self.recordings[0].sensors)) + 1
+        return (self[first : first + size] for first in range(0, len(self), size))
 
 
 def cut_windows(recordings: Sequence[Recording], length: int, stride: int | None = None) -> Windows:
@@ -62,7 +84,7 @@ def cut_windows(recordings: Sequence[Recording], length: int, stride: int | None
                 f"window needs {length}. Give a longer recording, or train with a shorter --window."
             )
         for first, end in stretches:
-            starts = np.arange(first, end - length + 1, stride or length)
+            starts = np.arange(first, end - length + 1, min(stride or length, end))
             parts.append(np.stack([np.full_like(starts, number), starts, np.full_like(starts, first)]))
     return Windows(recordings, length, *np.concatenate(parts, axis=1))
 
@@ -74,9 +96,52 @@ def check_window(length: int, stride: int | None = None) -> None:
         raise InputError(f"The stride is at least 1 row, not {stride}.")
 
 
+def window_rows(window: int | str | pd.Timedelta, step: pd.Timedelta | None) -> int:
+    """A window's length in rows, given so or as a duration such as "1d"."""
+    if isinstance(window, Integral) or str(window).strip().lstrip("-").isdigit():
+        rows = int(str(window))
+    else:
+        length = duration(window if isinstance(window, timedelta) else str(window), "--window")
+        if step is None or length is None:
+            raise InputError(f"--window {window} is a duration, and the recordings have no times. Give rows.")
+        rows = round(length / step)
+        if not MIN_WINDOW <= rows <= MAX_WINDOW:
+            raise InputError(
+                f"--window {window} is {length / step:,.6g} rows at a step of "
+                f"{spell_step(step)}. A window has "
+                f"{MIN_WINDOW} to {MAX_WINDOW:,} rows. Choose another, or resample with --step."
+            )
+    check_window(rows)
+    return rows
+
+
+def healthy_time(recordings: Sequence[Recording]) -> pd.Timedelta:
+    """How much of the calendar the measured healthy rows fill. Recordings side by side count once, and runs
+    too short to show a day's rhythm not at all.
+    """
+    steps, step = [np.empty(0, np.int64)], pd.Timedelta(0)
+    for recording in recordings:
+        if recording.times is not None and recording.step is not None and not recording.generated:
+            step, ticks = recording.step, recording.ticks()
+            healthy = recording.healthy() & ~np.isnan(recording.values).all(axis=1)
+            long = ((first, end) for first, end in recording.stretches() if (end - first) * step >= _SHIFT)
+            steps += [ticks[first:end][healthy[first:end]] // step.value for first, end in long]
+    ordered = np.sort(np.concatenate(steps))
+    return step * int(np.count_nonzero(np.diff(ordered, prepend=ordered[:1] - 1)))
+
+
 def choose_window(recordings: Sequence[Recording]) -> int:
-    """A length that fits several times into a typical event, and into every recording."""
+    """A length that fits several times into a typical event and recording, and is at most a quarter of a day.
+
+    Where there are weeks of history, it is a round part of a day.
+    """
     longest = [max(end - first for first, end in recording.stretches()) for recording in recordings]
     events = [event.last - event.first + 1 for recording in recordings for event in recording.events]
-    room = min(np.median(events or longest) / 4, min(events or longest), min(longest))
-    return next((length for length in (50, 30, 20, 10, 5) if length <= room), MIN_WINDOW)
+    room = min(np.median(events or longest) / 4, np.quantile(events or longest, 0.1), min(longest))
+    lengths = [50, 30, 20, 10, 5]
+    if step := next((recording.step for recording in recordings if recording.step is not None), None):
+        round_lengths = [round(pd.Timedelta(length) / step) for length in _PARTS_OF_A_DAY]
+        if healthy_time(recordings) >= WEEKS or round_lengths[0] < lengths[0]:
+            lengths = [rows for rows in round_lengths if rows <= _MOST_CHOSEN] + lengths[-1:]
+            lengths = [rows for rows in lengths if MIN_WINDOW <= rows <= round_lengths[0]]
+    return next((length for length in lengths if length <= room), MIN_WINDOW)

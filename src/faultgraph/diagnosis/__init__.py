@@ -1,28 +1,26 @@
-"""The diagnoser: training, calibration, unknown faults, alarms, explanations, the model file."""
+"""`Diagnoser` and `GraphClassifier`: the thin public door to `training` and `runtime`."""
 
-from faultgraph.diagnosis.alarms import Alarm, AlarmTracker, Sighting
-from faultgraph.diagnosis.classifier import GraphClassifier
-from faultgraph.diagnosis.diagnoser import Diagnoser
-from faultgraph.diagnosis.model import Answers, Model
-from faultgraph.diagnosis.recipes import MODELS
-from faultgraph.diagnosis.representation import Representation
-from faultgraph.diagnosis.results import ALARM_COLUMNS, Diagnosis, alarm_row, window_table
-from faultgraph.diagnosis.trust import Trust, calibration_error
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "ALARM_COLUMNS",
-    "MODELS",
-    "Alarm",
-    "AlarmTracker",
-    "Answers",
-    "Diagnoser",
-    "Diagnosis",
-    "GraphClassifier",
-    "Model",
-    "Representation",
-    "Sighting",
-    "Trust",
-    "alarm_row",
-    "calibration_error",
-    "window_table",
-]
+from faultgraph.diagnosis.loading import load_model
+from faultgraph.runtime.diagnosis import Diagnosis
+
+if TYPE_CHECKING:
+    from faultgraph.diagnosis.classifier import GraphClassifier
+    from faultgraph.diagnosis.diagnoser import Diagnoser
+    from faultgraph.training.recipes import MODELS
+
+__all__ = ["MODELS", "Diagnoser", "Diagnosis", "GraphClassifier", "load_model"]
+
+
+def __getattr__(name: str) -> Any:
+    """These are imported on first use: scikit-learn takes longer to load than a day takes to diagnose."""
+    modules = {
+        "Diagnoser": "diagnosis.diagnoser",
+        "GraphClassifier": "diagnosis.classifier",
+        "MODELS": "training.recipes",
+    }
+    if name not in modules:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"faultgraph.{modules[name]}"), name)

@@ -7,14 +7,13 @@ import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
-from torch import Tensor
 
-from faultgraph.diagnosis.examples import random_fifth
-from faultgraph.diagnosis.recipes import recipe_for
-from faultgraph.diagnosis.summaries import summarise
-from faultgraph.diagnosis.training import Samples, logits_of, train_network
 from faultgraph.errors import InputError
 from faultgraph.nn import SensorNetwork
+from faultgraph.runtime.summaries import summarise
+from faultgraph.training.examples import random_fifth
+from faultgraph.training.networks import as_samples, logits_of, seeded, train_network
+from faultgraph.training.recipes import recipe_for
 
 
 class GraphClassifier(ClassifierMixin, BaseEstimator):
@@ -44,10 +43,9 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         self.readings_scale_ = _standard(windows, (0, 2))
         self.summaries_scale_ = None if recipe.printed else _standard(self._summaries(windows), (0,))
         weights = np.ones(len(labels)) if recipe.printed else 1 / np.bincount(labels)[labels]
-        samples = Samples(self._inputs(windows), torch.tensor(labels), torch.tensor(weights))
+        samples = as_samples(self._inputs(windows), labels, 0 * labels, weights, len(self.classes_))
         held = random_fifth(labels, np.random.default_rng(self.seed))
-        with torch.random.fork_rng():
-            torch.manual_seed(self.seed)
+        with seeded(self.seed, torch.get_num_threads()):
             _, sensors, features = samples.inputs.shape
             self.network_ = SensorNetwork(sensors, features, len(self.classes_), recipe.network)
             self.history_ = train_network(self.network_, samples.of(~held), samples.of(held), recipe.schedule)
@@ -60,7 +58,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(
                 f"Each window is {windows.shape[1:]} (sensor, time), and training had {self.shape_}."
             )
-        return logits_of(self.network_, self._inputs(windows)).double().softmax(1).numpy()
+        return logits_of(self.network_, torch.tensor(self._inputs(windows))).double().softmax(1).numpy()
 
     def predict(self, X: Any) -> np.ndarray:
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -70,14 +68,15 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         return (windows - self.readings_scale_[0]) / self.readings_scale_[1]
 
     def _summaries(self, windows: np.ndarray) -> np.ndarray:
-        return summarise(torch.from_numpy(self._scaled(windows)).transpose(1, 2), windows.shape[2]).numpy()
+        with np.errstate(all="ignore"):
+            return summarise(self._scaled(windows).transpose(0, 2, 1), windows.shape[2])
 
-    def _inputs(self, windows: np.ndarray) -> Tensor:
+    def _inputs(self, windows: np.ndarray) -> np.ndarray:
         inputs = self._scaled(windows)
         if self.summaries_scale_:
             centre, scale = self.summaries_scale_
             inputs = np.concatenate([inputs, (self._summaries(windows) - centre) / scale], axis=2)
-        return torch.tensor(np.nan_to_num(inputs), dtype=torch.float32)
+        return np.nan_to_num(inputs).astype(np.float32)
 
 
 def _checked(X: Any) -> np.ndarray:

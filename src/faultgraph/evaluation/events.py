@@ -66,6 +66,7 @@ def operator_counts(
         "healthy_rows": healthy_rows,
         "healthy_days": healthy_days,
         "false_alarms_per_day": false_alarms / healthy_days if healthy_days else np.nan,
+        "false_alarms_per_year": 365.25 * false_alarms / healthy_days if healthy_days else np.nan,
     }
 
 

@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from faultgraph.data import NO_DATA, NORMAL, UNKNOWN
-from faultgraph.diagnosis import calibration_error
+from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR, UNKNOWN
+from faultgraph.training.trust import calibration_error
 
 CALIBRATION_BINS = 10
 
 
 def ordered_states(states: Iterable[str]) -> list[str]:
-    """`normal`, the faults by name, then `unknown` and `no_data`."""
-    rank = {NORMAL: -1, UNKNOWN: 1, NO_DATA: 2}
+    """`normal`, the faults by name, then `unknown`, `unfamiliar` and `no_data`."""
+    rank = {NORMAL: -1, UNKNOWN: 1, UNFAMILIAR: 2, NO_DATA: 3}
     return sorted(set(states), key=lambda state: (rank.get(state, 0), state))
 
 
 def window_scores(windows: pd.DataFrame) -> dict[str, float]:
-    """Macro means run over the true states. `unknown` and `no_data` are wrong answers, not states."""
+    """Macro means run over the true states. The other answers are wrong ones, and not states."""
     precision, recall, f1 = _by_state(windows)[["precision", "recall", "f1"]].mean()
     healthy, sure = windows.answer[windows.truth == NORMAL], _with_confidence(windows)
     return {
@@ -28,7 +28,7 @@ def window_scores(windows: pd.DataFrame) -> dict[str, float]:
         "macro_precision": precision,
         "macro_recall": recall,
         "macro_f1": f1,
-        "false_alarm_rate": (healthy != NORMAL).mean(),
+        "false_alarm_rate": (~healthy.isin([NORMAL, UNFAMILIAR, NO_DATA])).mean(),
         "calibration_error": calibration_error(sure.confidence.to_numpy(), sure.right.to_numpy())
         if len(sure)
         else np.nan,
@@ -60,7 +60,7 @@ def reliability(windows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_confidence(windows: pd.DataFrame) -> pd.DataFrame:
-    return windows.assign(right=windows.truth == windows.answer)[windows.answer != NO_DATA]
+    return windows.assign(right=windows.truth == windows.answer)[~windows.answer.isin([UNFAMILIAR, NO_DATA])]
 
 
 def _by_state(windows: pd.DataFrame) -> pd.DataFrame:

@@ -1,27 +1,32 @@
 """Running every model on every fold: here, in parallel, or on a Dask cluster."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import joblib
+import pandas as pd
 from sklearn.base import clone
 
-from faultgraph.data import NORMAL, Recording, unify
-from faultgraph.data.splits import Fold, split_recordings, split_windows
-from faultgraph.data.windows import choose_window, cut_windows
+from faultgraph.data import NORMAL, Recording, join_histories, unify
+from faultgraph.data.matching import common_step
+from faultgraph.data.splits import Fold, split_assets, split_recordings, split_time, split_windows
+from faultgraph.data.windows import choose_window, cut_windows, window_rows
 from faultgraph.diagnosis import Diagnoser
-from faultgraph.diagnosis.recipes import recipe_for
 from faultgraph.errors import InputError
 from faultgraph.evaluation.result import Evaluation, ModelResult
 from faultgraph.evaluation.store import TrialStore
 from faultgraph.evaluation.trial import Trial, run_trial
-from faultgraph.extras import require
 from faultgraph.io import read_recordings
+from faultgraph.parallel import cores, run_all
 from faultgraph.plant import load_plant
+from faultgraph.training.recipes import recipe_for
 
-SPLITS = {"recordings": split_recordings, "windows": split_windows}
+SPLITS = {
+    "recordings": split_recordings,
+    "assets": split_assets,
+    "time": split_time,
+    "windows": split_windows,
+}
 PAPER_WINDOW = 50
 _MOST_JOBS = 4  # by default; each holds a copy of the recordings and of PyTorch
 
@@ -50,14 +55,18 @@ def evaluate(
     recordings and settings takes them from there. `dask` is the address of a scheduler.
     """
     if split not in SPLITS:
-        raise InputError(f'There is no split "{split}". Use {" or ".join(SPLITS)}.')
+        raise InputError(f'There is no split "{split}". Use {", ".join(SPLITS)}.')
     if seed < 0:
         raise InputError(f"The seed is a whole number from 0 up, not {seed}.")
     if not isinstance(diagnosers, Mapping):
         diagnoser = diagnosers or Diagnoser()
         diagnosers = {diagnoser.model: diagnoser}
-    recordings = unify(read_recordings(recordings))
-    window = _shared_window(diagnosers, PAPER_WINDOW if split == "windows" else choose_window(recordings))
+    fleet = all(diagnoser.fleet for diagnoser in diagnosers.values())
+    if split == "assets" and not fleet:
+        raise InputError("To hold out assets, give models with fleet=True.")
+    recordings = unify(join_histories(read_recordings(recordings)), same_sensors=not fleet)
+    default = PAPER_WINDOW if split == "windows" else choose_window(recordings)
+    window = _shared_window(diagnosers, default, common_step(recordings))
     cut_windows(recordings, window)  # refuses a short recording before any training
     plan = SPLITS[split](recordings, window, folds, seed)
     tasks = {
@@ -71,25 +80,32 @@ def evaluate(
     reused, tell = len(trials), progress or (lambda stage, fraction: None)
     if waiting := [key for key in tasks if key not in trials]:
         tell(f"Trained {reused} of {len(tasks)}", reused / len(tasks))
-        with _workers(min(jobs or min(joblib.cpu_count(), _MOST_JOBS), len(waiting)), dask) as parallel:
-            for key, trial in parallel(joblib.delayed(_run)(recordings, key, tasks[key]) for key in waiting):
-                saved.save(*tasks[key], trial)
-                trials[key] = trial
-                tell(f"Trained {len(trials)} of {len(tasks)}", len(trials) / len(tasks))
+        work = ((recordings, key, tasks[key]) for key in waiting)
+        for key, trial in run_all(
+            _run, work, len(waiting), lambda done: None, dask, jobs or min(cores(), _MOST_JOBS)
+        ):
+            saved.save(*tasks[key], trial)
+            trials[key] = trial
+            tell(f"Trained {len(trials)} of {len(tasks)}", len(trials) / len(tasks))
 
     numbers = range(len(plan.folds))
     models = {
         name: ModelResult(recordings, window, plan, [trials[name, n] for n in numbers]) for name in diagnosers
     }
-    if any(set(model.windows.truth) <= {NORMAL} for model in models.values()):
+    if split not in ("time", "assets") and any(
+        set(model.windows.truth) <= {NORMAL} for model in models.values()
+    ):
         raise InputError(
             "No fault has enough windows to both learn and test. Add recordings, or use a shorter --window."
         )
     return Evaluation(recordings, window, seed, plan, models, reused)
 
 
-def _shared_window(diagnosers: Mapping[str, Diagnoser], default: int) -> int:
-    windows = {default if diagnoser.window is None else diagnoser.window for diagnoser in diagnosers.values()}
+def _shared_window(diagnosers: Mapping[str, Diagnoser], default: int, step: pd.Timedelta | None) -> int:
+    windows = {
+        default if diagnoser.window is None else window_rows(diagnoser.window, step)
+        for diagnoser in diagnosers.values()
+    }
     if len(windows) != 1:
         raise InputError("Give one or more models, all with the same window.")
     return windows.pop()
@@ -111,21 +127,3 @@ def _run(recordings: Sequence[Recording], key: tuple[str, int], task: _Task) -> 
         return key, run_trial(recordings, clone(task.diagnoser), task.fold, with_views=task.number == 0)
     except InputError as error:
         raise InputError(f"Fold {task.number + 1} cannot be run. {error}") from error
-
-
-@contextmanager
-def _workers(jobs: int, address: str | None) -> Iterator[joblib.Parallel]:
-    if address is None:
-        yield joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-        return
-    require("dask", "distributed")
-    from distributed import Client
-
-    try:
-        client = Client(address, timeout=10)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f'No Dask scheduler answers at "{address}". Check the address, such as tcp://host:8786.'
-        ) from error
-    with client, joblib.parallel_config("dask"):
-        yield joblib.Parallel(-1, return_as="generator_unordered", batch_size=1)

@@ -14,6 +14,7 @@ from faultgraph.data import UNKNOWN, Recording
 from faultgraph.data.splits import Span, Split
 from faultgraph.evaluation.events import Alarm, event_outcomes, operator_counts
 from faultgraph.evaluation.metrics import confusion, ordered_states, reliability, state_scores, window_scores
+from faultgraph.evaluation.planting import smallest_caught
 from faultgraph.evaluation.trial import Answer, Trial
 from faultgraph.io import replacing
 
@@ -56,6 +57,11 @@ class ModelResult:
     def events(self) -> pd.DataFrame:
         return event_outcomes(self.recordings, self._tested, self.alarms)
 
+    @cached_property
+    def sensitivity(self) -> pd.DataFrame:
+        """With no fault log: the smallest planted offset that was caught in each sensor."""
+        return smallest_caught([planted for trial in self.trials for planted in trial.planted])
+
     @property
     def reliability(self) -> pd.DataFrame:
         return reliability(self.windows)
@@ -81,6 +87,7 @@ class ModelResult:
             "unjudged": self.unjudged,
             "confusion": confusion(self.windows),
             "operator": operator,
+            "sensitivity": self.sensitivity.to_dict("records"),
         }
 
     @property

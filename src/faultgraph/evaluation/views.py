@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import BaseModel
 from sklearn.manifold import TSNE
 
-from faultgraph.diagnosis import Representation
+from faultgraph.diagnosis.representation import Representation
 from faultgraph.evaluation.metrics import ordered_states
 
 _FEWEST_WINDOWS = 8  # for t-SNE

@@ -50,7 +50,7 @@ def _squared_distances(x: Tensor) -> Tensor:
     # A matrix product is far quicker than differences, and in double precision its cancellation is harmless.
     precise = x.detach().double()
     products = precise @ precise.transpose(1, 2)
-    lengths = products.diagonal(dim1=1, dim2=2)[:, :, None]
+    lengths = (products * ~_others(x)).sum(2, keepdim=True)  # the diagonal
     halves = lengths - products
     squares = halves + halves.transpose(1, 2)
     return (squares * (squares > 1e-14 * lengths)).float()  # equal sensors are exactly 0 apart

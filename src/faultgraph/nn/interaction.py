@@ -44,6 +44,6 @@ class InteractionEncoder(nn.Module):
 
 def sparsemax(scores: Tensor) -> Tensor:
     """The nearest point of the probability simplex, along the last axis (Martins and Astudillo 2016)."""
-    count = torch.arange(1, scores.shape[-1] + 1, device=scores.device)
+    count = torch.arange(1, scores.shape[-1] + 1, dtype=scores.dtype, device=scores.device)
     cuts = (scores.sort(descending=True).values.cumsum(-1) - 1) / count
     return (scores - cuts.amax(-1, keepdim=True)).relu()

@@ -52,7 +52,7 @@ class SensorNetwork(nn.Module):
         """Which sensor hears which in each window: bool (batch, sensor, sensor)."""
         if isinstance(self.encoder, InteractionEncoder):
             learned = self.encoder.graphs(self.identify(x)).sum(0) > 0
-            return learned & ~torch.eye(x.shape[1], dtype=torch.bool, device=x.device)
+            return learned & (torch.eye(x.shape[1], device=x.device) == 0)
         if self.edges is not None:
             return self.edges.expand(x.shape[0], -1, -1)
         if self.settings.graph == "knn":

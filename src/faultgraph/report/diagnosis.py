@@ -13,6 +13,7 @@ from faultgraph.report.page import write_page
 from faultgraph.report.theme import INK, new_figure, state_colours
 from faultgraph.report.timeline import MOST_TIMELINES, Bar, on_axis, timeline
 from faultgraph.report.words import lasting, moment, percent
+from faultgraph.runtime.alarms import PROBLEMS
 
 if TYPE_CHECKING:
     from faultgraph.diagnosis import Diagnosis
@@ -22,8 +23,8 @@ _MOST_LISTED, _MOST_TRACED = 500, 30  # alarms
 
 def write_diagnosis_report(diagnosis: "Diagnosis", path: str | Path) -> None:
     """One HTML file. Alarms that still stand come first."""
-    card = diagnosis.model.card
-    colours = state_colours(card.states)
+    model = diagnosis.model
+    colours = state_colours([*model.states, *diagnosis.alarms.fault])
     alarms = diagnosis.alarms.sort_values("open", ascending=False, kind="stable")
     listed = alarms.head(_MOST_LISTED).to_dict("records")
     for number, alarm in zip(alarms.index, listed[:_MOST_TRACED], strict=False):
@@ -36,7 +37,7 @@ def write_diagnosis_report(diagnosis: "Diagnosis", path: str | Path) -> None:
         "diagnosis.html",
         path,
         diagnosis=diagnosis,
-        card=card,
+        model=model,
         headline=_headline(alarms, answers),
         account=_account(diagnosis, answers),
         alarms=listed,
@@ -50,9 +51,10 @@ def write_diagnosis_report(diagnosis: "Diagnosis", path: str | Path) -> None:
 
 
 def _headline(alarms: pd.DataFrame, answers: pd.Series) -> str:
+    if answers.get(NO_DATA, 0) >= 0.5 and alarms.fault.isin(PROBLEMS).all():
+        return "Too many readings are missing to judge these recordings."
     if alarms.empty:
-        blind = answers.get(NO_DATA, 0) >= 0.5
-        return "Too many readings are missing to judge these recordings." if blind else "No alarm was raised."
+        return "No alarm was raised."
     faults = ["an unknown fault" if f == UNKNOWN else f for f in alarms.fault.value_counts().index]
     *first, last = faults if len(faults) <= 3 else [*faults[:2], counted(len(faults) - 2, "other fault")]
     return f"{counted(len(alarms), 'alarm')}: {', '.join(first)}{' and ' if first else ''}{last}."

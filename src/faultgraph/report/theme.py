@@ -6,10 +6,10 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from faultgraph.data import NO_DATA, NORMAL, UNKNOWN
+from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR, UNKNOWN
 
 INK, MUTED, LINE, ACCENT = "#17212b", "#5a6776", "#e3e7ec", "#1c5fb0"
-RESERVED = {NORMAL: "#c5d0cc", UNKNOWN: "#2b2f36", NO_DATA: "#f1e9d2"}
+RESERVED = {NORMAL: "#c5d0cc", UNKNOWN: "#2b2f36", UNFAMILIAR: "#dde3f3", NO_DATA: "#f1e9d2"}
 PALETTE = (
     *("#2a72c8", "#e8862a", "#1f9d7a", "#d1495b", "#8561c5", "#d9b514", "#4db8dc", "#9c6644"),
     *("#e377b4", "#7a9a2e", "#1b3f7a", "#f4b183", "#0d5c4d", "#8f1d3a", "#c3a6ec", "#86700a"),

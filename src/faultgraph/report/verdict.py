@@ -10,11 +10,15 @@ if TYPE_CHECKING:
     from faultgraph.evaluation import Evaluation, ModelResult
 
 UNSEEN = {
+    "assets": "On assets it had never seen",
+    "time": "In the time after its training",
     "recordings": "On recordings it had never seen",
     "events": "On events kept out of its training",
     "blocks": "On blocks of time kept out of its training",
 }
 METHODS = {
+    "assets": "Whole assets were held out. Each joined by `adapt`, with the first sixth of its rows.",
+    "time": "Each fold trained on the past alone and was tested on what followed, as in use.",
     "recordings": "Whole recordings were held out, so no model was tested on a run that it had learned from.",
     "events": "Too few faults appear in more than one recording, so whole events were held out, with the "
     "healthy time around them and a gap. The model has seen other parts of the same recordings: "
@@ -40,7 +44,10 @@ def verdict(evaluation: "Evaluation") -> Verdict:
     subject = "the model" if len(evaluation.models) == 1 else f"the {name} model"
     kind, metrics = evaluation.split.kind, model.metrics
     right = f"{percent(metrics['accuracy'])} of"
-    if counts := metrics["operator"]:
+    if (counts := metrics["operator"]) and not counts["events"]:
+        headline = f"{UNSEEN[kind]}, no fault was logged. {_false_alarms(counts)}"
+        sentences = ["Some of them may be faults that nobody logged."] * bool(counts["false_alarms"])
+    elif counts:
         headline = (
             f"{UNSEEN[kind]}, {subject} caught {counts['events_caught']} of "
             f"{counted(counts['events'], 'fault event')} and gave {counts['events_named']} the right name."
@@ -61,7 +68,8 @@ def _false_alarms(counts: dict[str, Any]) -> str:
     if not counts["healthy_rows"]:
         return "There was no healthy running to count false alarms in."
     number = counted(counts["false_alarms"], "false alarm") if counts["false_alarms"] else "no false alarm"
-    rate = f", or {rough(counts['false_alarms_per_day'])} a day" if counts["false_alarms_per_day"] > 0 else ""
+    unit = "year" if counts["healthy_days"] >= 14 else "day"
+    rate = f", or {rough(rate)} a {unit}" if (rate := counts[f"false_alarms_per_{unit}"]) > 0 else ""
     return f"It raised {number} in {healthy_time(counts)} of healthy running{rate}."
 
 

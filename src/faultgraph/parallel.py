@@ -1,0 +1,72 @@
+"""Running many tasks side by side: on this machine's cores, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+from faultgraph.errors import InputError
+from faultgraph.extras import require
+
+Result = TypeVar("Result")
+
+_FEWEST_FOR_PROCESSES = 8  # small tasks; fewer are done before a process has started
+
+
+def run_all(
+    work: Callable[..., Result],
+    tasks: Iterable[tuple],
+    count: int,
+    progress: Callable[[float], None],
+    dask: str | None = None,
+    jobs: int | None = None,
+    threads: bool = False,
+) -> Iterator[Result]:
+    """`work(*task)` for each of `count` tasks, in their order. `dask` is the address of a scheduler.
+
+    By default there are as many `jobs` as cores. They are processes, or `threads` for work that frees the
+    GIL.
+    """
+    if jobs is None:
+        jobs = cores() if threads or count >= _FEWEST_FOR_PROCESSES else 1
+    results = _on_cluster(work, tasks, dask) if dask else _here(work, tasks, min(jobs, count), threads)
+    for done, result in enumerate(results, 1):
+        progress(done / count)
+        yield result
+
+
+def cores() -> int:
+    import joblib
+
+    return joblib.cpu_count()
+
+
+def one_thread_each() -> Any:
+    """Keep matrix products to one thread. Their pools spin while they wait, and stall on a busy machine."""
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1, "blas")
+
+
+def _here(work: Callable[..., Result], tasks: Iterable[tuple], jobs: int, threads: bool) -> Iterator[Result]:
+    import joblib
+
+    backend = "threading" if threads else "loky"
+    parallel = joblib.Parallel(jobs, backend, return_as="generator", batch_size=1, max_nbytes=None)
+    with one_thread_each():
+        yield from parallel(joblib.delayed(work)(*task) for task in tasks)
+
+
+def _on_cluster(work: Callable[..., Result], tasks: Iterable[tuple], address: str) -> Iterator[Result]:
+    """Not through joblib, which would run the tasks here if the cluster had a single thread."""
+    require("dask", "distributed")
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f'No Dask scheduler answers at "{address}". Check the address, such as tcp://host:8786.'
+        ) from error
+    with client, client.get_executor(pure=False) as executor:
+        futures = [executor.submit(partial(work, *task)) for task in tasks]
+        yield from (future.result() for future in futures)

@@ -1,0 +1,109 @@
+"""What one asset does when it is well: its baselines, its sensors' habits and its plant."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from faultgraph.runtime.arrays import Array, columns, filled, mean_of_present, namespace
+from faultgraph.runtime.health import SensorHealth
+from faultgraph.runtime.relations import Relations
+from faultgraph.runtime.stage import Stage
+from faultgraph.runtime.terms import Terms
+
+if TYPE_CHECKING:
+    from faultgraph.plant import Plant, Rule
+
+
+class Coverage(Stage):
+    """The context that a history had, in scaled signals."""
+
+    low: np.ndarray  # (context,)
+    high: np.ndarray
+    trend: np.ndarray  # (signal, context): the context that the other signals' levels speak for
+    offset: np.ndarray  # (context,)
+    reach: np.ndarray  # (node, 1): how much each follows the context, from 0 to 1; 0 for a rule
+
+    def beyond(self, levels: Array, context: tuple[int, ...]) -> Array:
+        """How far each window's context lies outside the range, in widths of it, given its signals' levels.
+
+        That counts only as far as the plant goes along with it: one that stands cold in a harder frost than
+        it has known is at fault all the same. (window, signal) to (window,).
+        """
+        xp, middle, width = namespace(levels), (self.low + self.high) / 2, self.high - self.low
+        read = (columns(levels, context) - middle) / width
+        implied = (filled(levels) @ self.trend + self.offset - middle) / width
+        along = xp.minimum(xp.maximum(2 * xp.sign(read) * implied, 0.0), 1.0)
+        return xp.max(filled(xp.maximum(xp.abs(read) - 0.5, 0.0) * along), axis=1)
+
+
+class Baseline(Stage):
+    """The relations of one stretch of healthy history, and how their residuals' summaries scatter in it."""
+
+    relations: Relations
+    centre: np.ndarray  # (node, feature)
+    scale: np.ndarray  # (node, feature)
+    coverage: Coverage | None = None  # None without a context
+
+
+class Layout(Stage):
+    """What all baselines of a model have in common, and a new one is fitted by."""
+
+    terms: Terms  # of an asset of average size
+    partners: tuple[tuple[int, ...], ...]  # for each signal, those in its sparse relation
+    angles: tuple[int, ...] = ()  # the signals that are sines
+    seasonal: bool = False  # the history had weeks or more, and windows are judged by their look-back
+    sized: tuple[int, ...] = ()  # the signals that grow with an asset's size, such as heat and flow
+    moments: np.ndarray | None = None  # (mode, term, term): the mean products of a fleet's terms
+
+
+class FittedPlant(Stage):
+    """A plant file with its numbers fitted to one asset. It is parsed only when it is needed."""
+
+    content: dict[str, Any]
+    sensors: tuple[str, ...]
+    rule_names: tuple[str, ...]  # of those whose residuals are features, in that order
+    watched: tuple[str, ...] = ()  # the rules that raise an alarm by staying broken
+
+    @cached_property
+    def plant(self) -> "Plant":
+        from faultgraph.plant import Plant
+
+        return Plant.model_validate(self.content)
+
+    @cached_property
+    def rules(self) -> "list[Rule]":
+        from faultgraph.plant import derive_rules
+
+        derived = {rule.name: rule for rule in derive_rules(self.plant, self.sensors)}
+        return [derived[name] for name in self.rule_names]
+
+    def residuals(self, readings: np.ndarray, step_s: float | None) -> np.ndarray | None:
+        """(window, row, sensor) to (window, row, rule); None without rules."""
+        if not self.rule_names:
+            return None
+        from faultgraph.plant import residuals
+
+        found = residuals(self.rules, readings, step_s)
+        return np.where(np.isfinite(found), found, np.nan)
+
+    def broken(
+        self, readings: np.ndarray, residuals: np.ndarray, step_s: float | None, rows: int
+    ) -> np.ndarray:
+        """Whether each rule is outside its tolerance, on the mean of the last `rows`: (window, rule)."""
+        from faultgraph.plant import tolerances
+
+        allowed = tolerances(self.rules, readings, step_s)
+        return np.abs(mean_of_present(residuals[:, -rows:])) > mean_of_present(allowed[:, -rows:])
+
+
+class Asset(Stage):
+    health: SensorHealth
+    baselines: tuple[Baseline, ...] = Field(min_length=1)  # training's, then one for each `adapt`
+    plant: FittedPlant | None = None
+    history: Literal["own", "short", "none"] = "own"  # with a short one or none, it borrows from its peers
+    unlike_peers: dict[str, float] = Field(default_factory=dict)  # sensors, and by how much in their units
+
+    def rule_residuals(self, readings: np.ndarray, step_s: float | None) -> np.ndarray | None:
+        return self.plant.residuals(readings, step_s) if self.plant else None

@@ -1,0 +1,179 @@
+"""What a diagnosis found, as tables."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.data import Recording
+from faultgraph.data.names import counted, listing
+from faultgraph.data.times import nanoseconds
+from faultgraph.runtime.expected import expected
+from faultgraph.runtime.fleet_events import merge_fleet_events
+from faultgraph.runtime.follow import Followed
+from faultgraph.runtime.model import Model
+from faultgraph.runtime.ranking import Volumes, rank
+from faultgraph.runtime.tables import ALARM_COLUMNS, ALARM_TYPES, SENSOR_TYPES, SEPARATOR, typed
+
+_TRACE_MARGIN, _TRACE_POINTS = 6, 1500  # window lengths around an alarm; points for each sensor
+# Beside each alarm: its history's name, how pressing it is, and the baseline and relation that explain it
+_DETAIL_TYPES = {"asset": "str", "urgency": "float64", "baseline": "int64", "channel": "object"}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    windows: pd.DataFrame  # recording, start, end, fault, confidence, then p_<state>
+    alarms: pd.DataFrame
+    sensors: pd.DataFrame  # each spell in which one was dead or frozen
+    notes: tuple[str, ...]  # what could not be judged, and why
+    errors: tuple[str, ...]  # a fleet's files that could not be read
+    recordings: Sequence[Recording] = field(
+        repr=False
+    )  # as the model read them; files that follow on are one
+    model: Model = field(repr=False)
+    details: pd.DataFrame = field(repr=False)  # a line beside each of `alarms`
+    metered: Mapping[str, Volumes | None] = field(repr=False)  # for each history
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """A line for each asset, the most urgent first, as things stand at the end of the data."""
+        return rank(self.model, self.alarms.join(self.details), self.metered)
+
+    def traces(self, alarm: int) -> pd.DataFrame:
+        """Around row `alarm` of `alarms`, its sensors against the baseline.
+
+        The columns are time, sensor, unit, reading, expected, and the band of healthy readings: low and high.
+        """
+        line, detail, model = self.alarms.iloc[alarm], self.details.iloc[alarm], self.model
+        recording = next(recording for recording in self.recordings if recording.name == detail["asset"])
+        times = pd.RangeIndex(len(recording)) if recording.times is None else recording.times
+        first, last = (int(times.searchsorted(line[edge])) for edge in ("start", "end"))
+        begin, end = (
+            max(first - _TRACE_MARGIN * model.window, 0),
+            min(last + _TRACE_MARGIN * model.window + 1, len(recording)),
+        )
+        readings, value, band = self._against_baseline(recording, begin, end, detail["baseline"])
+        shown = slice(None, None, (end - begin) // _TRACE_POINTS + 1)
+        best, listed = (
+            model.asset(recording.name).baselines[0].relations.best,
+            f"{SEPARATOR}{line['sensors']}{SEPARATOR}",
+        )
+        places = {
+            listed.find(f"{SEPARATOR}{name}{SEPARATOR}"): n for n, name in enumerate(model.sensors.names)
+        }
+        tables = []
+        for place, column in sorted(places.items()):
+            channel = best if place or detail["channel"] is None else detail["channel"]
+            name, middle, width = (
+                model.sensors.names[column],
+                value[shown, channel, column],
+                band[shown, channel, column],
+            )
+            columns: dict[str, Any] = {
+                "time": times[begin:end][shown],
+                "sensor": name,
+                "unit": model.sensors.unit(name),
+            }
+            columns |= {
+                "reading": readings[shown, column],
+                "expected": middle,
+                "low": middle - width,
+                "high": middle + width,
+            }
+            tables += [pd.DataFrame(columns)] * (place >= 0)
+        return pd.concat(tables, ignore_index=True)
+
+    def _against_baseline(
+        self, recording: Recording, begin: int, end: int, baseline: int
+    ) -> list[np.ndarray]:
+        """Those rows' readings (row, sensor), and their expected values and bands (row, channel, sensor)."""
+        model, asset, parts = self.model, self.model.asset(recording.name), []
+        for first, stop in recording.stretches():
+            if (rows := min(stop, end) - max(first, begin)) > 0:
+                stop = min(stop, end)
+                readings = model.sensors.rates(recording.values[max(first, begin - model.span) : stop])
+                clock = np.nan
+                if (times := recording.times) is not None:
+                    clock = model.sensors.clock(nanoseconds(times[stop - 1 : stop]), times.tz)[0]
+                value, _, band = expected(
+                    model, asset.baselines[baseline], asset.health.possible(readings), clock, rows
+                )
+                parts.append((readings[-rows:], value, band))
+        return [np.concatenate(part) for part in zip(*parts, strict=True)]
+
+
+def assemble(model: Model, followed: Sequence[Followed], errors: Sequence[str], stride: int) -> Diagnosis:
+    columns = {name: [own.windows[name] for own in followed] for name in followed[0].windows}
+    windows = pd.DataFrame(
+        {
+            name: parts[0].append(parts[1:]) if isinstance(parts[0], pd.Index) else np.concatenate(parts)
+            for name, parts in columns.items()
+        }
+    ).astype({"recording": "str", "fault": "str"})
+    moments = windows["start"].dtype
+    alarms = typed(
+        [line | {"asset": own.stream.name} for own in followed for line in own.alarms],
+        ALARM_TYPES | _DETAIL_TYPES,
+        moments,
+    )
+    if model.fleet:
+        alarms = merge_fleet_events(model, alarms, len(followed))
+    return Diagnosis(
+        windows,
+        alarms[list(ALARM_COLUMNS)],
+        typed([spell for own in followed for spell in own.failures], SENSOR_TYPES, moments),
+        tuple(_notes(model, followed, stride)),
+        tuple(errors),
+        [own.recording for own in followed if own.recording is not None],
+        model,
+        alarms[list(_DETAIL_TYPES)],
+        {own.stream.name: own.volumes for own in followed},
+    )
+
+
+def _notes(model: Model, followed: Sequence[Followed], stride: int) -> Iterator[str]:
+    def lasting(windows: float) -> str:
+        step = (followed[0].stream.step or 0) / 1e9
+        return spell_time(windows * stride * step) if step else counted(round(windows * stride), "row")
+
+    total, unfamiliar = (
+        sum(len(own.windows["fault"]) for own in followed),
+        sum((own.unfamiliar for own in followed), Counter()),
+    )
+    causes = {
+        True: f"{listing(model.sensors.context)} lay outside what training covered",
+        False: "the plant ran at an operating point that training never saw",
+    }
+    for by_context, windows in unfamiliar.most_common():
+        yield (
+            f"{lasting(windows)} ({max(windows / total, 0.01):.0%} of the time) could not be judged, as "
+            f"{causes[by_context]}. "
+            "If the plant was well, `faultgraph adapt` learns it."
+        )
+    needed = (model.persistence.raise_after - 1) * max(model.window / stride, 1) + 1
+    if short := [own.stream.name for own in followed if own.stream.windows < needed]:
+        yield (
+            f"{listing(short)} {'is' if len(short) == 1 else 'are'} too short to raise an "
+            "alarm for any but a plain "
+            f"fault: a slight one takes {lasting(needed - 1 + model.window / stride)}."
+        )
+    if pending := [own.stream.name for own in followed if 0 < own.stream.tracker.evidence.level < 1]:
+        yield f"{listing(pending)} ended with faulty windows, too few as yet for an alarm."
+    if model.fleet and (
+        new := [own.stream.name for own in followed if model.asset(own.stream.asset).history == "none"]
+    ):
+        yield (
+            f"The model has no history of {listing(new)}, and judges by the other assets, which shows only "
+            "gross faults. `faultgraph adapt` adds an asset from a few healthy days."
+        )
+
+
+def spell_time(seconds: float) -> str:
+    """Roughly, in the largest unit that it has two of."""
+    units = {"day": 86_400, "hour": 3600, "minute": 60}
+    noun, size = next(((noun, size) for noun, size in units.items() if seconds >= 2 * size), ("second", 1))
+    return counted(round(seconds / size), noun)

@@ -1,0 +1,200 @@
+"""A fitted model: the stages in a row. Each window is answered from its own span of rows alone."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from faultgraph.data import NO_DATA, UNFAMILIAR, UNKNOWN
+from faultgraph.data.times import nanoseconds
+from faultgraph.data.windows import Windows
+from faultgraph.runtime.arrays import Array, blanked, count, namespace
+from faultgraph.runtime.baseline import Asset, Layout
+from faultgraph.runtime.decision import NO_DATA_STATE, UNFAMILIAR_STATE, Decided, Decision, second_fault
+from faultgraph.runtime.evidence import Persistence
+from faultgraph.runtime.features import Features, Seen
+from faultgraph.runtime.health import Screened
+from faultgraph.runtime.scorers import Scorers, Votes
+from faultgraph.runtime.sensors import Sensors
+from faultgraph.runtime.stage import Stage
+from faultgraph.runtime.trust import Epoch, Trust
+
+ANY_ASSET = ""  # the name of a single plant's asset, and in a fleet of the one that stands in for newcomers
+
+
+class Spans(NamedTuple):
+    """Some windows of one asset, each with the rows before it."""
+
+    asset: str
+    readings: np.ndarray  # (window, span, sensor), NaN before a recording's start or a break in time
+    clock: np.ndarray  # (window,) the hour of the week at the last row; NaN without times
+
+
+def spans_of(windows: Windows, asset: str, sensors: Sensors, rows: int) -> Iterator[Spans]:
+    """Chosen windows of one asset's recordings, whose meters are rates already, a batch at a time."""
+    for batch in windows.batches(rows):
+        clock = np.full(len(batch), np.nan)
+        for number in np.unique(batch.recording):
+            if (times := batch.recordings[number].times) is not None:
+                own = batch.recording == number
+                ends = nanoseconds(times[batch.start[own] + batch.length - 1])
+                clock[own] = sensors.clock(ends, times.tz)
+        yield Spans(asset, batch.spans(rows), clock)
+
+
+class Observed(NamedTuple):
+    """What an asset's own stages make of its windows."""
+
+    seen: Seen
+    dead: Array  # bool (window, sensor)
+    frozen: Array  # bool (window, sensor)
+    blind: Array  # bool (window,): over half the sensors have failed
+
+
+class Answers(NamedTuple):
+    fault: np.ndarray  # (window,) a state, `unknown`, `unfamiliar` or `no_data`
+    confidence: np.ndarray  # (window,) NaN for the last two
+    strength: np.ndarray  # (window,) above 1 where the window is faulty
+    size: np.ndarray  # (window,) of its largest departure, in healthy spreads
+    probabilities: np.ndarray  # (window, state), NaN for `no_data`
+    second: np.ndarray  # (window,) a further fault that is present, or `normal`
+    pair_confidence: np.ndarray  # (window,) that both are
+    sites: np.ndarray  # (window, site)
+    beyond: np.ndarray  # (window,) how far the context is outside the range that the baseline covers
+    dead: np.ndarray  # bool (window, sensor)
+    frozen: np.ndarray  # bool (window, sensor)
+    broken: np.ndarray  # bool (window, rule)
+
+
+class Model(Stage):
+    sensors: Sensors
+    layout: Layout
+    assets: dict[str, Asset]
+    features: Features
+    scorers: Scorers
+    decision: Decision
+    persistence: Persistence = Persistence()
+    trust: Trust
+    history: tuple[Epoch, ...] = ()  # of the first network
+    notes: tuple[str, ...] = ()  # what training chose or left out, a sentence each
+    settings: dict[str, Any] = Field(default_factory=dict)  # what it was trained with
+
+    @property
+    def window(self) -> int:
+        return self.features.window
+
+    @property
+    def span(self) -> int:
+        return self.features.span
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return self.scorers.states
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        """All that a window can be answered, in the order of the decision's numbers."""
+        return (*self.states, UNKNOWN, UNFAMILIAR, NO_DATA)
+
+    @property
+    def probable(self) -> tuple[str, ...]:
+        """The answers that have a probability."""
+        return self.states if len(self.states) > 1 else (*self.states, UNKNOWN)
+
+    @property
+    def fleet(self) -> bool:
+        return len(self.assets) > 1
+
+    @property
+    def rules(self) -> tuple[str, ...]:
+        plant = self.assets[ANY_ASSET].plant
+        return plant.rule_names if plant else ()
+
+    def asset(self, name: str) -> Asset:
+        return self.assets.get(name) or self.assets[ANY_ASSET]
+
+    def answer(self, batches: Sequence[Spans]) -> Answers:
+        """Answer the window that ends each span. The scorers take all assets' windows together."""
+        with np.errstate(all="ignore"):  # a mean of no readings is NaN, as it should be
+            parts, broken = zip(*map(self._observe_with_rules, batches), strict=True)
+            seen, *failures = zip(*parts, strict=True)
+            observed = Observed(
+                Seen(*map(np.concatenate, zip(*seen, strict=True))), *map(np.concatenate, failures)
+            )
+            decided, votes = self.decide(observed)
+        names, faulty = np.array(self.answers, dtype=object), decided.strength > 1
+        second, pair_confidence = second_fault(decided.state, votes)
+        sites = np.zeros((len(faulty), len(self.scorers.sites)), np.float32)
+        size = np.ones(len(faulty))
+        if faulty.any():
+            if profiles := self.decision.profiles:
+                size[faulty] = profiles(observed.seen.features[faulty]).clip(1)
+            sites[faulty] = self.scorers.locate(observed.seen.features[faulty])
+        return Answers(
+            *(names[decided.state], decided.confidence, decided.strength, size, decided.probabilities),
+            *(names[second], pair_confidence, sites),
+            *(observed.seen.beyond, observed.dead, observed.frozen, np.concatenate(broken)),
+        )
+
+    def no_answers(self) -> Answers:
+        """The answers to no windows."""
+        names, numbers, sensors = (
+            np.empty(0, object),
+            np.empty(0),
+            np.empty((0, len(self.sensors.names)), bool),
+        )
+        probabilities, sites = np.empty((0, len(self.probable))), np.empty((0, len(self.scorers.sites)))
+        broken = np.empty((0, len(self.rules)), bool)
+        return Answers(
+            names,
+            numbers,
+            numbers,
+            numbers,
+            probabilities,
+            names,
+            numbers,
+            sites,
+            numbers,
+            sensors,
+            sensors,
+            broken,
+        )
+
+    def observe(self, asset: Asset, screened: Screened, rules: Array | None, clock: Array) -> Observed:
+        """`rules` are the residuals of the plant's rules, (window, span, rule)."""
+        seen = self.features(asset.baselines, self.sensors.signals(screened.readings), rules, clock)
+        # Under a context that it has never met, the baseline cannot know which sensors should move.
+        frozen = screened.frozen & (seen.beyond == 0)[:, None]
+        blind = 2 * count(screened.dead | screened.frozen, 1) > count(asset.health.used, 0)
+        dead = screened.dead & (asset.history != "none")  # a newcomer may simply lack the sensor
+        return Observed(seen, dead, frozen, blind)
+
+    def decide(self, observed: Observed) -> tuple[Decided, Votes]:
+        xp, votes = namespace(observed.blind), self.scorers(observed.seen.features)
+        state, confidence, strength, probabilities = self.decision(observed.seen, votes)
+        # A score that is no number must never pass for `normal`.
+        blind = observed.blind | ~xp.isfinite(strength + xp.sum(probabilities, axis=1))
+        state = xp.where(blind, NO_DATA_STATE, state)
+        confidence = blanked(confidence, blind | (state == UNFAMILIAR_STATE))
+        return Decided(
+            state, confidence, xp.where(blind, 0.0, strength), blanked(probabilities, blind[:, None])
+        ), votes
+
+    def screen(self, spans: Spans) -> tuple[Screened, np.ndarray | None]:
+        """The readings that can be trusted, and the residuals of the plant's rules in them."""
+        asset = self.asset(spans.asset)
+        screened = asset.health(spans.readings, self.window)
+        return screened, asset.rule_residuals(screened.readings, self.sensors.step_s)
+
+    def see(self, spans: Spans) -> Seen:
+        with np.errstate(all="ignore"):
+            return self.observe(self.asset(spans.asset), *self.screen(spans), spans.clock).seen
+
+    def _observe_with_rules(self, spans: Spans) -> tuple[Observed, np.ndarray]:
+        asset, (screened, rules) = self.asset(spans.asset), self.screen(spans)
+        broken = np.zeros((len(spans.clock), len(self.rules)), bool)
+        if asset.plant and asset.plant.watched and rules is not None:
+            broken = asset.plant.broken(screened.readings, rules, self.sensors.step_s, self.window)
+            broken &= np.isin(self.rules, asset.plant.watched)
+        return self.observe(asset, screened, rules, spans.clock), broken

@@ -1,0 +1,1 @@
+"""Recordings to a fitted model: baselines, scorers, calibration, `adapt`. Start reading at `fit.py`."""

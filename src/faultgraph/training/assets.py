@@ -1,0 +1,199 @@
+"""Fitting each asset's own stages: its sensors' habits and its baseline."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.data import NORMAL
+from faultgraph.data.windows import healthy_time
+from faultgraph.errors import InputError
+from faultgraph.parallel import run_all
+from faultgraph.runtime.baseline import Asset, FittedPlant, Layout
+from faultgraph.runtime.features import Features, Seen
+from faultgraph.runtime.model import ANY_ASSET
+from faultgraph.runtime.sensors import Sensors
+from faultgraph.training import peers
+from faultgraph.training.baselines import fit_baseline
+from faultgraph.training.examples import FOLDS, Examples
+from faultgraph.training.health import fit_health
+from faultgraph.training.layout import fit_layout
+from faultgraph.training.samples import SignalReader, quantiles
+from faultgraph.training.settings import Progress
+
+_LAYOUT_ASSETS, _LAYOUT_ROWS = 24, 2000  # that a fleet's layout is fitted on
+_MOST_STUDIED = 100  # assets whose healthy windows train the scorers and set the limits
+_RULE_BROKEN_SHARE = 0.02  # of healthy windows: a derived rule that breaks more often raises no alarm
+
+
+class Shared(NamedTuple):
+    """The stages that all assets have in common."""
+
+    sensors: Sensors
+    features: Features
+    layout: Layout
+
+
+class FittedAsset(NamedTuple):
+    asset: Asset
+    places: np.ndarray  # of the examples in `seen`
+    seen: Seen
+    suspect: np.ndarray  # the places of those that seem to lie in unlogged faults
+
+
+class FittedAssets(NamedTuple):
+    layout: Layout
+    assets: dict[str, Asset]
+    examples: Examples  # those that the scorers and limits may use
+    seen: Seen
+    suspects: Examples  # supposedly healthy, and set aside
+
+
+def fit_assets(
+    sensors: Sensors,
+    features: Features,
+    examples: Examples,
+    seasonal: bool,
+    plants: dict[str, FittedPlant],
+    progress: Progress,
+    dask: str | None = None,
+) -> FittedAssets:
+    """Assets with a long history are fitted side by side, and then the others borrow from them."""
+    fleet, long = (
+        examples.table["asset"].iloc[0] != ANY_ASSET if len(examples) else False,
+        _long_histories(examples),
+    )
+    typical = examples.table["asset"].isin(_some(long, _LAYOUT_ASSETS))
+    layout = _layout(sensors, features, examples[np.flatnonzero(typical)], seasonal, fleet)
+    shared, studied = Shared(sensors, features, layout), _some(long, _MOST_STUDIED)
+    tasks = (
+        (shared, own, places, plants.get(name), name in studied)
+        for name, places, own in examples.by_asset(long)
+    )
+    results = run_all(
+        fit_asset, tasks, len(long), lambda done: progress("Learning what is healthy", done), dask
+    )
+    fitted = dict(zip(long, results, strict=True))
+    assets = {name: own.asset for name, own in fitted.items()}
+    if fleet:
+        for name, unlike in peers.unlike_peers(layout, assets, sensors.names).items():
+            assets[name] = assets[name].but(unlike_peers=unlike)
+        short = [name for name in examples.table["asset"].unique() if name not in assets]
+        for name, places, own in examples.by_asset(short):
+            asset = assets[name] = borrow_asset(shared, own, list(assets.values()), plants.get(name))
+            # Its healthy windows were fitted on and not held out, so only its faults are learned from.
+            if len(faulty := np.flatnonzero(own.column("state") != NORMAL)) and asset.history == "short":
+                fitted[name] = FittedAsset(asset, places[faulty], see(shared, asset, own[faulty]), places[:0])
+        assets[ANY_ASSET] = borrow_asset(shared, None, list(assets.values()), plants.get(ANY_ASSET))
+    _, kept, seen, suspect = zip(*fitted.values(), strict=True)
+    order = np.argsort(np.concatenate(kept))
+    whole = Seen(*(np.concatenate(part)[order] for part in zip(*seen, strict=True)))
+    return FittedAssets(
+        layout, assets, examples[np.concatenate(kept)[order]], whole, examples[np.concatenate(suspect)]
+    )
+
+
+def _long_histories(examples: Examples) -> list[str]:
+    """The assets with at least half as much healthy time as most of their fleet."""
+    lengths = pd.Series(examples.real_healthy()).groupby(examples.column("asset"), sort=False).sum()
+    if not (lengths >= FOLDS).any():
+        raise InputError(
+            "The recordings hold too little healthy time to learn what is "
+            f"normal: {lengths.sum()} windows of "
+            f"{examples.windows.length} rows. Add a healthy recording, or use a shorter --window."
+        )
+    long = lengths >= max(lengths.quantile(0.75) / 2, FOLDS)
+    return list(lengths.index[long if long.sum() >= peers.FEWEST_PEERS else lengths >= FOLDS])
+
+
+def _some(names: list[str], most: int) -> set[str]:
+    return set(names[:: -(-len(names) // most)])
+
+
+def fit_asset(
+    shared: Shared, examples: Examples, places: np.ndarray, plant: FittedPlant | None, studied: bool
+) -> FittedAsset:
+    """One asset from its own history. Only a `studied` one hands back its healthy windows."""
+    with np.errstate(all="ignore"):
+        reader = SignalReader(
+            shared.sensors, shared.features, fit_health(examples, shared.layout.seasonal), plant
+        )
+        if not reader.health.used.any():
+            raise InputError("No sensor has readings in even half the rows of a healthy window.")
+        sample = reader.sample(examples)
+        baseline, seen, suspect = fit_baseline(
+            reader, peers.at_its_size(shared.layout, sample), examples, sample
+        )
+        plant = plant and _with_watched_rules(reader, plant, examples[sample.places[~suspect[sample.places]]])
+    kept = ~suspect & (studied | ~examples.real_healthy())
+    asset = Asset(health=reader.health, baselines=(baseline,), plant=plant)
+    return FittedAsset(asset, places[kept], Seen(*(part[kept] for part in seen)), places[suspect])
+
+
+def borrow_asset(
+    shared: Shared, examples: Examples | None, fleet: list[Asset], plant: FittedPlant | None
+) -> Asset:
+    """An asset with a short history or none, from its peers."""
+    sensors, features, layout = shared
+    health = sample = None
+    with np.errstate(all="ignore"):
+        if examples and examples.real_healthy().any():
+            health = fit_health(examples, layout.seasonal)
+            sample = SignalReader(sensors, features, health).sample(examples)
+            layout = peers.at_its_size(layout, sample)
+        alike = peers.choose_peers(fleet, health.used if health else None)
+        return Asset(
+            health=peers.borrowed_health(alike, health, layout),
+            baselines=(peers.borrowed_baseline(features, layout, alike, sample),),
+            plant=plant,
+            history="short" if sample else "none",
+        )
+
+
+def see(shared: Shared, asset: Asset, examples: Examples) -> Seen:
+    reader = SignalReader(shared.sensors, shared.features, asset.health, asset.plant)
+    with np.errstate(all="ignore"):
+        parts = [shared.features(asset.baselines, *batch) for batch in reader.batches(examples)]
+    return Seen(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _layout(sensors: Sensors, features: Features, examples: Examples, seasonal: bool, fleet: bool) -> Layout:
+    samples, histories = [], []
+    with np.errstate(all="ignore"):
+        for _, _, own in examples.by_asset():
+            reader = SignalReader(sensors, features, fit_health(own, seasonal))
+            samples.append(reader.sample(own, _LAYOUT_ROWS) if fleet else reader.sample(own))
+            histories.append(healthy_time(own.windows.recordings))
+        if not fleet:
+            return fit_layout(sensors, samples, histories[0], seasonal)
+        sized, means = peers.sized_signals(samples)
+        size = np.ones_like(means)
+        size[:, sized] = np.where(means > 0, means / quantiles(means, [0.5]), 1)[:, sized]
+        samples = [
+            sample._replace(signals=sample.signals / own) for sample, own in zip(samples, size, strict=True)
+        ]
+        layout = fit_layout(sensors, samples, max(histories), seasonal)
+        sums = np.sum([peers.by_mode(layout.terms, sample) for sample in samples], axis=0)
+    one = 2 * layout.terms.signals
+    return layout.but(sized=sized, moments=sums / sums[:, one, one].sum())
+
+
+def _with_watched_rules(reader: SignalReader, plant: FittedPlant, healthy: Examples) -> FittedPlant:
+    """The user's own rules are watched, and those derived from the plant that hold in its healthy time."""
+    if not plant.rule_names:
+        return plant
+    broken, step_s, window = [], reader.sensors.step_s, reader.features.window
+    for spans in healthy[np.arange(0, len(healthy), len(healthy) // 300 + 1)].spans(
+        reader.sensors, reader.features.span
+    ):
+        readings = reader.health(spans.readings, window).readings
+        residuals = plant.residuals(readings, step_s)
+        assert residuals is not None
+        broken.append(plant.broken(readings, residuals, step_s, window))
+    shares, own = np.concatenate(broken).mean(0), set(plant.plant.rules)
+    watched = (
+        name
+        for name, share in zip(plant.rule_names, shares, strict=True)
+        if share <= _RULE_BROKEN_SHARE or name in own
+    )
+    return plant.but(watched=tuple(watched))

@@ -1,0 +1,232 @@
+"""Fitting a baseline to one asset's healthy history, which may hold faults that nobody logged."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.runtime.arrays import mean_of_present
+from faultgraph.runtime.baseline import Baseline, Coverage, Layout
+from faultgraph.runtime.features import Features, Seen
+from faultgraph.runtime.relations import CHANNELS, CONTEXT, DENSE, DYNAMIC, SPARSE, Relations
+from faultgraph.runtime.summaries import LOGARITHMIC, LOOK_BACK, TRIMMED_LEVEL
+from faultgraph.runtime.terms import Terms
+from faultgraph.training.examples import Examples
+from faultgraph.training.modes import stopped_modes
+from faultgraph.training.regression import fit_fill, fit_weights, moments
+from faultgraph.training.samples import Sample, SignalReader, quantiles
+
+_SEARCHES = 2  # for unlogged faults, each followed by a new fit
+_SUSPECT = 8.0  # times the scatter of most windows, from which a lasting departure is an unlogged fault
+_MOST_SUSPECT = 0.2  # of the healthy time
+_MOST_SCALED = 3000  # windows that the features' scatter is measured on
+_YEAR_H = 8766
+
+# Floors under the spreads, in the signals' standard deviations
+_LEAST_SCALE = 1e-3
+_LEAST_SEASONAL_SCALE = 0.02  # sensors and settings drift by so much from one year to the next
+_LEAST_MODE_SPREAD = 0.03
+_STOPPED_SPREAD = 0.4  # without flow, little ties the sensors to each other
+
+
+class Fitted(NamedTuple):
+    baseline: Baseline
+    seen: Seen  # the examples, each from relations that were fitted without its block
+    suspect: np.ndarray  # bool (window,): supposedly healthy, but most likely in an unlogged fault
+
+
+class _Rows(NamedTuple):
+    """The healthy rows that relations are fitted on."""
+
+    terms: np.ndarray  # (row, term)
+    mode: np.ndarray
+    block: np.ndarray
+    weight: np.ndarray
+
+
+def fit_baseline(reader: SignalReader, layout: Layout, examples: Examples, sample: Sample) -> Fitted:
+    """Each example's residuals come from relations that were fitted without its block of time. They are then
+    as large as those of a new run, and neither scorers nor limits mistake every new run for a fault.
+    """
+    features, healthy, block = reader.features, examples.real_healthy(), examples.column("block")
+    layout = layout.but(terms=layout.terms.but(fill=fit_fill(layout.terms.scaled(sample.rows).clip(-10, 10))))
+    terms, (values, weight) = layout.terms, sample.terms(layout.terms)
+    mode = terms.modes(values)
+    weight = _robust_weights(values[:, terms.signals : 2 * terms.signals], mode, weight)
+    rows = _Rows(values, mode, np.repeat(block[sample.places], sample.window), weight)
+    suspect = np.zeros(len(examples), bool)
+    if not features.summaries:
+        return _as_printed(reader, _fit_relations(layout, rows, np.unique(block), sample.window)[0], examples)
+    for search in range(_SEARCHES + 1):
+        kept = rows._replace(weight=weight * ~np.repeat(suspect[sample.places], sample.window))
+        relations, without = _fit_relations(layout, kept, np.unique(block), LOOK_BACK * features.window)
+        parts = [
+            reader.summaries(own, examples[np.flatnonzero(block == number)])
+            for number, own in without.items()
+        ]
+        summaries = np.concatenate(parts)[np.argsort(np.argsort(block, kind="stable"))]
+        baseline = _with_scatter(features, layout, relations, summaries[healthy & ~suspect], sample)
+        if not layout.seasonal or search == _SEARCHES:
+            break
+        found = _suspects(features, baseline, summaries, healthy)
+        if np.mean(found != suspect) < 0.005:
+            break
+        suspect = found
+    beyond = np.zeros(len(examples), np.float32)
+    if terms.context:
+        batches = reader._replace(plant=None).batches(examples)
+        beyond = np.concatenate([features.beyond(baseline, signals) for signals, _, _ in batches])
+    return Fitted(baseline, features.scaled(baseline, summaries, beyond), suspect)
+
+
+def _as_printed(reader: SignalReader, relations: Relations, examples: Examples) -> Fitted:
+    """The paper's inputs are the readings, standardised over all training data. Relations only explain."""
+    terms, batches = relations.terms, list(reader.batches(examples))
+    rows = np.ma.masked_invalid(np.concatenate([terms.scaled(signals[:, -1]) for signals, _, _ in batches]))
+    centre, scale = rows.mean(0).filled(0)[:, None], rows.std(0).filled(0)[:, None]
+    scale = np.where(scale > _LEAST_SCALE, scale, 1)
+    baseline = Baseline(relations=relations, centre=centre, scale=scale)
+    parts = [reader.features((baseline,), *batch) for batch in batches]
+    return Fitted(
+        baseline, Seen(*map(np.concatenate, zip(*parts, strict=True))), np.zeros(len(examples), bool)
+    )
+
+
+def fit_coverage(terms: Terms, sample: Sample, nodes: int, trimmed: float = 0.0) -> Coverage | None:
+    """The range of the look-backs' mean context, less that share at each end; never a single point."""
+    if not (context := list(terms.context)):
+        return None
+    levels = mean_of_present(terms.scaled(sample.signals[:, -LOOK_BACK * sample.window :]).clip(-10, 10))
+    low, high = quantiles(levels[:, context], [trimmed, 1 - trimmed]) + np.array(
+        [[-0.05], [0.05]], np.float32
+    )
+    mean = (levels := np.nan_to_num(levels)).mean(0)
+    centred = levels - mean
+    slopes = centred.T @ centred[:, context] / (np.square(centred[:, context]).sum(0) + 1e-6)
+    reach = np.zeros((nodes, 1), np.float32)
+    reach[: terms.signals, 0] = np.abs(slopes).max(1).clip(max=1)
+    slopes[context] = 0
+    trend = slopes / (np.square(slopes).sum(0) + 0.05)
+    return Coverage(low=low, high=high, trend=trend, offset=mean[context] - mean @ trend, reach=reach)
+
+
+def _robust_weights(signals: np.ndarray, mode: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Rows that fit their mode's relations badly, such as the recovery after a fault, lose weight."""
+    robust = weights + 1e-9
+    for own in (mode == number for number in np.unique(mode)):
+        for _ in range(2):
+            centred = signals[own] - np.average(signals[own], axis=0, weights=robust[own])
+            covariance = moments(centred, robust[own]) / robust[own].sum()
+            misfit = np.square(centred @ np.linalg.inv(covariance + 0.01 * np.eye(len(covariance))))
+            distance = (misfit / (np.median(misfit, axis=0) + 1e-9)).mean(axis=1)
+            robust[own] = 1e-9 + weights[own] / (1 + distance / (2 * np.median(distance) + 1e-9))
+    return robust
+
+
+def _fit_relations(
+    layout: Layout, rows: _Rows, blocks: np.ndarray, look_back: int
+) -> tuple[Relations, dict[int, Relations]]:
+    """The relations of all rows, and for each block those of the other rows."""
+    terms = layout.terms
+    count, modes = terms.signals, range(len(terms.switches) + 1)
+    parts = [[(rows.mode == mode) & (rows.block == block) for mode in modes] for block in blocks]
+    sums = np.array([[moments(rows.terms[own], rows.weight[own]) for own in part] for part in parts])
+    total = sums.sum(0)  # (mode, term, term)
+    # A trace of the block stays in, for a history that has no other.
+    others = [fit_weights(layout, total - 0.999 * own) for own in sums]
+    weights = fit_weights(layout, total)
+    needs = np.repeat(np.eye(count, dtype=bool)[:, None], len(CHANNELS), axis=1)
+    needs[list(terms.context), CONTEXT] = True
+    needs[:, SPARSE] |= (weights[SPARSE][:, count : 2 * count] != 0).any(0)
+    spread = np.ones((len(modes), len(CHANNELS), count), np.float32)
+    relations = Relations(terms=terms, weights=weights, spread=spread, needs=needs)
+    if layout.seasonal:
+        residuals = np.empty((len(rows.mode), len(CHANNELS) * count), np.float32)
+        for block, without in zip(blocks, others, strict=True):
+            own = rows.block == block
+            residuals[own] = relations.but(weights=without).of_terms(
+                rows.terms[None, own], rows.mode[None, own]
+            )[0]
+        by_mode, overall = _wander(terms, residuals, rows, look_back)
+        spread[:, 1:] = (by_mode / overall)[:, 1:].clip(0.3)
+        # A residual also needs a signal if filling that in would be off by enough to show.
+        signals = rows.terms[rows.weight > 1e-6, count : 2 * count]
+        error = (signals - terms.implied(signals)).std(0)
+        for channel in DENSE, DYNAMIC:
+            reach = np.abs(weights[channel][:, :count]) * error[:, None] / by_mode[:, None, channel]
+            needs[:, channel] |= reach.max(0) > 1
+        relations = relations.but(best=DYNAMIC)
+    relations = relations.but(spread=spread, needs=needs.reshape(count, -1).astype(np.float32))
+    return relations, {block: relations.but(weights=own) for block, own in zip(blocks, others, strict=True)}
+
+
+def _wander(
+    terms: Terms, residuals: np.ndarray, rows: _Rows, look_back: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """How far the residuals' level wanders from one look-back to another: (mode, channel, signal), and in
+    all.
+
+    Their scatter from row to row would not do, since a resting plant is calm and yet drifts.
+    """
+    good = rows.weight > 1e-6
+    groups = pd.DataFrame(residuals[good]).groupby([rows.mode[good], np.flatnonzero(good) // look_back])
+    levels = groups.median().abs()[groups.size() >= look_back // 12]
+    mode, sizes = levels.index.get_level_values(0), levels.to_numpy().reshape(len(levels), len(CHANNELS), -1)
+    overall = np.hypot(_tail(sizes), _LEAST_MODE_SPREAD)
+    by_mode = [
+        np.hypot(
+            _tail(sizes[mode == number]) if number in mode else 3 * overall,
+            _STOPPED_SPREAD if stopped else _LEAST_MODE_SPREAD,
+        )
+        for number, stopped in enumerate(stopped_modes(terms, rows.terms, rows.mode))
+    ]
+    return np.array(by_mode), overall
+
+
+def _tail(sizes: np.ndarray) -> np.ndarray:
+    """The ninth decile, unless it lies so far beyond the bulk that it must be an unlogged fault's."""
+    bulk, tail = quantiles(sizes, [0.7, 0.9])
+    return np.minimum(tail, 3 * bulk)
+
+
+def _with_scatter(
+    features: Features, layout: Layout, relations: Relations, healthy: np.ndarray, sample: Sample
+) -> Baseline:
+    """Centre each feature on its healthy median, and scale it by its scatter."""
+    hours, trimmed = len(healthy) * features.window * relations.terms.step_h, 0.0
+    healthy = healthy[:: len(healthy) // _MOST_SCALED + 1]
+    low, centre, high = quantiles(healthy, [0.16, 0.5, 0.84])
+    departure = healthy - centre
+    if (
+        layout.seasonal
+    ):  # slow drift and odd days make the tails heavy, and it is they that raise false alarms
+        scale, signals = quantiles(np.abs(departure), [0.96])[0] / 2, relations.terms.signals
+        least = [0.1 if name in LOGARITHMIC else _LEAST_SEASONAL_SCALE for name in features.summaries]
+        scale[:signals] = np.hypot(scale[:signals], least * len(CHANNELS))
+        # Short of a year, a history's rarest weather is the edge of a season that it has not seen.
+        trimmed = 0.08 if hours < 0.6 * _YEAR_H else 0.01
+    else:
+        known = np.count_nonzero(~np.isnan(healthy), axis=0).clip(1)
+        scale = np.maximum((high - low) / 2, 0.05 * np.sqrt(np.nansum(departure**2, axis=0) / known))
+    coverage = fit_coverage(relations.terms, sample, len(centre), trimmed)
+    scale = scale.clip(_LEAST_SCALE).astype(np.float32)
+    return Baseline(relations=relations, centre=centre, scale=scale, coverage=coverage)
+
+
+def _suspects(
+    features: Features, baseline: Baseline, summaries: np.ndarray, healthy: np.ndarray
+) -> np.ndarray:
+    """Healthy windows in a stretch where some relation is off for long, and by far more than is usual.
+
+    Such a stretch widens the tails itself, so the scatter is measured here by the bulk of the windows.
+    """
+    signals = baseline.relations.terms.signals
+    places = [features.place(channel, TRIMMED_LEVEL) for channel in (CONTEXT, DYNAMIC)]
+    departure = np.abs(summaries - baseline.centre)[:, :signals, places].reshape(len(summaries), -1)[healthy]
+    bulk = np.hypot(quantiles(departure, [0.75])[0] / 1.15, _LEAST_SEASONAL_SCALE)
+    far = pd.Series(np.nan_to_num(departure / bulk).max(1))
+    lasting = far.rolling(3 * LOOK_BACK, center=True, min_periods=1).median()
+    stretch = lasting.rolling(2 * LOOK_BACK, center=True, min_periods=1).max().to_numpy()
+    suspect = np.zeros(len(summaries), bool)
+    suspect[healthy] = stretch > max(_SUSPECT, np.quantile(stretch, 1 - _MOST_SUSPECT))
+    return suspect

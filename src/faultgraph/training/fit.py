@@ -1,0 +1,136 @@
+"""Recordings to a fitted model. The stages are made here, in the order in which they run."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.data import NORMAL, Recording
+from faultgraph.errors import InputError
+from faultgraph.parallel import one_thread_each
+from faultgraph.runtime.features import Features
+from faultgraph.runtime.model import Model
+from faultgraph.training.assets import FittedAssets, fit_assets
+from faultgraph.training.deciding import decide_as_printed, fit_decision
+from faultgraph.training.examples import (
+    Examples,
+    in_folds,
+    label_windows,
+    random_fifth,
+    thinned,
+    with_generated,
+)
+from faultgraph.training.knowledge import Knowledge, apply_plant
+from faultgraph.training.layout import choose_features
+from faultgraph.training.mixing import mix_faults
+from faultgraph.training.notes import baseline_notes, unlearned_notes, window_note
+from faultgraph.training.pace import Pace, choose_pace
+from faultgraph.training.preparing import prepare
+from faultgraph.training.profiles import fit_profiles
+from faultgraph.training.recipes import recipe_for
+from faultgraph.training.scorers import TrainingSet, train_scorers
+from faultgraph.training.settings import Progress, Settings
+
+_OVERLAP = 4  # training windows that begin within one window's length
+_MOST_WINDOWS = 12_000  # more cost time and teach little, since neighbours overlap
+_MOST_NODE_WINDOWS = 650_000  # and so with many sensors
+_MIXED, _MIXED_SEASONAL = (2000, 1000), (4000, 3000)  # windows with one fault, and with two
+_VISIBLE = 2.0  # healthy spreads: a logged fault that shows less, as at its slow start, teaches nothing
+
+
+def fit_model(
+    recordings: Sequence[Recording], settings: Settings, progress: Progress, dask: str | None = None
+) -> Model:
+    recipe = recipe_for(settings.model, settings.preset, settings.epochs)
+    rng = np.random.default_rng(settings.seed)
+    progress("Cutting windows", 0.0)
+    sensors, recordings, notes = prepare(recordings, settings)
+    pace = choose_pace(recordings, sensors.step, settings)
+    if settings.window is None:
+        notes.append(window_note(pace))
+
+    with one_thread_each(), np.errstate(all="ignore"):
+        knowledge = apply_plant(sensors, recordings, settings, progress)
+        features = choose_features(pace, recipe.printed, knowledge.memory)
+        examples = _examples(recordings, knowledge, features, settings, pace, rng)
+        fitted = fit_assets(sensors, features, examples, pace.seasonal, knowledge.plants, progress, dask)
+        data = _as_printed(fitted, rng) if recipe.printed else _training_set(features, fitted, rng)
+        notes += [*knowledge.notes, *baseline_notes(sensors, fitted)]
+        notes += unlearned_notes(recordings, data.states, pace.window)
+        trained = train_scorers(data, recipe, knowledge.edges, settings.seed, progress)
+        progress("Setting the limits", 1.0)
+        if recipe.printed:
+            decision, trust = decide_as_printed(trained, data)
+        else:
+            decision, trust = fit_decision(features, fitted, data, trained, pace, rng)
+    return Model(
+        sensors=sensors,
+        layout=fitted.layout,
+        assets=fitted.assets,
+        features=features,
+        scorers=trained.scorers,
+        decision=decision,
+        persistence=pace.persistence,
+        trust=trust,
+        history=trained.history,
+        notes=tuple(notes),
+        settings=settings.as_json(),
+    )
+
+
+def _examples(
+    recordings: Sequence[Recording],
+    knowledge: Knowledge,
+    features: Features,
+    settings: Settings,
+    pace: Pace,
+    rng: np.random.Generator,
+) -> Examples:
+    """The limits of a seasonal history are set on all its healthy windows in a row, so none is left out."""
+    window, seasonal = pace.window, pace.seasonal
+    stride = window if settings.preset or settings.fleet else max(1, window // _OVERLAP)
+    examples = label_windows([*recordings, *knowledge.generated], window, stride, settings.fleet)
+    in_a_row = examples.real_healthy() & (seasonal or bool(pace.budget.a_year))
+    others = np.flatnonzero(~in_a_row)
+    others = others[thinned(examples.table.iloc[others], _most_windows(len(recordings[0].sensors)), rng)]
+    examples = examples[np.union1d(np.flatnonzero(in_a_row & examples.column("in_step")), others)]
+    made = np.isin(examples.windows.recording, range(len(recordings), len(examples.windows.recordings)))
+    examples = with_generated(
+        in_folds(examples[np.flatnonzero(~made)], seasonal, settings.seed),
+        examples[np.flatnonzero(made)],
+        knowledge.origins,
+    )
+    return examples if seasonal else examples.with_short_memory(features.span - window, rng)
+
+
+def _most_windows(nodes: int) -> int:
+    return min(_MOST_WINDOWS, _MOST_NODE_WINDOWS // nodes)
+
+
+def _states(table: pd.DataFrame) -> tuple[str, ...]:
+    return (NORMAL, *sorted({*table["state"], *table["second"]} - {NORMAL}))
+
+
+def _training_set(stage: Features, fitted: FittedAssets, rng: np.random.Generator) -> TrainingSet:
+    """The examples, and more that are mixed from them."""
+    features, table, seasonal = fitted.seen.features, fitted.examples.table, fitted.layout.seasonal
+    states, folds = _states(table), sorted(set(table["fold"]))
+    if seasonal:
+        distance = fit_profiles(stage, fitted.layout, features[:1], np.zeros(1, int), 1)(features)
+        faint = pd.Series(distance < _VISIBLE) & (table["state"] != NORMAL)
+        # A fault that is faint nearly throughout is left to the scorers, which may see more.
+        shown = np.flatnonzero(~faint | (faint.groupby(table["state"]).transform("mean") > 0.8))
+        kept = shown[thinned(table.iloc[shown], _most_windows(features.shape[1]) // 2, rng)]
+        features, table = features[kept], table.iloc[kept]
+    mixed = mix_faults(stage, features, table, *(_MIXED_SEASONAL if seasonal else _MIXED), rng)
+    table = pd.concat([table, mixed.table], ignore_index=True)
+    return TrainingSet(np.concatenate([features, mixed.features]), table, states, folds)
+
+
+def _as_printed(fitted: FittedAssets, rng: np.random.Generator) -> TrainingSet:
+    """Four fifths of each state's windows train, and the rest, drawn at random, stop the training."""
+    table = fitted.examples.table
+    if len(states := _states(table)) == 1:
+        raise InputError("The paper's model needs examples of faults. Give --events or --label.")
+    fold = np.where(random_fifth(pd.factorize(table["state"])[0], rng), 0, 1)
+    return TrainingSet(fitted.seen.features, table.assign(fold=fold, also=fold), states, folds=[0])

@@ -1,0 +1,89 @@
+"""What all baselines of a model share: the signals' scale, the context's curves, the modes and partners."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.data.windows import WEEKS
+from faultgraph.errors import InputError
+from faultgraph.runtime.baseline import Layout
+from faultgraph.runtime.features import Features
+from faultgraph.runtime.sensors import Sensors
+from faultgraph.runtime.summaries import BASIC, FALL, LOOK_BACK, RISE, ROBUST
+from faultgraph.runtime.terms import Terms
+from faultgraph.training.modes import find_switches
+from faultgraph.training.pace import Pace
+from faultgraph.training.regression import choose_partners, fit_fill, mean_and_covariance, moments, twins
+from faultgraph.training.samples import Sample, quantiles
+
+_DAY = pd.Timedelta(days=1)
+_BENDS = [0.2, 0.4, 0.6, 0.8]  # quantiles of the context
+
+
+def choose_features(pace: Pace, printed: bool, rule_memory: int) -> Features:
+    """A span is whole look-backs. A seasonal one has another, for the context's trailing mean."""
+    look_back = LOOK_BACK * pace.window
+    rows = max(look_back * (2 if pace.seasonal else 1), pace.window + rule_memory)
+    summaries = () if printed else ROBUST if pace.seasonal else (*BASIC, RISE, FALL)
+    return Features(window=pace.window, span=math.ceil(rows / look_back) * look_back, summaries=summaries)
+
+
+def fit_layout(
+    sensors: Sensors,
+    samples: Sequence[Sample],
+    history: pd.Timedelta,
+    seasonal: bool,
+    partners: tuple[tuple[int, ...], ...] | None = None,
+) -> Layout:
+    """From samples of one or several assets of the same size, with so much healthy `history`."""
+    rows, window = np.concatenate([sample.rows for sample in samples]), samples[0].window
+    centre, scale = _centre_and_scale(rows)
+    context = tuple(n for n, name in enumerate(sensors.signal_names) if name in sensors.context)
+    scaled = (rows - centre) / scale
+    step = sensors.step or _DAY
+    terms = Terms(
+        centre=centre,
+        scale=scale,
+        fill=fit_fill(scaled.clip(-10, 10)),
+        context=context,
+        knots=quantiles(scaled[:, list(context)], _BENDS if history >= 4 * WEEKS else []).astype(np.float32),
+        memory=int(np.clip(_DAY // step, 2, LOOK_BACK * window)) if seasonal else 0,
+        rhythm=None if not seasonal or history < WEEKS else "weekly" if history >= 1.4 * WEEKS else "daily",
+        step_h=step / pd.Timedelta(hours=1),
+    )
+    found = [sample.terms(terms) for sample in samples]
+    if seasonal:
+        pooled = np.concatenate([rows[weights == weights.max()] for rows, weights in found])
+        terms = terms.but(switches=find_switches(terms, pooled[:: len(pooled) // 20_000 + 1]))
+    angles = tuple(map(sensors.names.index, sensors.angles))
+    if partners is None:
+        partners = choose_partners(_within_modes(terms, found), twins(terms.signals, angles))
+    return Layout(terms=terms, partners=partners, seasonal=seasonal, angles=angles)
+
+
+def _centre_and_scale(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and standard deviation, with spikes cut off."""
+    known = np.ma.masked_invalid(rows.clip(*quantiles(rows, [0.002, 0.998])))
+    centre, scale = known.mean(0).filled(0), known.std(0).filled(0)
+    moving = scale > 1e-9 * np.abs(centre)
+    if not moving.any():
+        raise InputError(
+            "No sensor ever moves in healthy time, so there is nothing to learn. Check that the export holds "
+            "measured readings."
+        )
+    # A sensor that health leaves flat is measured against its own size.
+    return centre, np.where(moving, scale, np.where(centre == 0, 1.0, 0.1 * np.abs(centre)))
+
+
+def _within_modes(terms: Terms, found: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """The covariance of the signals and their squares within one asset and mode, averaged over all."""
+    width, covariances, sizes = 2 * terms.signals + 1, [], []
+    for rows, weights in found:
+        mode = terms.modes(rows)
+        for own in (mode == number for number in np.unique(mode)):
+            sums = moments(rows[own, :width], weights[own] + 1e-9)
+            covariances.append(mean_and_covariance(sums, terms.signals)[1])
+            sizes.append(sums[-1, -1])
+    return np.average(covariances, axis=0, weights=sizes)

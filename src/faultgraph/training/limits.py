@@ -1,0 +1,142 @@
+"""Setting the limits within the false alarm budget, on windows that baselines and scorers had not seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.runtime.decision import Distances, Limits, likeliest_fault
+from faultgraph.runtime.evidence import Evidence, Persistence
+from faultgraph.training.pace import Pace
+
+_KNOWN_KEPT = 0.975  # of the held-out windows given their own fault, the share that is not called unknown
+_LEAST_NOVELTY = 0.2  # so that a known fault may come stronger than any example
+# On the healthy distance, whose tail is estimated from few windows. It is wider where it overrules scorers.
+_MARGIN_ALONE, _MARGIN = 1.1, 2.0
+# Held-out weeks are more like the rest of their history than next year is, so the distance's limit has a
+# floor.
+_LEAST_DISTANCE, _AT_RATE = 3.0, 2.0  # healthy spreads, at so many false alarms a year
+_COUNTABLE = 10  # alarms; a history that is allowed fewer cannot measure a stricter budget
+
+
+class HeldOut(NamedTuple):
+    """Windows in order of time, as stages that were fitted without them saw them."""
+
+    table: pd.DataFrame  # with the columns of `Examples`
+    labels: np.ndarray
+    probabilities: np.ndarray
+    distances: Distances
+
+    def of(self, chosen: np.ndarray) -> "HeldOut":
+        apart = Distances(*(distance[chosen] for distance in self.distances))
+        return HeldOut(self.table[chosen], self.labels[chosen], self.probabilities[chosen], apart)
+
+    def healthy(self, generated: bool = False) -> np.ndarray:
+        """Those that look back on an event count only if there are few others."""
+        chosen = (self.labels == 0) & (
+            self.table["judged"] & (self.table["generated"] == generated)
+        ).to_numpy()
+        settled = chosen & ~self.table["recovering"].to_numpy()
+        return settled if 2 * settled.sum() >= chosen.sum() else chosen
+
+    def in_step(self) -> np.ndarray:
+        """The real healthy windows that `diagnose` would cut."""
+        return self.healthy() & self.table["in_step"].to_numpy()
+
+
+def fit_limits(held: HeldOut, pace: Pace, rng: np.random.Generator) -> Limits:
+    if pace.budget.a_year:
+        limits = _within_rate(held.of(held.in_step()), pace.budget.a_year, pace)
+    else:
+        limits = _within_share(held, pace.budget.share or 0.0, rng)
+    right = (likeliest_fault(held.probabilities) == held.labels) & held.table["judged"].to_numpy()
+    novelty = np.append(held.distances.novelty(limits.healthy_distance)[right & (held.labels > 0)], 0)
+    return limits.but(novelty=max(float(np.quantile(novelty, _KNOWN_KEPT)), _LEAST_NOVELTY))
+
+
+def count_alarms(strength: np.ndarray, persistence: Persistence) -> int:
+    """The alarms that windows of these strengths raise, one after the other."""
+    alarms, reached = 0, 0
+    for first in np.flatnonzero(strength > 1).tolist():
+        if first >= reached:
+            evidence, raised, reached = Evidence(), False, first
+            while reached < len(strength) and (evidence.level or reached == first):
+                evidence.add(float(strength[reached]), 1, persistence)
+                raised, reached = raised or evidence.raised, reached + 1
+            alarms += raised
+    return alarms
+
+
+def _within_rate(healthy: HeldOut, a_year: float, pace: Pace) -> Limits:
+    """The tightest limits that raise no more alarms than that. Scorers and distance get half of them each."""
+    normal, distance = healthy.probabilities[:, 0], healthy.distances.healthy
+    scorers = healthy.probabilities.shape[1] > 1
+    allowed, persistence = max(a_year * pace.years(len(normal)), 1), pace.persistence
+
+    def tightest(candidates: list[Limits], alarms: float) -> Limits:
+        chosen = candidates[0]
+        for limits in candidates[1:]:
+            if count_alarms(limits.strength(normal, distance), persistence) > alarms:
+                break
+            chosen = limits
+        return chosen
+
+    least = _LEAST_DISTANCE
+    if allowed < _COUNTABLE or a_year > _AT_RATE:
+        least *= (_AT_RATE / a_year) ** 0.15
+    loosest = Limits(normal_probability=0, healthy_distance=1, novelty=1)
+    by_distance = [loosest.but(healthy_distance=float(d)) for d in np.geomspace(2.5 * least, least, 30)]
+    # Alarms that even the widest limit raises are too gross to be false: they are faults that nobody logged.
+    gross = count_alarms(by_distance[0].strength(normal, distance), persistence)
+    limits = tightest(by_distance, gross + (max(allowed / 2, 1) if scorers else allowed))
+    if not scorers:
+        return limits
+    return tightest(
+        [limits.but(normal_probability=float(p)) for p in np.geomspace(1e-3, 0.4, 30)],
+        gross + allowed,
+    )
+
+
+def _within_share(held: HeldOut, rate: float, rng: np.random.Generator) -> Limits:
+    """Limits under which at most about `rate` of the healthy windows are called faulty: of the real ones,
+    and of the generated ones, which cover more kinds of weather and load.
+    """
+    distance, recording = held.distances.healthy, held.table["recording"].to_numpy()
+    groups = [
+        _Group(rows, np.unique(recording[rows], return_inverse=True)[1])
+        for rows in map(held.healthy, (False, True))
+        if rows.any()
+    ]
+    if held.probabilities.shape[1] == 1:
+        limit = max([1, *(_MARGIN_ALONE * group.quantile(distance, 1 - rate) for group in groups)])
+        return Limits(normal_probability=0, healthy_distance=limit, novelty=1)
+    limit = max([1, *(_MARGIN * group.quantile(distance, 1 - rate / 10) for group in groups)])
+    normal = np.where(distance > limit, 0, held.probabilities[:, 0])  # those past it use up some of the rate
+    probability = min([0.5, *(group.low_limit(normal, rate, rng) for group in groups)])
+    return Limits(normal_probability=probability, healthy_distance=limit, novelty=1)
+
+
+class _Group(NamedTuple):
+    """Healthy windows that a limit is set on."""
+
+    rows: np.ndarray
+    recording: np.ndarray  # of each, numbered from 0
+
+    def quantile(self, values: np.ndarray, share: float) -> float:
+        return float(self._quantiles(values, share, np.ones((1, self.recording.max() + 1)))[0])
+
+    def low_limit(self, values: np.ndarray, rate: float, rng: np.random.Generator) -> float:
+        """A value that about `rate` of new healthy windows fall below.
+
+        Few windows understate a tail, so the share is lowered as in conformal prediction. Among few
+        recordings the oddest would settle the quantile alone, so it is averaged over resampled recordings.
+        """
+        share, count = max(rate - (1 - rate) / len(self.recording), 1e-9), self.recording.max() + 1
+        resampled = self._quantiles(values, share, rng.multinomial(count, np.full(count, 1 / count), 200))
+        return min(float(resampled.mean()), self.quantile(values, 2 * share if share < 0.5 else 1))
+
+    def _quantiles(self, values: np.ndarray, share: float, drawn: np.ndarray) -> np.ndarray:
+        """One for each row of `drawn`, which says how often each recording counts, whatever its length."""
+        order = np.argsort(own := values[self.rows])
+        weights = np.cumsum((drawn / np.bincount(self.recording))[:, self.recording[order]], axis=1)
+        return own[order][(weights >= share * weights[:, -1:] - 1e-12).argmax(1)]

@@ -1,0 +1,68 @@
+"""More examples from few: a real fault's residuals, at another size, on another healthy window."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.data import NORMAL
+from faultgraph.runtime.features import Features, squashed
+from faultgraph.runtime.summaries import LOGARITHMIC
+
+_SMALLEST, _LARGEST = 0.4, 1.8  # times the real one
+_HOST = 0.7  # of the healthy window's scatter, since the fault's window brings its own
+_GAIN_SPREAD = 0.3  # of the logarithm: on another asset, a fault reaches each feature more or less
+
+
+class Mixed(NamedTuple):
+    features: np.ndarray
+    table: pd.DataFrame
+
+
+def mix_faults(
+    stage: Features,
+    features: np.ndarray,
+    table: pd.DataFrame,
+    singles: int,
+    pairs: int,
+    rng: np.random.Generator,
+) -> Mixed:
+    """So many windows with one fault, and with two, which may never have occurred together.
+
+    Residuals add up, to a first order. Each new window is made from real ones of a single fold.
+    """
+    state, fold = table["state"].to_numpy(), table["fold"].to_numpy()
+    pure = (table["second"] == NORMAL).to_numpy() & (table["also"] == fold).to_numpy()
+    faulty, healthy = np.flatnonzero(pure & (state != NORMAL)), np.flatnonzero(state == NORMAL)
+    if not len(faulty):
+        return Mixed(features[:0], table[:0])
+    chance = 1 / table.iloc[faulty].groupby("state")["state"].transform("size").to_numpy()
+    first, other = rng.choice(faulty, (2, singles + pairs), p=chance / chance.sum())
+    paired = (np.arange(singles + pairs) >= singles) & (state[first] != state[other])
+    host = rng.choice(healthy, singles + pairs)
+    for number in np.unique(fold[healthy]):
+        own = fold[first] == number
+        host[own] = rng.choice(healthy[fold[healthy] == number], own.sum())
+    logarithmic = np.resize([name in LOGARITHMIC for name in stage.summaries], features.shape[2])
+
+    def resized(chosen: np.ndarray) -> np.ndarray:
+        size = np.exp(rng.uniform(np.log(_SMALLEST), np.log(_LARGEST), (len(chosen), 1, 1)))
+        gain = size * np.exp(_GAIN_SPREAD * rng.standard_normal((len(chosen), features.shape[1], 1)))
+        return np.nan_to_num(np.sinh(features[chosen])) * np.where(logarithmic, np.sqrt(gain), gain).astype(
+            np.float32
+        )
+
+    spreads = resized(first) + _HOST * np.sinh(features[host])
+    spreads[paired] += resized(other[paired])
+    made = table.take(first).assign(
+        second=np.where(paired, state[other], NORMAL),
+        also=np.where(paired, fold[other], fold[host]),
+        component="",
+        generated=True,
+        judged=False,
+    )
+    # A host without the sensors that show a fault cannot have it.
+    shown = np.where(np.isnan(features[host]), 0, np.sinh(np.nan_to_num(features[first])) ** 2).sum((1, 2))
+    kept = shown > 0.5 * np.nansum(np.sinh(features[first]) ** 2, axis=(1, 2))
+    kept &= paired | (np.arange(singles + pairs) < singles)
+    return Mixed(squashed(spreads[kept]), made[kept])

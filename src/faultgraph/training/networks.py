@@ -1,0 +1,219 @@
+"""Training graph networks by cross-entropy plus the consistency loss (Eq. 14), and handing them to ONNX."""
+
+import copy
+import io
+import math
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, one_hot
+
+from faultgraph.nn import SensorNetwork, consistency_loss
+from faultgraph.runtime.networks import Networks
+from faultgraph.runtime.trust import Epoch
+from faultgraph.training.recipes import Recipe, Schedule
+from faultgraph.training.settings import Progress
+
+_DRAWN_BATCHES = 30  # in an epoch of drawn batches
+_MOST_VALIDATED = 600  # windows; neighbours overlap, so more would tell little
+_AT_ONCE = 128  # windows that are only scored
+
+
+class Samples(NamedTuple):
+    inputs: Tensor  # (window, node, feature)
+    targets: Tensor  # (window, state): 1 for its state, or a half for each of two faults
+    weights: Tensor
+
+    def of(self, chosen: np.ndarray) -> "Samples":
+        return Samples(*(part[torch.tensor(chosen)] for part in self))
+
+
+def as_samples(
+    features: np.ndarray, labels: np.ndarray, second: np.ndarray, weights: np.ndarray, states: int
+) -> Samples:
+    targets = (
+        sum(one_hot(torch.tensor(own), states) for own in (labels, np.where(second > 0, second, labels))) / 2
+    )
+    return Samples(torch.tensor(features), torch.as_tensor(targets), torch.tensor(weights))
+
+
+@contextmanager
+def seeded(seed: int, threads: int = 1) -> Iterator[None]:
+    """PyTorch's random state and threads belong to the process, so they are given back afterwards."""
+    before = torch.get_num_threads()
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        torch.set_num_threads(threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before)
+
+
+def train_networks(
+    arrays: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    splits: Sequence[tuple[np.ndarray, np.ndarray]],
+    states: int,
+    recipe: Recipe,
+    edges: np.ndarray | None,
+    seed: int,
+    progress: Progress,
+) -> tuple[Networks, tuple[Epoch, ...]]:
+    """A network for each split into training and held-out windows, and the history of the first."""
+    assert recipe.network is not None
+    samples, networks, histories = as_samples(*arrays, states), [], []
+    _, nodes, features = samples.inputs.shape
+
+    def tell(number: int, done: float) -> None:
+        stage = "Training" if len(splits) == 1 else f"Training, fold {number + 1} of {len(splits)}"
+        progress(stage, (number + done) / len(splits))
+
+    with seeded(seed, torch.get_num_threads() if recipe.printed else 1):
+        for number, (train, held) in enumerate(splits):
+            network = SensorNetwork(
+                nodes, features, states, recipe.network, None if edges is None else torch.tensor(edges)
+            )
+            validation = None if number or not held.any() else samples.of(held)
+            train = train if train.any() else ~train
+            histories.append(
+                train_network(network, samples.of(train), validation, recipe.schedule, partial(tell, number))
+            )
+            networks.append(network)
+        return exported(networks, nodes, features), tuple(histories[0])
+
+
+def train_network(
+    network: SensorNetwork,
+    train: Samples,
+    validation: Samples | None,
+    schedule: Schedule,
+    progress: Callable[[float], None] = lambda _: None,
+) -> list[Epoch]:
+    """Train in place, on CUDA where there is one, and leave the weights on the CPU.
+
+    Only a schedule with `patience` lets the validation windows choose the epoch.
+    """
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    network.to(device)
+    train = Samples(*(part.to(device) for part in train))
+    if validation:
+        chosen = np.arange(0, len(validation.inputs), len(validation.inputs) // _MOST_VALIDATED + 1)
+        validation = Samples(*(part.to(device) for part in validation.of(chosen)))
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
+    history: list[Epoch] = []
+    best, best_weights = 0, network.state_dict()
+    for epoch in range(schedule.epochs):
+        trained = _train_epoch(network, optimiser, train, schedule, epoch)
+        progress((epoch + 1) / schedule.epochs)
+        if validation:
+            history.append(Epoch(*trained, *_validate(network, validation, schedule)))
+        if validation and schedule.patience:
+            if history[-1].validation_loss <= history[best].validation_loss:
+                best, best_weights = epoch, copy.deepcopy(network.state_dict())
+            if epoch - best >= schedule.patience:
+                break
+    if validation and schedule.patience:
+        network.load_state_dict(best_weights)
+    network.cpu().eval()
+    return history
+
+
+class _Inspectable(nn.Module):
+    """A network that also gives its graphs and each layer's pooled state."""
+
+    def __init__(self, network: SensorNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        graph = self.network.graph(features)
+        logits, pooled = self.network(features, graph)
+        return logits, graph, torch.stack(pooled, 1)
+
+
+def exported(networks: Sequence[SensorNetwork], nodes: int, features: int) -> Networks:
+    """One ONNX graph that takes its weights as inputs, and each network's weights."""
+    import onnx
+
+    file, outputs = io.BytesIO(), ["logits", "edges", "pooled"]
+    # The TorchScript exporter takes a tenth of a second, where the newer one takes four.
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        torch.onnx.export(
+            _Inspectable(networks[0]).eval(),
+            (torch.linspace(0, 1, 3 * nodes * features).reshape(3, nodes, features),),
+            file,  # type: ignore[arg-type]
+            input_names=["features"],
+            output_names=outputs,
+            dynamic_axes={name: {0: "windows"} for name in ["features", *outputs]},
+            export_params=False,
+            do_constant_folding=False,
+            opset_version=18,
+            dynamo=False,
+        )
+    graph = onnx.load_from_string(file.getvalue())
+    names = [given.name for given in graph.graph.input[1:]]
+    states = (_Inspectable(network).state_dict() for network in networks)
+    weights = tuple({name: state[name].numpy().copy() for name in names} for state in states)
+    return Networks(graph=np.frombuffer(file.getvalue(), np.uint8), weights=weights)
+
+
+@torch.no_grad()
+def logits_of(network: SensorNetwork, inputs: Tensor) -> Tensor:
+    return torch.cat([network.eval()(batch).logits for batch in inputs.split(_AT_ONCE)])
+
+
+def _train_epoch(
+    network: SensorNetwork, optimiser: torch.optim.Optimizer, train: Samples, schedule: Schedule, epoch: int
+) -> tuple[float, float]:
+    network.train()
+    if schedule.drawn:
+        order = torch.multinomial(train.weights, _DRAWN_BATCHES * schedule.batch, replacement=True)
+    else:
+        order = torch.randperm(len(train.inputs), device=train.inputs.device)
+    batches = order.split(schedule.batch)
+    noise = schedule.noise * torch.randn(4 * schedule.batch, *train.inputs.shape[1:], device=order.device)
+    total_loss = right = 0.0
+    for number, batch in enumerate(batches):
+        done = (epoch + (number + 0.5) / len(batches)) / schedule.epochs
+        optimiser.param_groups[0]["lr"] = schedule.learning_rate * (_anneal(done) if schedule.drawn else 1)
+        targets = train.targets[batch]
+        logits, pooled = network(_disturbed(train.inputs[batch], noise, schedule))
+        loss = cross_entropy(logits, targets, label_smoothing=schedule.smoothing)
+        total_loss += loss.item() * len(batch)
+        right += (logits.argmax(1) == targets.argmax(1)).sum().item()
+        if schedule.consistency and len(batch) > 1:
+            loss = loss + schedule.consistency * sum(consistency_loss(*pair) for pair in pairwise(pooled))
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+    return total_loss / len(order), right / len(order)
+
+
+def _anneal(done: float) -> float:
+    """A short rise, then a cosine to zero."""
+    return min(done / 0.1, (1 + math.cos(math.pi * done)) / 2)
+
+
+def _disturbed(inputs: Tensor, noise: Tensor, schedule: Schedule) -> Tensor:
+    """Add noise and silence some sensors, so that the network leans on no detail of one run."""
+    if schedule.noise:
+        inputs = inputs + noise[torch.randint(len(noise), (len(inputs),))]
+    if schedule.sensor_dropout:
+        inputs = inputs * (torch.rand_like(inputs[..., :1]) > schedule.sensor_dropout)
+    return inputs
+
+
+def _validate(network: SensorNetwork, validation: Samples, schedule: Schedule) -> tuple[float, float]:
+    logits = logits_of(network, validation.inputs)
+    losses = cross_entropy(logits, validation.targets, reduction="none", label_smoothing=schedule.smoothing)
+    shares = validation.weights / validation.weights.sum()
+    return (losses * shares).sum().item(), (
+        (logits.argmax(1) == validation.targets.argmax(1)) * shares
+    ).sum().item()

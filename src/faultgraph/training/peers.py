@@ -1,0 +1,181 @@
+"""What an asset takes from its fleet: its size, a baseline if its history is short, and a comparison."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from faultgraph.runtime.baseline import Asset, Baseline, Coverage, Layout
+from faultgraph.runtime.features import Features
+from faultgraph.runtime.health import SensorHealth
+from faultgraph.runtime.relations import CONTEXT, terms_read
+from faultgraph.runtime.stage import UNBOUNDED
+from faultgraph.runtime.summaries import IN_WINDOW, LEVEL, LOOK_BACK
+from faultgraph.runtime.terms import Terms
+from faultgraph.training.regression import fit_weights, moments
+from faultgraph.training.samples import Sample, quantiles
+
+FEWEST_PEERS = 3
+_MOST_PEERS = 100
+_SIZE_RATIO = 2.0  # between large and small assets' means, from which a signal grows with size
+_DOUBT = 1.5  # times the likely error of a borrowed relation, which is added to its spread
+_UNLIKE = 4.0  # times the peers' scatter
+_FEWEST_COMPARED = 8
+
+
+def sized_signals(samples: Sequence[Sample]) -> tuple[tuple[int, ...], np.ndarray]:
+    """The signals that are never negative and differ severalfold between assets, and each asset's means."""
+    means = np.array([np.ma.masked_invalid(sample.rows).mean(0).filled(np.nan) for sample in samples])
+    lowest = quantiles(np.concatenate([sample.rows for sample in samples]), [0.01])[0]
+    small, large = quantiles(means, [0.1, 0.9])
+    return tuple(
+        np.flatnonzero((lowest >= -0.01 * large) & (small > 0) & (large > _SIZE_RATIO * small)).tolist()
+    ), means
+
+
+def by_mode(terms: Terms, sample: Sample) -> np.ndarray:
+    """A sample's moments, (mode, term, term)."""
+    rows, weights = sample.terms(terms)
+    mode = terms.modes(rows)
+    return np.array([moments(rows[mode == m], weights[mode == m]) for m in range(len(terms.switches) + 1)])
+
+
+def at_its_size(layout: Layout, sample: Sample) -> Layout:
+    """The layout for one asset, whose size is what it reads over what the average would in that weather."""
+    if not layout.sized or layout.moments is None:
+        return layout
+    terms, sized = layout.terms, list(layout.sized)
+    rows, (weights,) = sample.terms(terms)[0], fit_weights(layout, layout.moments)[CONTEXT]
+    residuals = rows[:, terms.signals : terms.signals + len(weights)] @ weights
+    usual = ((rows[:, terms.signals : 2 * terms.signals] - residuals) * terms.scale + terms.centre).mean(0)
+    own = np.ma.masked_invalid(sample.rows.clip(*quantiles(sample.rows, [0.002, 0.998]))).mean(0).filled(0)
+    size = np.ones(terms.signals)
+    size[sized] = np.where(own > 0, own / np.maximum(usual, 0.05 * terms.centre), 1)[sized]
+    return layout.but(terms=terms.but(centre=terms.centre * size, scale=terms.scale * size))
+
+
+def choose_peers(assets: Sequence[Asset], used: np.ndarray | None = None) -> list[Asset]:
+    """Those with a history of their own, and with these sensors or the usual ones if enough have."""
+    own = [asset for asset in assets if asset.history == "own"]
+    if used is None:
+        used = np.mean([asset.health.used for asset in own], axis=0) >= 0.5
+    alike = [asset for asset in own if np.array_equal(asset.health.used, used)]
+    return (alike if len(alike) >= FEWEST_PEERS else own)[:_MOST_PEERS]
+
+
+def borrowed_health(peers: Sequence[Asset], own: SensorHealth | None, layout: Layout) -> SensorHealth:
+    """A sensor may stand still wherever a peer's does. Without a history, an asset's size is not known, so
+    the sensors that grow with it are not judged.
+    """
+    first = own or peers[0].health
+    ranges = np.array([health.may_rest for health in [first, *(peer.health for peer in peers)]])
+    may_rest = np.array([ranges[:, 0].min(0), ranges[:, 1].max(0)])
+    if own:
+        return own.but(may_rest=may_rest)
+    used = np.all([peer.health.used for peer in peers], axis=0)
+    used[[signal for signal in layout.sized if signal < len(used)]] = False
+    return first.but(used=used, may_rest=may_rest, dropouts=np.full((0, len(used)), UNBOUNDED))
+
+
+def borrowed_baseline(
+    features: Features, layout: Layout, peers: Sequence[Asset], sample: Sample | None
+) -> Baseline:
+    """The blend of the peers' relations that fits the asset's own history best, if it has any.
+
+    The peers' weights are the prior of a Bayesian regression. What the history leaves open widens the
+    spreads.
+    """
+    assert layout.moments is not None
+    baselines = [peer.baselines[0] for peer in peers]
+    relations = [baseline.relations for baseline in baselines]
+    terms = layout.terms.but(fill=np.mean([own.terms.fill for own in relations], axis=0))
+    # Rows within one look-back are so alike that they count as one.
+    sums = by_mode(terms, sample) / (LOOK_BACK * features.window) if sample else 0 * layout.moments
+    centres, scales = (
+        np.array([getattr(baseline, name) for baseline in baselines]) for name in ("centre", "scale")
+    )
+    centre, scale = np.median(centres, axis=0), np.hypot(np.median(scales, axis=0), centres.std(0))
+    spread, weights = np.median([own.spread for own in relations], axis=0), []
+    levels = [name for name in features.summaries if IN_WINDOW.get(name, name) == LEVEL]
+    for channel, read in enumerate(terms_read(terms.signals)):
+        theirs = np.array([own.weights[channel] for own in relations], float)  # (peer, mode, term, signal)
+        read = slice(read.start, read.start + theirs.shape[2])
+        own, fleet = (each[:, read, read] for each in (sums, layout.moments))
+        if theirs.shape[1] == 1:
+            own, fleet = own.sum(0, keepdims=True), fleet.sum(0, keepdims=True)
+        noise = scale[: terms.signals, features.place(channel, levels[-1])]
+        blended, doubt = _posterior(
+            theirs, own, fleet, 1 / spread[: len(own), channel] ** 2, noise, 2 * terms.signals - read.start
+        )
+        weights.append(blended.astype(np.float32))
+        for place in (features.place(channel, name) for name in levels):
+            scale[: terms.signals, place] = np.hypot(scale[: terms.signals, place], _DOUBT * doubt)
+    needs = np.median([own.needs for own in relations], axis=0).round()
+    return Baseline(
+        relations=relations[0].but(terms=terms, weights=tuple(weights), spread=spread, needs=needs),
+        centre=centre,
+        scale=scale,
+        coverage=_usual_coverage([baseline.coverage for baseline in baselines if baseline.coverage]),
+    )
+
+
+def _usual_coverage(theirs: list[Coverage]) -> Coverage | None:
+    fields = {
+        name: np.median([getattr(own, name) for own in theirs], axis=0)
+        for name in Coverage.model_fields
+        if theirs
+    }
+    return Coverage(**fields) if fields else None
+
+
+def _posterior(
+    theirs: np.ndarray, own: np.ndarray, fleet: np.ndarray, precision: np.ndarray, noise: np.ndarray, one: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights (mode, term, signal), and each signal's likely error over the fleet's whole year."""
+    mean = theirs.mean(0)
+    offset = np.zeros_like(mean)
+    offset[:, one] = noise  # a sensor's own calibration, which no peer need share
+    ways = np.concatenate([(theirs - mean) / np.sqrt(len(theirs)), offset[None]])
+    weights, doubt = mean.copy(), np.zeros(len(noise))
+    for signal, variance in enumerate(noise**2):
+        way, weight = (
+            ways[..., signal].transpose(1, 0, 2),
+            precision[:, signal, None, None],
+        )  # (mode, way, term)
+        seen, usual = ((weight * way @ sums @ way.transpose(0, 2, 1)).sum(0) for sums in (own, fleet))
+        uncertainty = np.linalg.inv(seen / variance + np.eye(len(ways)))
+        pull = (weight * way @ own @ mean[..., signal, None]).sum(0)[:, 0] / variance
+        weights[..., signal] -= np.tensordot(uncertainty @ pull, ways[..., signal], 1)
+        doubt[signal] = np.sqrt(max(np.sum(uncertainty * usual), 0))
+    return weights, doubt
+
+
+def unlike_peers(
+    layout: Layout, assets: dict[str, Asset], names: tuple[str, ...]
+) -> dict[str, dict[str, float]]:
+    """The assets whose healthy history is itself far from the others', by sensor and in its unit.
+
+    Each asset's relations say what it would read under the fleet's average conditions.
+    """
+    own = {name: asset for name, asset in assets.items() if asset.history == "own"}
+    if len(own) < _FEWEST_COMPARED or layout.moments is None:
+        return {}
+    terms, count = layout.terms, len(names)
+    average = layout.moments[
+        :, 2 * terms.signals, terms.signals :
+    ]  # (mode, term), weighted by the modes' shares
+    expected = []
+    for asset in own.values():
+        (weights,) = asset.baselines[0].relations.weights[CONTEXT]
+        expected.append(
+            np.where(asset.health.used, -(average.sum(0)[: len(weights)] @ weights)[:count], np.nan)
+        )
+    departure = np.array(expected) - quantiles(np.array(expected), [0.5])
+    scatter = np.hypot(quantiles(np.abs(departure), [0.68])[0], 0.05)
+    scatter[[signal for signal in (*layout.sized, *terms.context, *layout.angles) if signal < count]] = np.inf
+    found = {
+        name: {
+            names[n]: float(row[n] * terms.scale[n]) for n in np.flatnonzero(np.abs(row) > _UNLIKE * scatter)
+        }
+        for name, row in zip(own, departure, strict=True)
+    }
+    return {name: sensors for name, sensors in found.items() if sensors}

@@ -1,0 +1,77 @@
+"""The models on offer: which inputs, which learners, and how they are trained."""
+
+from dataclasses import dataclass, replace
+
+from faultgraph.errors import InputError
+from faultgraph.nn.settings import NetworkSettings
+
+_LAYER_OF = {
+    "default": "gtransformer",
+    "congt": "gtransformer",
+    "gtransformer": "gtransformer",
+    "gcn": "gcn",
+    "gat": "gat",
+    "sage": "sage",
+    "iagnn": "iagnn",
+}
+MODELS = (*_LAYER_OF, "trees")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    learning_rate: float
+    patience: int | None = None  # epochs without a better validation loss before training stops
+    consistency: float = 0.2  # λ
+    batch: int = 128
+    # Draw batches by the samples' weights and anneal the rate, instead of passing over each sample once.
+    drawn: bool = False
+    weight_decay: float = 0.0
+    smoothing: float = 0.0
+    noise: float = 0.0
+    sensor_dropout: float = 0.0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    network: NetworkSettings | None
+    schedule: Schedule
+    trees: bool = False
+    # The paper's way: raw readings in, one random split for early stopping, the likeliest state out.
+    printed: bool = False
+
+
+_OURS = Recipe(
+    NetworkSettings(width=48, layers=2, heads=2, dropout=0.1),
+    Schedule(
+        epochs=12,
+        learning_rate=5e-3,
+        batch=64,
+        drawn=True,
+        weight_decay=0.05,
+        smoothing=0.05,
+        noise=1.0,
+        sensor_dropout=0.15,
+    ),
+)
+_PAPER = Recipe(
+    NetworkSettings(identity=False), Schedule(epochs=200, patience=40, learning_rate=1e-3), printed=True
+)
+
+
+def recipe_for(model: str, preset: str | None = None, epochs: int | None = None) -> Recipe:
+    if model not in MODELS:
+        raise InputError(f'There is no model "{model}". Use one of {", ".join(MODELS)}.')
+    if preset not in (None, "paper"):
+        raise InputError(f'There is no preset "{preset}". The only one is paper.')
+    if epochs is not None and epochs < 1:
+        raise InputError(f"Training needs at least 1 epoch, not {epochs}.")
+    base = _PAPER if preset else _OURS
+    assert base.network is not None
+    consistency = base.schedule.consistency if model in ("default", "congt") else 0.0
+    return Recipe(
+        network=replace(base.network, layer=_LAYER_OF[model]) if model in _LAYER_OF else None,
+        schedule=replace(base.schedule, consistency=consistency, epochs=epochs or base.schedule.epochs),
+        trees=model == "trees" or (model == "default" and not preset),
+        printed=base.printed,
+    )

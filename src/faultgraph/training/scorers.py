@@ -1,0 +1,111 @@
+"""Training the scorers. Every fold is held out once, and the networks of all folds vote in the model."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.data import NORMAL
+from faultgraph.parallel import cores
+from faultgraph.runtime.scorers import Scorers, Votes
+from faultgraph.runtime.trust import Epoch
+from faultgraph.training.examples import EVERY_FOLD, balanced
+from faultgraph.training.recipes import Recipe
+from faultgraph.training.settings import Progress
+from faultgraph.training.trees import grow_forest
+
+_TREES, _FOLD_TREES, _LOCATOR_TREES = 150, 40, 60
+_AT_ONCE = 2000  # windows that are only scored
+
+
+class TrainingSet(NamedTuple):
+    """The windows that the scorers learn from."""
+
+    features: np.ndarray  # (window, node, feature)
+    table: pd.DataFrame  # with the columns of `Examples`
+    states: tuple[str, ...]
+    folds: list[int]  # those to hold out in turn
+
+    def labels(self, column: str = "state") -> np.ndarray:
+        return pd.Index(self.states).get_indexer(pd.Index(self.table[column]))
+
+    def outside(self, fold: int) -> np.ndarray:
+        """The windows that owe nothing to that fold."""
+        return ((self.table["fold"] != fold) & ~self.table["also"].isin([fold, EVERY_FOLD])).to_numpy()
+
+
+class Trained(NamedTuple):
+    scorers: Scorers
+    without: dict[int, Scorers]  # for each fold, scorers that have not seen it
+    history: tuple[Epoch, ...]
+
+    def held_out_votes(self, features: np.ndarray, fold: np.ndarray) -> Votes:
+        states = len(self.scorers.states)
+        votes = Votes(*(np.zeros(shape, np.float32) for shape in [(len(fold), states)] * 2 + [(len(fold),)]))
+        for number, scorers in self.without.items():
+            held = np.flatnonzero(fold == number)
+            for part in np.array_split(held, len(held) // _AT_ONCE + 1) if len(held) else ():
+                for whole, own in zip(votes, scorers(features[part]), strict=True):
+                    whole[part] = own
+        return votes
+
+
+def train_scorers(
+    data: TrainingSet,
+    recipe: Recipe,
+    edges: np.ndarray | None,
+    seed: int,
+    progress: Progress,
+) -> Trained:
+    data = data._replace(features=np.nan_to_num(data.features))
+    bare, folds = Scorers(states=data.states), data.folds
+    if len(data.states) == 1:
+        return Trained(bare, dict.fromkeys(folds, bare), ())
+    labels, second = data.labels(), data.labels("second")
+    weights = np.ones(len(labels)) if recipe.printed else balanced(data.table)
+    threads = max(cores() - bool(recipe.network), 1)
+
+    def grown(chosen: np.ndarray | slice, trees: int) -> Scorers:
+        if not recipe.trees:
+            return bare
+        own = data.features[chosen], labels[chosen], weights[chosen]
+        return bare.but(forest=grow_forest(*own, len(data.states), trees, seed, threads, second[chosen]))
+
+    # The trees grow on the other cores meanwhile; networks this small gain little from a second one.
+    with ThreadPoolExecutor(1) as beside:
+        forests = [beside.submit(grown, data.outside(fold), _FOLD_TREES) for fold in folds]
+        forests.append(beside.submit(lambda: _with_locator(grown(slice(None), _TREES), data, seed)))
+        networks, history = None, tuple[Epoch, ...]()
+        if recipe.network:
+            from faultgraph.training.networks import train_networks
+
+            splits = [(data.outside(fold), (data.table["fold"] == fold).to_numpy()) for fold in folds]
+            networks, history = train_networks(
+                (data.features, labels, second, weights),
+                splits,
+                len(data.states),
+                recipe,
+                edges,
+                seed,
+                progress,
+            )
+        progress("Growing the trees", 1.0)
+        *without, whole = (forest.result() for forest in forests)
+    if networks:
+        without = [
+            own.but(networks=networks.but(weights=(w,)))
+            for own, w in zip(without, networks.weights, strict=True)
+        ]
+    return Trained(whole.but(networks=networks), dict(zip(folds, without, strict=True)), history)
+
+
+def _with_locator(scorers: Scorers, data: TrainingSet, seed: int) -> Scorers:
+    """Add trees that tell the components of a fault apart, from the examples that name one."""
+    named = np.flatnonzero((data.table["component"] != "") & (data.table["second"] == NORMAL))
+    if not len(named):
+        return scorers
+    site, sites = pd.MultiIndex.from_frame(data.table[["state", "component"]].iloc[named]).factorize()
+    weights = 1 / np.bincount(site)[site]
+    locator = grow_forest(data.features[named], site, weights, len(sites), _LOCATOR_TREES, seed)
+    return scorers.but(sites=tuple(sites), locator=locator)

@@ -1,0 +1,80 @@
+"""What a user chooses about training, checked once."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.errors import InputError
+
+if TYPE_CHECKING:
+    from faultgraph.plant import Plant
+
+Progress = Callable[[str, float], None]  # the stage, and how much of it is done
+
+DEFAULT_GENERATOR = "transplant"
+_TIMES_A_YEAR = {"year": 1, "y": 1, "a": 1, "month": 12, "week": 365.25 / 7, "day": 365.25, "d": 365.25}
+
+
+class Budget(NamedTuple):
+    """The false alarms that are allowed: a `share` of healthy windows, or so many `a_year` for each asset."""
+
+    share: float | None = None
+    a_year: float | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `Diagnoser`, which documents them."""
+
+    window: int | str | pd.Timedelta | None = None
+    context: str | Sequence[str] | None = None
+    fleet: bool = False
+    model: str = "default"
+    preset: str | None = None
+    plant: "Plant | None" = None
+    generator: str | None = DEFAULT_GENERATOR
+    false_alarms: float | str | None = None
+    epochs: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        self.budget(seasonal=False)
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"The seed is a whole number from 0 to {2**32 - 1}, not {self.seed}.")
+
+    def as_json(self) -> dict[str, Any]:
+        """Without the plant: the model holds it fitted, and where its file lay is nobody else's business."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, np.generic):
+                return value.item()
+            if value is None or isinstance(value, str | int | float):
+                return value
+            return list(map(str, value)) if isinstance(value, Iterable) else str(value)
+
+        return {name: plain(value) for name, value in vars(self).items() if name != "plant"}
+
+    def budget(self, seasonal: bool) -> Budget:
+        """A fleet's default is lower, since its operator hears the alarms of all its assets."""
+        if self.false_alarms is None:
+            return Budget(a_year=0.25 if self.fleet else 2.0) if seasonal else Budget(share=0.03)
+        found = re.fullmatch(
+            r"([\d.e-]+) *(?:(%)|(?:/|per|a) *([a-z]+))?", str(self.false_alarms).strip().lower()
+        )
+        try:
+            number = float(found[1]) / (100 if found[2] else 1) if found else math.nan
+        except ValueError:
+            number = math.nan
+        if found and found[3] in _TIMES_A_YEAR and 0 < number < math.inf:
+            return Budget(a_year=number * _TIMES_A_YEAR[found[3]])
+        if found and not found[3] and 0 < number < 1:
+            return Budget(share=number)
+        raise InputError(
+            "False alarms are a rate such as 2/year, or of healthy windows a share between 0 and 1 such as "
+            f"0.01, not {self.false_alarms}."
+        )

@@ -1,0 +1,69 @@
+"""Extremely randomised trees, grown by scikit-learn and kept as plain arrays."""
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier
+
+from faultgraph.runtime.forest import MOST_DEPTH, Forest
+
+_MOST_TRIED = 48  # features at one split; more cost time and gain nothing
+
+
+def grow_forest(
+    features: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    classes: int,
+    trees: int,
+    seed: int,
+    threads: int = 1,
+    second: np.ndarray | None = None,
+) -> Forest:
+    """`second` is each window's further fault, or 0. Such a window counts half for each of its faults, and
+    the forest gets one more output: the share of a leaf's weight that has two.
+    """
+    paired = np.zeros(len(labels), bool) if second is None else second > 0
+    rows = np.append(np.arange(len(labels)), np.flatnonzero(paired))
+    labels = labels if second is None else np.append(labels, second[paired])
+    weights = np.where(paired, weights / 2, weights)[rows]
+    flat = features.reshape(len(features), -1)
+    grown = ExtraTreesClassifier(
+        trees,
+        max_features=int(np.clip(0.08 * flat.shape[1], 1, _MOST_TRIED)),
+        min_samples_leaf=2,
+        max_depth=MOST_DEPTH,
+        random_state=seed,
+        n_jobs=threads,
+    ).fit(
+        np.asfortranarray(flat[rows]), labels, sample_weight=weights
+    )  # a split reads one feature of many windows
+    forest = as_arrays(grown, classes)
+    if not paired.any():
+        return forest
+    leaves = forest.leaf[grown.apply(flat[rows]) + forest.roots].ravel()
+    two, whole = (np.bincount(leaves, np.repeat(part, trees)) for part in (weights * paired[rows], weights))
+    return forest.but(shares=np.column_stack([forest.shares, two / whole]).astype(np.float32))
+
+
+def as_arrays(grown: ExtraTreesClassifier, classes: int) -> Forest:
+    """The same forest. `grown` learned class numbers, perhaps not all that lie below `classes`."""
+    trees = [estimator.tree_ for estimator in grown.estimators_]
+    roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
+    successors = np.concatenate(
+        [
+            np.where(tree.children_left < 0, np.arange(tree.node_count), children).T + root
+            for tree, root in zip(trees, roots, strict=True)
+            for children in [np.stack([tree.children_left, tree.children_right])]
+        ]
+    )
+    is_leaf = successors[:, 0] == successors[:, 1]
+    shares = np.zeros((is_leaf.sum(), classes), np.float32)
+    shares[:, grown.classes_] = np.concatenate([tree.value[tree.children_left < 0, 0] for tree in trees])
+    return Forest(
+        roots=roots.astype(np.int64),
+        feature=np.concatenate([tree.feature for tree in trees]).clip(0).astype(np.int64),
+        threshold=np.concatenate([tree.threshold for tree in trees]).astype(np.float32),
+        successors=successors.ravel().astype(np.int64),
+        leaf=(is_leaf.cumsum() - 1).clip(0).astype(np.int64),
+        shares=shares,
+        depth=max(tree.max_depth for tree in trees),
+    )
