@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import faultgraph as fg
+from faultgraph.plant import plant_from
 from faultgraph.training.preparing import is_outdoor_temperature
 
 ONSET, END = "2026-01-15", "2026-01-25"
@@ -185,3 +186,12 @@ def test_other_names_are_not(name):
 def test_a_context_that_is_no_sensor_is_refused(building):
     with pytest.raises(fg.InputError, match='Closest: "T_outdoor"'):
         fg.Diagnoser(context=["T_outdor"]).fit(building(days=20))
+
+
+def test_a_users_rule_that_stays_broken_raises_an_alarm_though_training_saw_it_broken(building, winter):
+    plant = plant_from({"name": "site", "sensors": {"T_tap": {}}, "rules": {"taps": "T_tap >= 50"}})
+    model = fg.Diagnoser(plant=plant).fit(building(start="2024-12-01", days=60))
+    assert model.diagnose(winter).alarms.empty
+    strict = plant_from({"name": "site", "sensors": {"T_tap": {}}, "rules": {"taps": "T_tap >= 60"}})
+    alarms = fg.Diagnoser(plant=strict).fit(building(start="2024-12-01", days=60)).diagnose(winter).alarms
+    assert alarms[["fault", "rules", "open"]].to_numpy().tolist() == [["rule_broken", "taps", True]]

@@ -209,7 +209,10 @@ class AlarmTracker:
                 alarm.subjects, alarm.faulty = failed, alarm.named
                 # A fault's own alarm cites the rules that it breaks.
                 explained = alarm.fault == RULE_BROKEN and bool(self.evidence.level)
-                if alarm.raised is None and alarm.named >= self.persistence.sensor_after and not explained:
+                timed = not set(failed).isdisjoint(self.persistence.timed_rules)
+                if alarm.raised is None and (
+                    timed or (alarm.named >= self.persistence.sensor_after and not explained)
+                ):
                     self._raise(alarm, sighting)
             else:
                 alarm.absent += self.weight

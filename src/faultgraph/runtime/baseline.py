@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from faultgraph.runtime.arrays import Array, columns, filled, mean_of_present, namespace
+from faultgraph.runtime.arrays import Array, columns, filled, highest_present, mean_of_present, namespace
 from faultgraph.runtime.health import SensorHealth
 from faultgraph.runtime.relations import Relations
 from faultgraph.runtime.stage import Stage
@@ -64,7 +64,9 @@ class FittedPlant(Stage):
     content: dict[str, Any]
     sensors: tuple[str, ...]
     rule_names: tuple[str, ...]  # of those whose residuals are features, in that order
-    watched: tuple[str, ...] = ()  # the rules that raise an alarm by staying broken
+    # The rules that raise an alarm by staying broken, each with the strain from which it is
+    watched: dict[str, float] = Field(default_factory=dict)
+    skip_start: bool = True  # whether a rule that remembers is unknown until it has settled
 
     @cached_property
     def plant(self) -> "Plant":
@@ -85,17 +87,21 @@ class FittedPlant(Stage):
             return None
         from faultgraph.plant import residuals
 
-        found = residuals(self.rules, readings, step_s)
+        found = residuals(self.rules, readings, step_s, skip_start=self.skip_start)
         return np.where(np.isfinite(found), found, np.nan)
 
-    def broken(
+    def strain(
         self, readings: np.ndarray, residuals: np.ndarray, step_s: float | None, rows: int
     ) -> np.ndarray:
-        """Whether each rule is outside its tolerance, on the mean of the last `rows`: (window, rule)."""
+        """Each rule's residual over its tolerance, (window, rule): on the mean of the last `rows`, or in the
+        worst of them if the rule has a duration of its own.
+        """
         from faultgraph.plant import tolerances
 
-        allowed = tolerances(self.rules, readings, step_s)
-        return np.abs(mean_of_present(residuals[:, -rows:])) > mean_of_present(allowed[:, -rows:])
+        residuals, allowed = residuals[:, -rows:], tolerances(self.rules, readings, step_s)[:, -rows:]
+        on_average = np.abs(mean_of_present(residuals)) / mean_of_present(allowed)
+        timed = [rule.duration_s > 0 for rule in self.rules]
+        return np.where(timed, highest_present(np.abs(residuals) / allowed, 1), on_average)
 
 
 class Asset(Stage):

@@ -17,6 +17,7 @@ class Persistence(Stage):
     split_after: PositiveFloat = 6  # an alarm keeps its fault's name, and another fault gets its own alarm
     sensor_after: PositiveFloat = 2  # a failed sensor or a broken rule raises an alarm
     longest_break: float = 0  # a longer break in time ends all alarms
+    timed_rules: tuple[str, ...] = ()  # these have a duration of their own, and raise an alarm once broken
 
 
 @dataclass

@@ -89,6 +89,32 @@ def severity(model: Model, asset: str, alarm: Alarm, why: Explanation) -> float:
     return float(f"{departure[why.channel, model.sensors.names.index(why.sensors[0])]:.3g}")
 
 
+class Assessed(NamedTuple):
+    component: str | None
+    size: str = ""  # in physical terms, such as "UA down 48%"
+    check: str = ""  # what to look at on site
+    alike: tuple[str, ...] = ()  # other faults that the sensors cannot tell from it
+
+
+def assessed(model: Model, asset: str, alarm: Alarm, why: Explanation) -> Assessed:
+    """What the plant file, if there is one, makes of a named fault's latest rows."""
+    plant = model.asset(asset).plant
+    if not plant or alarm.fault not in model.states:
+        return Assessed(why.component)
+    from faultgraph.plant import assess
+
+    window = _Window.of(model, asset, alarm.latest)
+    rows = int(min(alarm.named * model.window, model.span)) or 1
+    found = assess(
+        plant.plant, alarm.fault, window.readings[-rows:], plant.sensors, model.sensors.step_s, why.component
+    )
+    # Where the size is only a rule's sentence, the findings have it already.
+    size = found.size if plant.plant.substations else ""
+    return Assessed(
+        why.component or found.component, size, found.check, found.alike if plant.plant.substations else ()
+    )
+
+
 def _explain_problem(model: Model, asset: str, alarm: Alarm) -> Explanation:
     names, plant = model.sensors.names, model.asset(asset).plant
     if alarm.fault == RULE_BROKEN and plant:
@@ -184,11 +210,11 @@ def _broken_rules(
         mean_of_present(window.rules[None, -model.window :])[0]
         - asset.baselines[baseline].centre[first:, level]
     )
-    outside = asset.plant.broken(
+    strain = asset.plant.strain(
         window.readings[None], window.rules[None], model.sensors.step_s, model.window
     )[0]
     broken = sorted(
-        np.flatnonzero((sizes > _CLEAR) & outside),
+        np.flatnonzero((sizes > _CLEAR) & (strain > 1)),
         key=lambda n: (component not in (*rules[n].components, *rules[n].sensors), -sizes[n]),
     )
     return {rules[n].name: rules[n].sentence(excess[n]) for n in broken[:_MOST_RULES]}

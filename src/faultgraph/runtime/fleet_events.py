@@ -73,6 +73,8 @@ def _event(kind: str, members: pd.DataFrame, assets: int, enough: int) -> dict:
         "component": None,
         "sensors": SEPARATOR.join(sensors.value_counts().index[:3]),
         "rules": "",
+        "size": "",
+        "check": "",
         "explanation": f"{kind}: {seen_by} of {assets} assets at once; at {middle['asset']}, {finding}",
         "raised": members["raised"].sort_values().iloc[enough - 1],
         "open": bool(members["open"].mean() > 0.5),

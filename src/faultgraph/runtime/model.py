@@ -195,6 +195,6 @@ class Model(Stage):
         asset, (screened, rules) = self.asset(spans.asset), self.screen(spans)
         broken = np.zeros((len(spans.clock), len(self.rules)), bool)
         if asset.plant and asset.plant.watched and rules is not None:
-            broken = asset.plant.broken(screened.readings, rules, self.sensors.step_s, self.window)
-            broken &= np.isin(self.rules, asset.plant.watched)
+            strain = asset.plant.strain(screened.readings, rules, self.sensors.step_s, self.window)
+            broken = strain > [asset.plant.watched.get(name, np.inf) for name in self.rules]
         return self.observe(asset, screened, rules, spans.clock), broken

@@ -66,9 +66,9 @@ def rank(model: Model, alarms: pd.DataFrame, metered: Mapping[str, Volumes | Non
     worst = standing.drop_duplicates("asset").set_index("asset")
     table = pd.DataFrame(index=pd.Index(list(metered), name="asset", dtype="str"))
     table = table.join(
-        worst[["fault", "start", "severity", "unit", "trend", "confidence"]].rename(
-            columns={"start": "since"}
-        )
+        worst[
+            ["fault", "start", "severity", "unit", "trend", "confidence", "component", "size", "check"]
+        ].rename(columns={"start": "since"})
     )
     table["open_alarms"] = standing.groupby("asset").size().reindex(table.index, fill_value=0)
     table["alarms"] = alarms.groupby("asset").size().reindex(table.index, fill_value=0)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.runtime.alarms import Alarm
-from faultgraph.runtime.explanation import Explanation, explain, severity
+from faultgraph.runtime.explanation import Explanation, assessed, explain, severity
 from faultgraph.runtime.model import Answers, Model
 from faultgraph.runtime.stream import Stream
 
@@ -28,6 +28,8 @@ ALARM_TYPES = {
     "severity": "float64",
     "unit": "str",
     "trend": "str",
+    "size": "str",
+    "check": "str",
 }
 SENSOR_TYPES = {
     "recording": "str",
@@ -71,22 +73,25 @@ def alarm_line(
     since = f"row {start}" if isinstance(start, int) else f"{start.day} {start.month_name()} {start:%H:%M}"
     first, *others = why.findings
     text = SEPARATOR.join([f"{first} since {since}", *others])
-    size = severity(model, stream.asset, alarm, why)
+    departure, found = severity(model, stream.asset, alarm, why), assessed(model, stream.asset, alarm, why)
+    what = " or ".join([alarm.fault, *found.alike]) + (f" at {found.component}" if found.component else "")
     return {
         "recording": stream.name,
         "start": start,
         "end": moment(stream, alarm.end),
         "fault": alarm.fault,
         "confidence": round(alarm.confidence, _DECIMALS),
-        "component": why.component,
+        "component": found.component,
         "sensors": SEPARATOR.join(why.sensors),
         "rules": SEPARATOR.join(why.rules),
-        "explanation": f"{alarm.fault}{f' at {why.component}' if why.component else ''}: {text}",
+        "explanation": f"{what}, {found.size}: {text}" if found.size else f"{what}: {text}",
         "raised": moment(stream, alarm.raised or 0),
         "open": is_open,
-        "severity": size,
-        "unit": "" if np.isnan(size) else model.sensors.difference_unit(why.sensors[0]),
+        "severity": departure,
+        "unit": "" if np.isnan(departure) else model.sensors.difference_unit(why.sensors[0]),
         "trend": _trend(alarm),
+        "size": found.size,
+        "check": found.check,
     }
 
 

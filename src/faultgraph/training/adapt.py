@@ -16,6 +16,7 @@ from faultgraph.training.assets import Shared, borrow_asset, fit_asset, see
 from faultgraph.training.baselines import fit_coverage
 from faultgraph.training.examples import Examples, in_folds, label_windows
 from faultgraph.training.health import fit_health
+from faultgraph.training.knowledge import fit_plant
 from faultgraph.training.layout import fit_layout
 from faultgraph.training.samples import SignalReader, quantiles
 from faultgraph.training.settings import Progress
@@ -65,7 +66,8 @@ def adapt_model(model: Model, recordings: Sequence[Recording], progress: Progres
 
 
 def _new(model: Model, shared: Shared, examples: Examples) -> Asset:
-    plant = model.assets[ANY_ASSET].plant
+    if plant := model.assets[ANY_ASSET].plant:
+        plant = plant.but(content=fit_plant(plant.plant, examples.windows.recordings).model_dump(mode="json"))
     if healthy_time(examples.windows.recordings) >= _OWN_HISTORY:
         return fit_asset(shared, examples, np.arange(len(examples)), plant, False).asset
     return borrow_asset(shared, examples, list(model.assets.values()), plant)

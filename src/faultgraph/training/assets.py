@@ -1,5 +1,6 @@
 """Fitting each asset's own stages: its sensors' habits and its baseline."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from faultgraph.training.settings import Progress
 
 _LAYOUT_ASSETS, _LAYOUT_ROWS = 24, 2000  # that a fleet's layout is fitted on
 _MOST_STUDIED = 100  # assets whose healthy windows train the scorers and set the limits
-_RULE_BROKEN_SHARE = 0.02  # of healthy windows: a derived rule that breaks more often raises no alarm
+_RULE_MARGIN, _FEWEST_TESTS = 2.0, 20
 
 
 class Shared(NamedTuple):
@@ -54,7 +55,7 @@ def fit_assets(
     features: Features,
     examples: Examples,
     seasonal: bool,
-    plants: dict[str, FittedPlant],
+    plants: Mapping[str, FittedPlant],
     progress: Progress,
     dask: str | None = None,
 ) -> FittedAssets:
@@ -179,21 +180,16 @@ def _layout(sensors: Sensors, features: Features, examples: Examples, seasonal: 
 
 
 def _with_watched_rules(reader: SignalReader, plant: FittedPlant, healthy: Examples) -> FittedPlant:
-    """The user's own rules are watched, and those derived from the plant that hold in its healthy time."""
-    if not plant.rule_names:
-        return plant
-    broken, step_s, window = [], reader.sensors.step_s, reader.features.window
-    for spans in healthy[np.arange(0, len(healthy), len(healthy) // 300 + 1)].spans(
-        reader.sensors, reader.features.span
-    ):
+    """A derived rule is watched if healthy time tested it often, and is broken well past its strain there."""
+    strains, step_s, window = [], reader.sensors.step_s, reader.features.window
+    for spans in healthy.spans(reader.sensors, reader.features.span):
         readings = reader.health(spans.readings, window).readings
-        residuals = plant.residuals(readings, step_s)
-        assert residuals is not None
-        broken.append(plant.broken(readings, residuals, step_s, window))
-    shares, own = np.concatenate(broken).mean(0), set(plant.plant.rules)
-    watched = (
-        name
-        for name, share in zip(plant.rule_names, shares, strict=True)
-        if share <= _RULE_BROKEN_SHARE or name in own
+        if (residuals := plant.residuals(readings, step_s)) is None:
+            return plant
+        strains.append(plant.strain(readings, residuals, step_s, window))
+    strain = np.concatenate(strains)
+    limits = _RULE_MARGIN * quantiles(strain, [0.99])[0].clip(1)
+    tested = zip(plant.rule_names, limits.tolist(), np.isfinite(strain).sum(0) >= _FEWEST_TESTS, strict=True)
+    return plant.but(
+        watched={name: limit for name, limit, often in tested if often and limit < np.inf} | plant.watched
     )
-    return plant.but(watched=tuple(watched))

@@ -70,7 +70,7 @@ def fit_model(
         features=features,
         scorers=trained.scorers,
         decision=decision,
-        persistence=pace.persistence,
+        persistence=pace.persistence.but(timed_rules=knowledge.timed_rules),
         trust=trust,
         history=trained.history,
         notes=tuple(notes),

@@ -1,76 +1,142 @@
-"""What a plant file adds to training: a plant fitted to the healthy data, its rules, and generated faults."""
+"""What a plant file adds to training: a plant fitted to each asset, its rules, and generated faults."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from faultgraph.data import Recording
+from faultgraph.parallel import run_all
 from faultgraph.runtime.baseline import FittedPlant
 from faultgraph.runtime.model import ANY_ASSET
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.training.settings import Progress, Settings
 
+if TYPE_CHECKING:
+    from faultgraph.plant import Plant
+
 EPISODES = 200  # of each state
 
 
-class Knowledge(NamedTuple):
-    plants: dict[str, FittedPlant] = {}  # noqa: RUF012 (never changed)
+@dataclass(frozen=True)
+class Knowledge:
+    plants: Mapping[str, FittedPlant] = field(default_factory=dict)  # by asset
     generated: Sequence[Recording] = ()
-    origins: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    origins: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the real recordings behind each
     edges: np.ndarray | None = None  # bool (node, node)
     memory: int = 0  # earlier rows that the rules read
+    timed_rules: tuple[str, ...] = ()  # those that say themselves how long they may be broken
     notes: Sequence[str] = ()
 
 
 def apply_plant(
     sensors: Sensors, recordings: Sequence[Recording], settings: Settings, progress: Progress
 ) -> Knowledge:
-    """Faults are generated where the plant has a heating network."""
+    """Faults are generated where the plant has a heating network or a substation."""
     if settings.plant is None:
         return Knowledge()
-    from faultgraph.plant import derive_rules, memory, sensor_edges, update_plant
-    from faultgraph.synthesis import synthesize
+    from faultgraph.plant import derive_rules, memory, sensor_edges
+    from faultgraph.plant.recorded import in_recorded_units
 
-    update = update_plant(settings.plant, recordings)
-    plant, generated, origins = update.plant, [], {}
+    notes: list[str] = []
+    if settings.fleet:
+        tasks = ((settings.plant, [recording]) for recording in recordings)
+        fitted = run_all(fit_plant, tasks, len(recordings), lambda done: progress("Fitting the plant", done))
+        plants = {recording.name: plant for recording, plant in zip(recordings, fitted, strict=True)}
+        plants[ANY_ASSET] = in_recorded_units(settings.plant, recordings)
+    else:
+        plant, notes = _fitted_with_notes(settings.plant, recordings)
+        plants = {ANY_ASSET: plant}
+    knowledge = Knowledge(notes=notes)
+    if settings.generator and (settings.plant.buildings or settings.plant.substations):
+        knowledge, plants = _with_generated(knowledge, plants, recordings, settings, progress)
+    derived = {
+        name: [] if settings.preset else derive_rules(plant, sensors.names) for name, plant in plants.items()
+    }
+    rules = next(iter(derived.values()))
+    count, signals = len(sensors.names), len(sensors.signal_names)
+    edges = np.zeros((signals + len(rules),) * 2, bool)
+    edges[:count, :count] = sensor_edges(next(iter(plants.values())), sensors.names)
+    for node, rule in enumerate(rules, signals):
+        edges[node, list(rule.columns)] = True
+    names = tuple(rule.name for rule in rules)
+    own = {name: 1.0 for name in names if name in settings.plant.rules}  # the user's rules are always watched
+    return replace(
+        knowledge,
+        plants={
+            name: FittedPlant(
+                content=plant.model_dump(mode="json"), sensors=sensors.names, rule_names=names, watched=own
+            )
+            for name, plant in plants.items()
+        },
+        edges=edges | edges.T,
+        memory=max(memory(own, sensors.step_s) for own in derived.values()),
+        timed_rules=tuple(rule.name for rule in rules if rule.duration_s),
+    )
+
+
+def fit_plant(plant: "Plant", recordings: Sequence[Recording]) -> "Plant":
+    """The plant with the numbers that one asset's healthy time shows."""
+    from faultgraph.plant import identify, update_plant
+
+    return identify(plant, recordings) if plant.stands_alone else update_plant(plant, recordings).plant
+
+
+def _fitted_with_notes(plant: "Plant", recordings: Sequence[Recording]) -> tuple["Plant", list[str]]:
+    from faultgraph.plant import update_plant
+
+    if plant.stands_alone:
+        return fit_plant(plant, recordings), [
+            "Identified the plant's numbers; `faultgraph plant update` lists them."
+        ]
+    update = update_plant(plant, recordings)
     notes = [
         f"{change.component}: {change.parameter} is fitted as {change.after:.3g} (the plant file gives "
         f"{change.before:.3g})."
-        for change in update.changes.itertuples()
+        for change in update.changes.dropna(subset=["before"]).itertuples()
     ]
     if len(update.conflicts):
         notes.append(
             f"{len(update.conflicts)} stretches of supposedly healthy time break the plant's rules. "
             "`faultgraph plant check` lists them; log them if they are faults."
         )
-    if settings.generator and plant.buildings:
-        made = synthesize(
-            plant,
-            recordings,
-            method=settings.generator,
-            episodes=EPISODES,
-            seed=settings.seed,
-            progress=progress,
-        )
-        verdicts = {rule: (verdict.matched, verdict.total) for rule, verdict in made.verdicts.items()}
-        plant, generated, origins = update_plant(plant, [], verdicts).plant, made.recordings, made.origins
-        notes += [
-            f"Generated {len(generated):,} episodes ({settings.generator}), and dropped "
-            f"{sum(made.dropped.values()):,} more that broke the rules.",
-            *made.warnings,
-        ]
-    rules = [] if settings.preset else derive_rules(plant, sensors.names)
-    fitted = FittedPlant(
-        content=plant.model_dump(mode="json"),
-        sensors=sensors.names,
-        rule_names=tuple(rule.name for rule in rules),
+    return update.plant, notes
+
+
+def _with_generated(
+    knowledge: Knowledge,
+    plants: dict[str, "Plant"],
+    recordings: Sequence[Recording],
+    settings: Settings,
+    progress: Progress,
+) -> tuple[Knowledge, dict[str, "Plant"]]:
+    """Of a fleet of networks, the first stands for all. How often each rule held goes into its plant."""
+    from faultgraph.plant import update_plant
+    from faultgraph.synthesis import synthesize
+
+    first, plant = next(iter(plants.items()))
+    identified = {recording.name: plants.get(recording.name, plant) for recording in recordings}
+    if settings.fleet and plant.stands_alone:
+        plant = plants[ANY_ASSET]
+    elif settings.fleet:
+        recordings = recordings[:1]
+    made = synthesize(
+        plant,
+        recordings,
+        method=settings.generator,
+        episodes=EPISODES,
+        seed=settings.seed,
+        progress=progress,
+        identified=identified,
     )
-    count, signals = len(sensors.names), len(sensors.signal_names)
-    edges = np.zeros((signals + len(rules),) * 2, bool)
-    edges[:count, :count] = sensor_edges(plant, sensors.names)
-    for node, rule in enumerate(rules, signals):
-        edges[node, list(rule.columns)] = True
-    return Knowledge(
-        {ANY_ASSET: fitted}, generated, origins, edges | edges.T, memory(rules, sensors.step_s), notes
-    )
+    if counts := {rule: (count.matched, count.total) for rule, count in made.verdicts.items()}:
+        plants = plants | {first: update_plant(plant, [], counts).plant}
+    generated = [replace(own, asset=made.origins.get(own.name, (first,))[0]) for own in made.recordings]
+    notes = [
+        *knowledge.notes,
+        f"Generated {len(generated):,} episodes ({settings.generator}), and dropped "
+        f"{sum(made.dropped.values()):,} more that showed in no sensor or broke the rules.",
+        *made.warnings,
+    ]
+    return replace(knowledge, generated=generated, origins=made.origins, notes=notes), plants

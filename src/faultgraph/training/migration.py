@@ -32,7 +32,9 @@ def migrate(content: dict[str, Any], arrays: Arrays) -> Model:
         meters=card["meters"],
     )
     count, rules, raw = len(sensors.names), card["rules"], card["raw_inputs"]
-    plant = card["plant"] and FittedPlant(content=card["plant"], sensors=sensors.names, rule_names=rules)
+    plant = card["plant"] and FittedPlant(
+        content=card["plant"], sensors=sensors.names, rule_names=rules, skip_start=False
+    )
     rows = LOOK_BACK * window
     if plant:
         from faultgraph.plant import memory

@@ -20,12 +20,13 @@ def fit_profiles(
     alone, since its look-back still shows a fault that has ended.
     """
     allowance, relational = np.zeros(features.shape[1:], np.float32), np.ones(features.shape[1:], np.float32)
-    if layout.seasonal:
-        allowance[:, [stage.place(channel, TRIMMED_LEVEL) for channel in (CONTEXT, DYNAMIC)]] = 1
-        allowance[:, stage.place(DYNAMIC, TRIMMED_SPREAD)] = _SWING_ALLOWANCE
+    signals = layout.terms.signals
+    if layout.seasonal:  # its rules apply only at times, and are watched by their own tolerances
+        allowance[:signals, [stage.place(channel, TRIMMED_LEVEL) for channel in (CONTEXT, DYNAMIC)]] = 1
+        allowance[:signals, stage.place(DYNAMIC, TRIMMED_SPREAD)] = _SWING_ALLOWANCE
     else:
         allowance[:] = [name not in IN_WINDOW for name in stage.summaries] * len(CHANNELS)
-    relational[: layout.terms.signals, stage.place(CONTEXT, TRIMMED_LEVEL if layout.seasonal else LEVEL)] = 0
+    relational[:signals, stage.place(CONTEXT, TRIMMED_LEVEL if layout.seasonal else LEVEL)] = 0
     watched = np.flatnonzero(allowance)
     allowance = allowance.ravel()[watched]
     centre, spread = np.zeros((states, len(watched)), np.float32), np.ones((states, len(watched)), np.float32)
