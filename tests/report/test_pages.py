@@ -91,7 +91,7 @@ def test_the_diagnosis_report_shows_each_alarm_with_its_readings(runs, diagnoser
     values[20:50, 2] = np.nan
     write_diagnosis_report(diagnoser.diagnose([replace(runs[0], values=values)]), tmp_path / "report.html")
     with opened(tmp_path / "report.html") as page:
-        assert page.inner_text("h1") == f"2 alarms: {FAULTS[0]}."
+        assert page.inner_text("h1") == f"2 alarms: {FAULTS[0]} and sensor_dead."
         assert "1 Mar 2026, 01:40 CET" in page.inner_text("table")
         assert "dead: readings are missing" in page.inner_text("main")
         trace = page.get_by_role("figure", name=f"Readings of {SENSORS[0]}")
