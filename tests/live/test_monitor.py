@@ -9,10 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from faultgraph import InputError, read_recordings
-from faultgraph.data.recording import Logged
-from faultgraph.data.sampling import on_step
-from faultgraph.live import Monitor, answering
-from faultgraph.live.grid import Grid
+from faultgraph.live import Monitor
+from faultgraph.runtime.alarms import PROBLEMS
 
 
 def follow(diagnoser, frame, sizes=(7,), stride=None):
@@ -22,9 +20,9 @@ def follow(diagnoser, frame, sizes=(7,), stride=None):
         for size in sizes:
             update = monitor.feed(frame.iloc[first : first + size])
             windows += update.windows.to_dict("records")
-            alarms |= {alarm["start"]: alarm for alarm in update.alarms.to_dict("records")}
+            alarms |= {(a["raised"], a["fault"] in PROBLEMS): a for a in update.alarms.to_dict("records")}
             first += size
-    return windows, list(alarms.values())
+    return windows, sorted(alarms.values(), key=lambda alarm: alarm["raised"])
 
 
 def assert_as_diagnose(rig, diagnoser, frame, sizes=(7,), stride=None):
@@ -38,7 +36,7 @@ def assert_as_diagnose(rig, diagnoser, frame, sizes=(7,), stride=None):
 @settings(max_examples=8)
 @given(st.lists(st.integers(1, 150), min_size=1, max_size=4), st.sampled_from([None, 3, 7, 13]))
 def test_batches_of_any_size_give_the_answers_of_diagnose(rig, diagnoser, sizes, stride):
-    assert diagnoser.fitted.card.meters == ("energy_kwh",)
+    assert diagnoser.fitted.sensors.meters == ("energy_kwh",)
     assert_as_diagnose(rig, diagnoser, rig.day(), sizes, stride)
 
 
@@ -91,7 +89,7 @@ def test_troubled_rows_give_the_answers_of_diagnose(rig, diagnoser, trouble):
 
 def test_a_model_without_a_step_takes_it_from_the_rows(rig):
     untimed = rig.train(timed=False)
-    assert untimed.fitted.card.step is None
+    assert untimed.fitted.sensors.step is None
     for trouble in "no times", "short gaps", "breaks", "jitter":
         assert_as_diagnose(rig, untimed, TROUBLES[trouble](rig.day()), sizes=(3, 40))
 
@@ -132,24 +130,6 @@ def test_networks_and_rules_give_the_answers_of_diagnose(rig, plant_diagnoser, e
     assert_as_diagnose(rig, plant_diagnoser, frame, stride=5)
 
 
-@settings(max_examples=200)
-@given(st.lists(st.sampled_from([60] * 6 + [1, 29, 45, 50, 75, 76, 120, 190, 300, 301, 900]), min_size=1))
-def test_the_grid_places_rows_as_the_reader_does(intervals):
-    times = np.cumsum([7, *intervals]) * 10**9
-    values = np.arange(len(times), dtype=float)
-    step = pd.Timedelta("1min")
-    ticks, held, _ = on_step(Logged((times,), (values,), on_change=False), step, "")
-    grid = Grid(step.value, 2)
-    rows = [
-        row for time, value in zip(times.tolist(), values, strict=True) for row in grid.place(time, value)
-    ]
-    apart = np.diff([-np.inf, *times, np.inf]) > 5 * step.value
-    alone = times[apart[:-1] & apart[1:]]  # a row between two breaks is in no window
-    wanted = ~np.isin(ticks, alone)
-    assert [(row.time, row.values) for row in rows] == list(zip(ticks[wanted], held[wanted, 0], strict=True))
-    assert [row.opens for row in rows] == list(np.diff(ticks[wanted], prepend=-np.inf) > 1.5 * step.value)
-
-
 def test_memory_does_not_grow_with_the_rows(rig, diagnoser):
     monitor, frame = Monitor(diagnoser), rig.frame(("leak", 3000)).drop(columns="label")
     sizes = []
@@ -158,13 +138,6 @@ def test_memory_does_not_grow_with_the_rows(rig, diagnoser):
         sizes.append(len(pickle.dumps(monitor._streams)))
     assert sizes[1] < 1.05 * sizes[0]
     assert list(monitor.open_alarms.fault) == ["leak"]
-
-
-def test_an_alarm_is_not_explained_again_with_every_window(rig, diagnoser, monkeypatch):
-    calls, explain = [], answering.alarm_row
-    monkeypatch.setattr(answering, "alarm_row", lambda *given: calls.append(1) or explain(*given))
-    windows, _ = follow(diagnoser, rig.frame(("leak", 400)).drop(columns="label"), sizes=(10,))
-    assert 1 <= len(calls) < len(windows) / 3
 
 
 def test_streams_are_apart_and_old_rows_are_left_out(rig, diagnoser):

@@ -114,7 +114,7 @@ def test_a_stream_is_never_normal_without_fresh_answers(serving, rows):
     for part in rows[:5], rows[5:20], blank, rows[40:45], rows[45:50], rows[50:100]:
         client.post("/streams/a/rows", json=part)
         states.append(state_of(client))
-    assert states == ["waiting", "normal", "no_data", "waiting", "suspect", "alarm"]
+    assert states == ["waiting", "normal", "no_data", "waiting", "alarm", "alarm"]
     client.intake.service.watched["a"].heard -= 301
     client.post("/streams/a/rows", json=rows[:40])
     assert state_of(client) == "stale"

@@ -76,10 +76,8 @@ def serve(
     if mqtt:
         require("mqtt", "paho")
 
-    import torch
-
     from faultgraph.data import duration
-    from faultgraph.diagnosis import Diagnoser
+    from faultgraph.diagnosis import load_model
     from faultgraph.live.app import create_app
     from faultgraph.live.guard import check_exposure
     from faultgraph.live.intake import Intake
@@ -87,15 +85,15 @@ def serve(
     from faultgraph.live.replay import Replay
     from faultgraph.live.server import address_of, http_server, listen
     from faultgraph.live.service import Service
+    from faultgraph.parallel import one_thread_each
 
     check_exposure(host, token)
     patience = duration(stale_after, "--stale-after")
-    fitted, recordings = Diagnoser.load(model).fitted, read(replay) if replay else []
-    torch.set_num_threads(1)  # batches are small, and HTTP needs a core too
+    fitted, recordings = load_model(model), read(replay) if replay else []
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("faultgraph").setLevel(logging.INFO)
     limits = {"keep_rows": keep_rows or KEEP_ROWS, "max_streams": max_streams or MAX_STREAMS}
-    with ExitStack() as parts, suppress(KeyboardInterrupt):
+    with ExitStack() as parts, one_thread_each(), suppress(KeyboardInterrupt):
         service = parts.enter_context(closing(Service(fitted, state, stride=stride, **limits)))
         listener = parts.enter_context(listen(host, port))
         intake = parts.enter_context(closing(Intake(service)))
@@ -109,5 +107,5 @@ def serve(
         console.out.print(f"Serving {model} at {address_of(listener)} until Ctrl+C.")
         if state is None:
             console.out.print("Nothing is kept when it stops. --state DIR keeps rows, alarms and verdicts.")
-        gc.freeze()  # or each full collection walks all that torch imported, and holds up every stream
+        gc.freeze()  # or each full collection walks all that was imported, and holds up every stream
         server.run([listener])

@@ -16,10 +16,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 from starlette.background import BackgroundTask
 
-from faultgraph.diagnosis.results import moments
 from faultgraph.errors import FaultgraphError, InputError
 from faultgraph.live import history
 from faultgraph.live.guard import Guard
+from faultgraph.live.history import moments
 from faultgraph.live.intake import Intake
 from faultgraph.live.limits import MAX_NAME, MAX_ROWS, TooMuch
 from faultgraph.live.metrics import Metrics
@@ -62,7 +62,7 @@ async def _explain(request: Request, error: Exception) -> JSONResponse:
 
 def _rows(intake: Intake) -> APIRouter:
     routes, service = APIRouter(tags=["rows"]), intake.service
-    cells = {sensor: {"type": ["number", "null"]} for sensor in service.model.card.sensors}
+    cells = {sensor: {"type": ["number", "null"]} for sensor in service.model.sensors.names}
     row = {"type": "object", "properties": {"time": {"type": "string", "format": "date-time"}, **cells}}
     content = {"application/json": {"schema": {"type": "array", "maxItems": MAX_ROWS, "items": row}}}
 
@@ -131,7 +131,8 @@ def _answers(service: Service) -> APIRouter:
 
 def _overview(intake: Intake, stale_after_s: float | None) -> APIRouter:
     routes, service = APIRouter(tags=["overview"]), intake.service
-    card = service.model.card
+    fitted, sensors = service.model, service.model.sensors
+    plant = fitted.asset("").plant
 
     @routes.get("/", include_in_schema=False)
     def page() -> FileResponse:
@@ -145,11 +146,16 @@ def _overview(intake: Intake, stale_after_s: float | None) -> APIRouter:
     @routes.get("/model")
     def model() -> Line:
         """What the model reads and tells, and the drawing of its plant."""
-        return card.model_dump(include={"sensors", "units", "meters", "states", "window"}) | {
-            "step_s": card.step_s,
+        return {
+            "sensors": sensors.names,
+            "units": sensors.units,
+            "meters": sensors.meters,
+            "states": fitted.states,
+            "window": fitted.window,
+            "step_s": sensors.step_s,
             "stride": service.stride,
-            "colours": state_colours(card.states),
-            "drawing": plant_svg(card.plant) if card.plant else None,
+            "colours": state_colours(fitted.states),
+            "drawing": plant_svg(plant.plant) if plant else None,
         }
 
     @routes.get("/streams")

@@ -9,7 +9,6 @@ import pandas as pd
 
 from faultgraph.data import UNKNOWN, Recording
 from faultgraph.data.times import as_index
-from faultgraph.diagnosis.results import moments
 from faultgraph.io import write_recordings, write_table
 from faultgraph.live.service import Service
 
@@ -20,7 +19,7 @@ _LOG_COLUMNS = ["recording", "start", "end", "fault", "component"]
 
 def recording_of(service: Service, name: str, newest: int | None = None) -> Recording:
     """A stream's rows as they were sent."""
-    sensors = service.model.card.sensors
+    sensors = service.model.sensors.names
     with service.locked() as store:
         stream = service.stream(name)
         times, values = store.rows(name, stream.taken - newest if newest else 0, len(sensors))
@@ -28,6 +27,10 @@ def recording_of(service: Service, name: str, newest: int | None = None) -> Reco
     return Recording(
         name, sensors, values, as_index(times, stream.clock.zone) if stream.clock.timed else None
     )
+
+
+def moments(recording: Recording, rows: np.ndarray) -> pd.Index:
+    return pd.Index(rows) if recording.times is None else recording.times[rows]
 
 
 def write_fault_log(service: Service, folder: Path) -> Path:

@@ -9,9 +9,10 @@ import pandas as pd
 
 from faultgraph.data.names import counted
 from faultgraph.data.windows import check_window
-from faultgraph.diagnosis import ALARM_COLUMNS, Diagnoser
+from faultgraph.diagnosis import Diagnoser
 from faultgraph.live.answering import answer, open_alarms
-from faultgraph.live.stream import Stream
+from faultgraph.live.stream import Feed
+from faultgraph.runtime.tables import ALARM_COLUMNS
 
 Rows = pd.DataFrame | pd.Series | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
@@ -35,15 +36,15 @@ class Monitor:
         diagnoser = model if isinstance(model, Diagnoser) else Diagnoser.load(model)
         check_window(diagnoser.window_, stride)
         self.model, self.stride = diagnoser.fitted, stride or diagnoser.window_
-        self._streams: dict[str, Stream] = {}
+        self._streams: dict[str, Feed] = {}
 
     def feed(self, rows: Rows, stream: str = "data") -> Update:
         """Take a stream's next rows: a DataFrame, a row of one, or mappings of `time` and sensors."""
-        own = self._streams.get(stream) or Stream.new(stream, self.model, self.stride)
+        own = self._streams.get(stream) or Feed.new(stream, self.model, self.stride)
         new, old = own.sort_out(_records(rows), self.model)
         self._streams[stream] = own
-        found = answer(self.model, own.take(new, self.model))
-        states = [f"p_{state}" for state in self.model.card.states]
+        found = answer(self.model, own.take(new, self.model), self._streams)
+        states = [f"p_{state}" for state in self.model.probable]
         late = [f"Left out {counted(len(old.times), 'row')} no newer than one taken before."]
         return Update(
             pd.DataFrame(

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from faultgraph.data import Recording, conform
-from faultgraph.diagnosis.results import moments
+from faultgraph.data import Recording
+from faultgraph.live.history import moments
 from faultgraph.live.intake import Intake
 from faultgraph.live.limits import MAX_NAME
 
@@ -23,10 +23,10 @@ class Replay:
     """Sends `speed` rows of each recording a second; by default, a window's length."""
 
     def __init__(self, intake: Intake, recordings: Sequence[Recording], speed: float | None = None) -> None:
-        card = intake.service.model.card
-        self._intake, self._speed = intake, speed or card.window
-        self._most_rows = _MOST_READINGS // (len(card.sensors) + 1)
-        self._recordings = [conform(recording, card.sensors, card.step) for recording in recordings]
+        model = intake.service.model
+        self._intake, self._speed = intake, speed or model.window
+        self._most_rows = _MOST_READINGS // (len(model.sensors.names) + 1)
+        self._recordings = [model.sensors.conform(recording) for recording in recordings]
         self._stop = threading.Event()
         self._player = threading.Thread(target=self._play, name="replay", daemon=True)
         self._player.start()

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from numbers import Real
 from typing import Any, Literal, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
 from faultgraph.data import MAX_SENSORS, Recording, closest, conform
 from faultgraph.data.names import heading_key, listing
-from faultgraph.diagnosis.alarms import Moment
 from faultgraph.errors import InputError
 
 _TIME_KEYS = ("time", "timestamp", "datetime", "ts", "date")  # the first that a row has counts
@@ -31,16 +31,19 @@ class Clock:
 
     kind: Literal["no time", "a count", "a time without a zone", "a time with a zone"]
     offset_s: float = 0
+    named: str | None = None  # the zone, where the times are Python's and name one
 
     @property
     def timed(self) -> bool:
         return self.kind not in ("no time", "a count")
 
     @property
-    def zone(self) -> dt.timezone | None:
+    def zone(self) -> dt.tzinfo | None:
+        if self.named:
+            return ZoneInfo(self.named)
         return dt.timezone(dt.timedelta(seconds=self.offset_s)) if self.kind == "a time with a zone" else None
 
-    def moment(self, tick: int) -> Moment:
+    def moment(self, tick: int) -> pd.Timestamp | int:
         return pd.Timestamp(tick, tz=self.zone) if self.timed else tick
 
     def joined(self, later: "Clock") -> "Clock":
@@ -49,7 +52,7 @@ class Clock:
             raise InputError(
                 f"It has {later.kind}, and the rows before it have {self.kind}. Keep to one form."
             )
-        return self if later == self else replace(self, offset_s=0)
+        return self if later == self else Clock(self.kind)
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,8 @@ def _time(cell: Any) -> tuple[Clock, int]:
             offset, nanoseconds = moment.utcoffset(), pd.Timestamp(moment).value
             if offset is None:
                 return Clock("a time without a zone"), nanoseconds
+            if isinstance(moment.tzinfo, ZoneInfo):
+                return Clock("a time with a zone", 0, moment.tzinfo.key), nanoseconds
             return Clock("a time with a zone", offset.total_seconds()), nanoseconds
         if isinstance(moment, Real) and not isinstance(moment, bool):
             return _from_number(float(moment))

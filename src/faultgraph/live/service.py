@@ -17,13 +17,14 @@ import pandas as pd
 
 from faultgraph.data.names import closest, counted, listing
 from faultgraph.data.windows import check_window
-from faultgraph.diagnosis import Model
 from faultgraph.errors import FaultgraphError, InputError
 from faultgraph.live.answering import answer
 from faultgraph.live.limits import KEEP_ROWS, MAX_NAME, MAX_ROWS, MAX_STREAMS, TooMuch
 from faultgraph.live.rows import Batch
 from faultgraph.live.store import Store
-from faultgraph.live.stream import Due, Stream
+from faultgraph.live.stream import Feed
+from faultgraph.runtime.model import Model
+from faultgraph.runtime.stream import Due
 
 TIMELINE_WINDOWS = 48
 
@@ -48,7 +49,7 @@ class Receipt:
 
 @dataclass
 class Watched:
-    stream: Stream
+    stream: Feed
     heard: float = 0  # when its last new row came, in seconds since 1970
     saved: int = 0  # the rows that its checkpoint covers
     timeline: deque[str] = field(default_factory=lambda: deque(maxlen=TIMELINE_WINDOWS))  # windows' faults
@@ -66,8 +67,8 @@ class Service:
         keep_rows: int = KEEP_ROWS,
         max_streams: int = MAX_STREAMS,
     ) -> None:
-        check_window(model.card.window, stride)
-        self.model, self.stride = model, stride or model.card.window
+        check_window(model.window, stride)
+        self.model, self.stride = model, stride or model.window
         self.keep_rows, self.max_streams = keep_rows, max_streams
         self.announcing = False  # whether somebody empties the outbox
         self.counts: Counter[str] = Counter()  # since the start
@@ -98,7 +99,7 @@ class Service:
                 _log.exception("Rows could not be taken")
                 return [FaultgraphError(f"The service could not take the rows ({error}). Send them again.")]
 
-    def stream(self, name: str) -> Stream:
+    def stream(self, name: str) -> Feed:
         if name not in self.watched:
             raise NotFound(f"There is no stream {listing([name])}.{closest(name, self.watched)}")
         return self.watched[name].stream
@@ -123,7 +124,11 @@ class Service:
     def _receive(self, deliveries: Sequence[tuple[str, Any]]) -> list[Receipt | Exception]:
         results: list[Receipt | Exception] = []
         with self.locked() as store:
-            found = answer(self.model, self._due(deliveries, results))
+            found = answer(
+                self.model,
+                list(self._due(deliveries, results)),
+                {name: own.stream for name, own in self.watched.items()},
+            )
             store.add_windows(found.windows)
             raised = sum(store.save_alarm(alarm, self.announcing) for alarm in found.alarms)
             for window in found.windows:
@@ -168,9 +173,9 @@ class Service:
             raise TooMuch(
                 f"The limit of {self.max_streams:,} streams is reached. Delete one, or raise --max-streams."
             )
-        return Watched(Stream.new(name, self.model, self.stride))
+        return Watched(Feed.new(name, self.model, self.stride))
 
-    def _receipt(self, stream: Stream, new: Batch, old: Batch) -> Receipt:
+    def _receipt(self, stream: Feed, new: Batch, old: Batch) -> Receipt:
         rows = zip(old.times.tolist(), old.values, strict=True)
         late = sum(not self.store.has_row(stream.name, *row) for row in rows)
         notes = [*new.notes, *stream.notes]
@@ -198,12 +203,14 @@ class Service:
                 json.loads(w)["fault"] for w in self.store.windows(name, TIMELINE_WINDOWS)
             )
             assert stream.clock is not None
-            since = Batch(stream.clock, *self.store.rows(name, stream.taken, len(self.model.card.sensors)))
-            answer(self.model, stream.take(since, self.model))  # what it finds was stored with those rows
+            since = Batch(stream.clock, *self.store.rows(name, stream.taken, len(self.model.sensors.names)))
+            answer(
+                self.model, stream.take(since, self.model), {name: stream}
+            )  # what it finds was stored with those rows
 
 
 def _fingerprint(model: Model) -> str:
-    digest = hashlib.sha256(model.card.model_dump_json(exclude_defaults=True).encode())
-    for _, tensor in sorted(model.state_dict().items()):
-        digest.update(tensor.numpy().tobytes())
-    return digest.hexdigest()
+    content = json.dumps(
+        model.model_dump(), default=lambda array: hashlib.sha256(array.tobytes()).hexdigest()
+    )
+    return hashlib.sha256(content.encode()).hexdigest()

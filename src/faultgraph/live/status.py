@@ -36,8 +36,8 @@ def statuses(service: Service, stale_after_s: float | None = None) -> list[Statu
 
 def _status(watched: Watched, missed: bool, stale_after_s: float | None) -> Status:
     stream, silent_s = watched.stream, time.time() - watched.heard
-    step_s = stream.grid.step / 1e9 if stream.grid.step else _UNTIMED_STEP_S
-    alarm = stream.tracker.open
+    step_s = stream.engine.step / 1e9 if stream.engine.step else _UNTIMED_STEP_S
+    alarm = next(iter(stream.engine.tracker.open), None)
     state: State
     if silent_s > (stale_after_s or max(GAP_STEPS * step_s, _LEAST_PATIENCE_S)):
         state = "stale"

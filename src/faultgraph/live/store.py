@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from faultgraph.diagnosis.alarms import Moment
+from faultgraph.data import Resampler
 from faultgraph.errors import InputError
-from faultgraph.live.checkpoint import dump_stream, load_stream
-from faultgraph.live.rows import Batch
-from faultgraph.live.stream import Record, Stream
+from faultgraph.live.rows import Batch, Clock
+from faultgraph.live.stream import Feed, Record
+from faultgraph.runtime.checkpoint import KINDS, packed, unpacked
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "state.sqlite"
 
 # `first` and `last` are ticks: nanoseconds, or row numbers in a stream without times.
@@ -29,13 +29,14 @@ CREATE TABLE rows (stream TEXT, number INTEGER, time INTEGER, readings BLOB, PRI
 CREATE UNIQUE INDEX rows_by_time ON rows (stream, time);
 CREATE TABLE windows (stream TEXT, last INTEGER, line TEXT, PRIMARY KEY (stream, last));
 CREATE TABLE alarms (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, stream TEXT, first INTEGER, last INTEGER, open INTEGER, line TEXT,
-    acknowledged TEXT, verdict TEXT, verdict_component TEXT, UNIQUE (stream, first)
+    id INTEGER PRIMARY KEY AUTOINCREMENT, stream TEXT, number INTEGER, first INTEGER, last INTEGER,
+    open INTEGER, line TEXT, acknowledged TEXT, verdict TEXT, verdict_component TEXT, UNIQUE (stream, number)
 );
 CREATE INDEX open_alarms ON alarms (open);
 CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, stream TEXT, line TEXT);
 PRAGMA user_version = {FORMAT_VERSION};
 """
+_KINDS = KINDS | {kind.__name__: kind for kind in (Clock, Feed, Resampler)}
 _NEWS = ("fault", "component", "open")  # a change in these is worth a message
 
 
@@ -88,11 +89,13 @@ class Store:
         """For each stream, when its last new row came, in seconds since 1970."""
         return dict(self.db.execute("SELECT stream, heard FROM streams"))
 
-    def checkpoint(self, name: str) -> Stream:
-        return load_stream(self._one("SELECT content FROM checkpoints WHERE stream = ?", name))
+    def checkpoint(self, name: str) -> Feed:
+        return unpacked(
+            json.loads(self._one("SELECT content FROM checkpoints WHERE stream = ?", name)), _KINDS
+        )
 
-    def save_checkpoint(self, stream: Stream) -> None:
-        self.db.execute("REPLACE INTO checkpoints VALUES (?, ?)", (stream.name, dump_stream(stream)))
+    def save_checkpoint(self, stream: Feed) -> None:
+        self.db.execute("REPLACE INTO checkpoints VALUES (?, ?)", (stream.name, json.dumps(packed(stream))))
 
     def add_rows(self, name: str, first: int, batch: Batch, heard: float) -> None:
         rows = enumerate(zip(batch.times.tolist(), batch.values.astype("<f8"), strict=True), first)
@@ -124,16 +127,16 @@ class Store:
 
     def save_alarm(self, alarm: Record, announce: bool) -> bool:
         """Add or update an alarm, and tell whether it is new. With `announce`, news go to the outbox."""
-        place = alarm["recording"], _tick(alarm["start"])
-        before = self._one("SELECT line FROM alarms WHERE stream = ? AND first = ?", *place)
+        place = alarm["recording"], alarm["number"]
+        before = self._one("SELECT line FROM alarms WHERE stream = ? AND number = ?", *place)
         self.db.execute(
-            "UPDATE alarms SET last = ?, open = ?, line = ? WHERE stream = ? AND first = ?"
+            "UPDATE alarms SET first = ?, last = ?, open = ?, line = ? WHERE stream = ? AND number = ?"
             if before
-            else "INSERT INTO alarms (last, open, line, stream, first) VALUES (?, ?, ?, ?, ?)",
-            (_tick(alarm["end"]), alarm["open"], as_json(alarm), *place),
+            else "INSERT INTO alarms (first, last, open, line, stream, number) VALUES (?, ?, ?, ?, ?, ?)",
+            (_tick(alarm["start"]), _tick(alarm["end"]), alarm["open"], as_json(alarm), *place),
         )
         if announce and (not before or any(json.loads(before)[key] != alarm[key] for key in _NEWS)):
-            number = self._one("SELECT id FROM alarms WHERE stream = ? AND first = ?", *place)
+            number = self._one("SELECT id FROM alarms WHERE stream = ? AND number = ?", *place)
             message = as_json(alarm | {"id": number})
             self.db.execute("INSERT INTO outbox (stream, line) VALUES (?, ?)", (place[0], message))
         return not before
@@ -177,7 +180,7 @@ class Store:
     def sent(self, message: int) -> None:
         self.db.execute("DELETE FROM outbox WHERE id = ?", (message,))
 
-    def prune(self, stream: Stream, keep: int) -> None:
+    def prune(self, stream: Feed, keep: int) -> None:
         """Drop all but a stream's newest `keep` rows, and the windows that end before those."""
         name, first = stream.name, stream.taken - keep
         time = self._one("SELECT time FROM rows WHERE stream = ? AND number = ?", name, first)
@@ -203,5 +206,5 @@ def as_json(line: Record) -> str:
     return json.dumps(cells, default=pd.Timestamp.isoformat)
 
 
-def _tick(moment: Moment) -> int:
+def _tick(moment: pd.Timestamp | int) -> int:
     return moment.value if isinstance(moment, pd.Timestamp) else moment

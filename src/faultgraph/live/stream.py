@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from faultgraph.data import to_rates
+from faultgraph.data import Resampler
 from faultgraph.data.names import spell_step
+from faultgraph.data.recording import Logged
 from faultgraph.data.resampling import JITTER
-from faultgraph.diagnosis import AlarmTracker, Model
-from faultgraph.diagnosis.alarms import Moment
+from faultgraph.data.sampling import usual_step
 from faultgraph.errors import InputError
-from faultgraph.live.grid import Grid, Row
 from faultgraph.live.rows import Batch, Clock, parse_rows
+from faultgraph.runtime import stream as engine
+from faultgraph.runtime.model import Model
+from faultgraph.runtime.stream import Due
 
 Record = dict[str, Any]  # one line of windows.csv or alarms.csv
 
@@ -22,56 +24,42 @@ _FARTHEST_AHEAD = pd.Timedelta(days=365).value
 _SLOW_ROWS = 8  # so many in a row are no longer rows that went missing
 
 
-class Due(NamedTuple):
-    """A window whose last row has arrived."""
-
-    stream: "Stream"
-    start: Moment
-    end: Moment
-    span: np.ndarray
-    after_break: bool
-
-
 @dataclass(eq=False)
-class Stream:
+class Feed:
     name: str
-    stride: int
-    grid: Grid
-    tracker: AlarmTracker
-    recent: np.ndarray  # (span + 1, sensor) on the step; a meter's rate needs the one more
-    ticks: np.ndarray  # (window,) the times of the last of them
+    engine: engine.Stream
+    early: tuple[np.ndarray, np.ndarray]  # the first rows, while they have yet to settle the step
+    resampler: Resampler | None = None
     clock: Clock | None = None
     newest: int | None = None  # the time of the last row taken
     taken: int = 0  # rows
-    unbroken: int = 0  # rows on the step since the last break
-    explained: tuple[tuple, Record] | None = None  # an alarm's line, and what its explanation rests on
     failed: tuple[str, ...] = ()  # the sensors that were dead or frozen in the last window
     interval: int = 0  # between the last two rows
     slow: int = 0  # rows in a row that came over a step after the row before
 
     @classmethod
     def new(cls, name: str, model: Model, stride: int) -> Self:
-        card = model.card
-        recent = np.full((model.span + 1, len(card.sensors)), np.nan)
-        grid, tracker = Grid(card.step_ns, card.window), AlarmTracker(card.window, stride)
-        return cls(name, stride, grid, tracker, recent, np.zeros(card.window, np.int64))
+        own = engine.Stream.new(model, name, stride)
+        return cls(name, own, (own.ticks[:0], own.recent[:0]))
 
     @property
     def filling(self) -> bool:
         """Whether no window is complete since the start or the last break."""
-        return self.unbroken < len(self.ticks)
+        return self.engine.unbroken < len(self.engine.ticks)
 
     @property
     def notes(self) -> list[str]:
         """What the sender should mend. `diagnose` refuses a file with such rows."""
         if self.slow < _SLOW_ROWS:
             return []
-        own, wanted = (spell_step(pd.Timedelta(step or 0, "ns")) for step in (self.interval, self.grid.step))
+        own, wanted = (
+            spell_step(pd.Timedelta(step or 0, "ns")) for step in (self.interval, self.engine.step)
+        )
         return [f"Rows are {own} apart, and the model expects {wanted}. Send a row every {wanted}."]
 
     def sort_out(self, rows: Any, model: Model) -> tuple[Batch, Batch]:
         """The rows that are newer than all before them, and the others. Nothing is taken yet."""
-        batch = parse_rows(rows, model.card.sensors, self.clock)
+        batch = parse_rows(rows, model.sensors.names, self.clock)
         if batch.clock.kind == "no time":
             batch = replace(batch, times=batch.times + self.taken)
             if len(batch.times) and not self.taken:
@@ -84,29 +72,27 @@ class Stream:
         return batch[new], batch[~new]
 
     def take(self, batch: Batch, model: Model) -> Iterator[Due]:
-        """Take new rows, and yield each window as it is completed."""
-        card = model.card
-        for time, values in zip(batch.times.tolist(), batch.values, strict=True):
-            self.clock = clock = batch.clock
-            for row in self.grid.place(time, values) if clock.timed else [Row(self.taken, values)]:
-                self._append(row)
-                if not self.filling and (self.unbroken - card.window) % self.stride == 0:
-                    span = to_rates(self.recent.copy(), [card.sensors.index(m) for m in card.meters])[1:]
-                    start, end = clock.moment(int(self.ticks[0])), clock.moment(row.time)
-                    yield Due(self, start, end, span, after_break=self.unbroken == card.window)
-            if clock.timed and self.grid.tick is None:
-                self.unbroken = 0
-            if clock.timed and self.newest is not None and (step := self.grid.step):
-                self.interval = time - self.newest
-                self.slow = self.slow + 1 if self.interval > (1 + JITTER) * step else 0
-            self.newest, self.taken = time, self.taken + 1
-
-    def _append(self, row: Row) -> None:
-        if row.opens:
-            self.recent[:] = np.nan
-        self.recent[:-1], self.ticks[:-1] = self.recent[1:], self.ticks[1:]
-        self.recent[-1], self.ticks[-1] = row.values, row.time
-        self.unbroken += 1
+        """Take new rows, and yield the windows that they complete."""
+        times, values, before = batch.times, batch.values, self.newest
+        if not len(times):
+            return
+        self.clock, self.newest, self.taken = batch.clock, int(times[-1]), self.taken + len(times)
+        if not batch.clock.timed:
+            yield from self.engine.take(model, np.arange(self.taken - len(times), self.taken), values)
+            return
+        if self.resampler is None:
+            times, values = np.append(self.early[0], times), np.vstack([self.early[1], values])
+            step, before = model.sensors.step, None
+            if step is None and len(times) >= model.window:
+                step, _ = usual_step(Logged((times[: model.window],), (), on_change=False))
+            if step is None:
+                self.early = times, values
+                return
+            self.resampler, self.engine.step = Resampler(step.value, values.shape[1]), step.value
+        for self.interval in np.diff(times if before is None else np.append(before, times)).tolist():
+            self.slow = self.slow + 1 if self.interval > (1 + JITTER) * self.resampler.step else 0
+        self.engine.zone = str(batch.clock.zone) if batch.clock.zone else None
+        yield from self.engine.take(model, *self.resampler.push(times, values)[:2])
 
     def _check_ahead(self, batch: Batch) -> None:
         """One row with a wild date would make all later rows late."""

@@ -18,7 +18,7 @@ from faultgraph.runtime.stream import Stream
 
 FORMAT_VERSION = 1
 
-_KINDS: dict[str, Any] = {
+KINDS: dict[str, Any] = {
     kind.__name__: kind for kind in (Alarm, AlarmTracker, Evidence, Persistence, Sighting, Stream)
 }
 
@@ -43,18 +43,19 @@ def packed(value: Any) -> Any:
     return [kind, {name: packed(part) for name, part in parts.items()}]
 
 
-def unpacked(value: Any) -> Any:
+def unpacked(value: Any, kinds: Mapping[str, Any] = KINDS) -> Any:
+    """`kinds` are the classes that may be built, by name."""
     match value:
         case ["ndarray", [dtype, shape, content]]:
             return np.frombuffer(base64.b64decode(content), dtype).reshape(shape).copy()
         case ["list", parts]:
-            return list(map(unpacked, parts))
+            return [unpacked(part, kinds) for part in parts]
         case ["tuple", parts]:
-            return tuple(map(unpacked, parts))
+            return tuple(unpacked(part, kinds) for part in parts)
         case ["dict", parts]:
-            return {name: unpacked(part) for name, part in parts.items()}
+            return {name: unpacked(part, kinds) for name, part in parts.items()}
         case [kind, parts]:
-            return _KINDS[kind](**unpacked(["dict", parts]))
+            return kinds[kind](**unpacked(["dict", parts], kinds))
     return value
 
 
