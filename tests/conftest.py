@@ -73,7 +73,9 @@ def substation():
                 "max_flow_kg_h": 7000,
             }
         },
-        "water_heaters": {"hot_water": {"set_point_c": 57, "mean_kw": 20, "circulation_share": 0.2}},
+        "water_heaters": {
+            "hot_water": {"set_point_c": 57, "mean_kw": 20, "circulation_share": 0.2, "ua_kw_k": 3}
+        },
     }
 
     def make(**sections):

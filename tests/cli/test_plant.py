@@ -1,5 +1,8 @@
 import json
+import re
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -89,3 +92,22 @@ def test_explain_puts_the_likeliest_fault_first(run):
 
 def test_schema_is_json(run):
     assert "pipes" in json.loads(run("schema"))["properties"]
+
+
+def test_import_writes_a_sound_plant_with_what_it_assumed(run, tmp_path):
+    (tmp_path / "pipes.csv").write_text("from,to,length_m,diameter_mm\nplant,house,100,40\n")
+    assert "A building of 50 kW is assumed" in run("import", "pipes.csv", "--out", "town.yaml")
+    assert "# A building of 50 kW is assumed" in (tmp_path / "town.yaml").read_text("utf-8")
+    assert "One more sensor would help most as {measures: differential_pressure" in run("check", "town.yaml")
+
+
+def test_a_fleet_goes_from_its_columns_to_a_check_of_every_asset(run, substation, tmp_path):
+    healthy, _, bypassed = simulate(
+        substation(faults={"bypass": {"severity": [0.2, 0.2]}}), 1, faults=["fouling", "bypass"]
+    )
+    twin = replace(healthy, name="twin", values=np.vstack([healthy.values[:450], bypassed.values[450:]]))
+    write_recordings([healthy, twin], tmp_path)
+    assert "# by its name and its readings" in run("new", "--like", "substation", "--data", "recordings")
+    output = run("check", "plant.yaml", "recordings")
+    assert "on 1,008.0 hours" in output
+    assert re.search("twin, .* bypass at substation", output)

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from faultgraph.errors import InputError
 from faultgraph.plant import derive_rules, load_plant, plant_from, residuals, update_plant
@@ -137,3 +139,29 @@ def test_a_plant_of_relations_alone_gains_confidence(recorded):
     update = update_plant(related("a = b"), [recorded(a=level, b=np.where(level < 17.5, level, 0))])
     [rule] = derive_rules(update.plant)
     assert (rule.confidence, rule.standing, len(update.conflicts)) == (0.75, "weighted", 1)
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([-2, 0, 1, 3]), st.sampled_from([0, 1, 1, 1, np.nan])),
+        min_size=1,
+        max_size=30,
+    )
+)
+def test_a_rule_is_broken_once_it_has_failed_for_its_duration_under_its_condition(rows):
+    [rule] = derive_rules(
+        related({"relation": "a = 0", "while": "0.5 < b < 2 and not a > 9", "for_min": 30}), ["a", "b"]
+    )
+    expected = []
+    for end in range(1, len(rows) + 1):
+        recent = rows[max(end - 4, 0) : end]  # four rows span 30 minutes
+        errors = [error for error, _ in recent]
+        lasted = min(errors, key=abs) if min(errors) > 0 or max(errors) < 0 else 0
+        expected.append(lasted if [running for _, running in recent] == [1] * 4 else np.nan)
+    np.testing.assert_array_equal(rule.residual(np.array(rows, dtype=float), 600), expected)
+    assert (rule.duration_s, rule.memory(600)) == (1800, 3)
+
+
+def test_a_condition_must_be_a_comparison():
+    with pytest.raises(InputError, match=r"rules\.mine\.while: it needs a comparison"):
+        related({"relation": "a = 0", "while": "b"})

@@ -82,6 +82,8 @@ def test_sensor_edges_follow_the_columns(plant):
 def test_both_exports_hold_the_three_layers(plant, tmp_path):
     export_graph(plant, tmp_path / "plant.graphml")
     export_graph(plant, tmp_path / "plant.ttl")
+    keys = [key.get("id") for key in ElementTree.parse(tmp_path / "plant.graphml").iterfind("{*}key")]
+    assert len(keys) == len(set(keys)) > 10
     graph = nx.read_graphml(tmp_path / "plant.graphml")
     assert {layer for _, layer in graph.nodes(data="layer")} == {"components", "faults", "monitoring"}
     edges = set(graph.edges(data="relation"))

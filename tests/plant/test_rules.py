@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from faultgraph.plant import (
+    Plant,
     built_in_plants,
     derive_rules,
     load_plant,
@@ -248,3 +252,25 @@ def test_twin_sensors_and_a_pressure_rating_give_rules(edited):
     )
     found = by_name(plant, F_main=2, spare=2.5, DP_split=340)
     assert (found["agreement at spare"], found["pressure limit at split"]) == (0.5, 40)
+
+
+def test_a_start_in_the_midst_of_a_change_is_skipped_and_not_misjudged(plant):
+    rules, values = [rule for rule in derive_rules(plant) if rule.unit == "K"], noiseless(plant, 160)[1][0]
+    values[:100, 1] += 10  # the supply falls by 10 K just before the cut
+    whole, cut = residuals(rules, values)[100:], values[100:]
+    assert abs(residuals(rules, cut) - whole).max() > 5
+    skipped = residuals(rules, cut, skip_start=True)
+    assert np.nanmax(abs(skipped - whole)) < 0.8
+    assert np.isfinite(skipped[45:]).all()
+    assert np.isfinite(residuals(derive_rules(plant)[:1], cut, skip_start=True)).all()  # the mass balance
+    padded = np.vstack([np.full((300, 16), np.nan), cut])
+    np.testing.assert_allclose(residuals(rules, padded, skip_start=True)[300:], skipped, atol=1e-6)
+
+
+def test_a_plant_from_the_first_release_gives_the_residuals_that_it_gave():
+    saved = json.loads((Path(__file__).parent / "release-0.1.0.json").read_text("utf-8"))
+    rules = derive_rules(Plant.model_validate(saved["plant"]), saved["sensors"])
+    assert {rule.name: rule.memory(300) for rule in rules} == saved["memory"]
+    np.testing.assert_allclose(
+        residuals(rules, np.array(saved["values"]), 300), saved["residuals"], atol=1e-5
+    )

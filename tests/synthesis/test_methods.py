@@ -61,7 +61,7 @@ def test_every_site_is_covered_evenly(transplanted):
     assert counts["valve_stuck"].to_dict() == {"V1": 6, "V2": 6}
 
 
-def test_mismatch_come_along_and_noise_does_not_double(plant, real, transplanted):
+def test_the_mismatch_comes_along_and_noise_does_not_double(plant, real, transplanted):
     def imbalance(recordings):
         table = pd.concat(map(frame, recordings))
         return table.F_main / (table.B1_flow + table.B2_flow)

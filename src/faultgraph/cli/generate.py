@@ -35,11 +35,19 @@ def generate(
     label: Label = None,
     episodes: Episodes = 100,
     method: Annotated[
-        str, typer.Option(metavar="NAME", help="kg-gan, transplant, simulator, cgan or jitter.")
-    ] = "kg-gan",
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="kg-gan, transplant, simulator, cgan or jitter.",
+            show_default="kg-gan; transplant for a substation",
+        ),
+    ] = None,
     faults: Faults = None,
     rows: Annotated[
-        int | None, typer.Option(min=30, help="The length of an episode.", show_default="four hours")
+        int | None,
+        typer.Option(
+            min=30, help="The length of an episode.", show_default="four hours; 18 days for a substation"
+        ),
     ] = None,
     steps: Annotated[
         int | None, typer.Option(min=1, help="Of a GAN's training.", show_default="about a minute")
@@ -58,7 +66,8 @@ def generate(
     designed, real = load_plant(plant), unify(read(data, events, label))
     with progress_bar() as progress:
         progress("Fitting the plant", 0.0)
-        fitted = update_plant(designed, real).plant
+        # A substation that stands alone is identified for each asset as its faults are generated.
+        fitted = designed if designed.stands_alone else update_plant(designed, real).plant
         synthesis = synthesize(
             fitted,
             real,

@@ -1,47 +1,99 @@
-"""`faultgraph plant`: write, check, draw, export and update a plant file."""
+"""`faultgraph plant`: write, import, check, draw, export and update a plant file."""
 
-import math
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
-from rich import box
-from rich.table import Column, Table
 
-from faultgraph.cli.console import err, progress_bar
+from faultgraph.cli.console import count, progress_bar
 from faultgraph.cli.console import out as console
 from faultgraph.cli.outputs import check_outputs
+from faultgraph.cli.plant_summaries import (
+    MOST_LISTED,
+    as_number,
+    as_share,
+    print_conflicts,
+    print_description,
+    print_table,
+    print_update,
+    rows_of,
+    some,
+    warn_if_untested,
+)
 from faultgraph.cli.reading import Data, Events, Label, Read, reads_data
 from faultgraph.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from faultgraph.plant import Plant, Update
 
 app = typer.Typer(no_args_is_help=True, help="Describe a plant, and keep the description true.")
 
 PlantName = Annotated[str, typer.Argument(metavar="PLANT", help="A plant file, or a built-in plant's name.")]
-MOST_LISTED = 12
 
 
 @app.command()
+@reads_data
 def new(
+    read: Read,
     path: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="By default plant.yaml.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="The same as FILE.")] = None,
     like: Annotated[str, typer.Option(metavar="NAME", help="The built-in plant to copy.")] = "starter",
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="With --like substation: propose its columns as the sensors."),
+    ] = None,
 ) -> None:
     """Write a commented plant file to start from."""
     from faultgraph.io import replacing
     from faultgraph.plant import built_in_text
 
-    path, text = path or out or Path("plant.yaml"), built_in_text(like)
-    if path.exists():
-        raise InputError(f"{path} is already there. Name another file.")
+    path, text = _unused(path or out or Path("plant.yaml")), built_in_text(like)
+    if data and like != "substation":
+        raise InputError(
+            "Only a substation's sensors can be proposed. Add --like substation, or leave --data out."
+        )
+    if data:
+        from faultgraph.plant.importing import propose_sensors
+
+        # Of a fleet, an asset that has all the parts and has seen the most weather tells the most.
+        text = propose_sensors(max(read([data]), key=lambda one: one.to_frame().count().sum()))
+        console.print(text[text.index("\nsensors:") + 1 :].partition("\n\n")[0])
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
     console.print(f"Wrote {path}. Edit it, then run: faultgraph plant check {path}")
+
+
+@app.command("import")
+def import_(
+    network: Annotated[
+        Path, typer.Argument(metavar="NETWORK", help="A pandapipes .json file, or a table of pipes.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The plant file to write.")] = Path("plant.yaml"),
+    consumers: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of consumers: name, design_kw.")
+    ] = None,
+    source: Annotated[
+        str | None, typer.Option(metavar="PLACE", help="The source's, if not where the table's pipes begin.")
+    ] = None,
+) -> None:
+    """Make a plant file from a pandapipes network, or from tables of pipes and consumers."""
+    from faultgraph.plant import save_plant
+    from faultgraph.plant.importing import import_pandapipes, import_tables
+
+    _unused(out)
+    if network.suffix.lower() != ".json":
+        imported = import_tables(network, consumers, source)
+    elif consumers or source:
+        raise InputError(f"{network} has its own consumers and sources. Leave --consumers and --source out.")
+    else:
+        imported = import_pandapipes(network)
+    plant = imported.plant
+    save_plant(plant, out, imported.notes)
+    parts = (
+        count(len(plant.sources), "source"),
+        count(len(plant.pipes), "pipe"),
+        count(len(plant.buildings), "building"),
+    )
+    console.print(f"Wrote {out}: {', '.join(parts)}. Not carried over as it was, or assumed:")
+    for note in imported.notes:
+        console.print(f"  {note}")
 
 
 @app.command()
@@ -55,24 +107,31 @@ def check(
     events: Events = None,
     label: Label = None,
 ) -> None:
-    """Check a plant file and list its rules. With recordings, show how well each rule holds."""
+    """List a plant's rules and the faults that they tell apart. With recordings, show how well each holds."""
     from faultgraph.plant import check_plant, load_plant
 
     loaded = load_plant(plant)
     if not data:
-        _describe(loaded)
+        print_description(loaded)
         return
     result = check_plant(loaded, read(data, events, label))
-    _warn_if_untested(result.hours)
+    warn_if_untested(result.hours)
     console.print(f"{loaded.name}: {len(result.rules)} rules on {result.hours:,.1f} hours of healthy time.")
     if result.absent:
-        console.print(f"The recordings lack these sensors: {_some(result.absent)}.")
+        console.print(f"The recordings lack these sensors: {some(result.absent)}.")
     rows = [
-        (row.rule, _number(row.bias), _number(row.tolerance), row.unit, _share(row.confidence), row.standing)
-        for row in _rows(result.rules)
+        (
+            row.rule,
+            as_number(row.bias),
+            as_number(row.tolerance),
+            row.unit,
+            as_share(row.confidence),
+            row.standing,
+        )
+        for row in rows_of(result.rules)
     ]
-    _table(["Rule", ">Off by", ">Allowed", "Unit", ">Holds", "Standing"], rows)
-    _conflicts(result.conflicts)
+    print_table(["Rule", ">Off by", ">Allowed", "Unit", ">Holds", "Standing"], rows)
+    print_conflicts(result.conflicts)
     if (result.rules["standing"] == "doubtful").any():
         console.print("Where the plant has aged, `faultgraph plant update` corrects its file.")
 
@@ -127,12 +186,12 @@ def explain(
         (
             fault,
             component,
-            _share(score),
-            _some([name for name in graph.reaches(fault, component) if name not in sensors]),
+            as_share(score),
+            some([name for name in graph.reaches(fault, component) if name not in sensors]),
         )
         for fault, component, score in graph.explain(sensors)[:MOST_LISTED]
     ]
-    _table(["Fault", "At", ">Fit", "It would also move"], rows, "No fault mode moves these sensors.")
+    print_table(["Fault", "At", ">Fit", "It would also move"], rows, "No fault mode moves these sensors.")
 
 
 @app.command()
@@ -174,99 +233,11 @@ def update(
     for table, path in (result.changes, changes), (result.conflicts, conflicts):
         if path:
             write_table(table, path)
-    _report(result)
+    print_update(result)
     console.print(f"Wrote {', '.join(str(path) for path in (out, changes, conflicts) if path)}.")
 
 
-def _warn_if_untested(hours: float) -> None:
-    if not hours:
-        err.print("The recordings hold no quarter of an hour without a logged fault, so nothing was tested.")
-
-
-def _describe(plant: "Plant") -> None:
-    from faultgraph.plant import KnowledgeGraph
-
-    graph = KnowledgeGraph(plant)
-    console.print(f"{plant.name} is sound: {len(plant.sensors)} sensors give {len(graph.rules)} rules.")
-    for name, pipe in plant.pipes.items():
-        if pipe.inherited_from:
-            console.print(f"{name} takes its diameter, {pipe.diameter_mm:g} mm, from {pipe.inherited_from}.")
-    for name, valve in plant.valves.items():
-        if valve.inherited_from:
-            console.print(f"{name} is sized after {valve.inherited_from}: Kvs {valve.kvs_m3_h:g} m³/h.")
-    _table(
-        ["Rule", "Unit", "Standing", "Sensors"],
-        [(r.name, r.unit, r.standing, _some(r.sensors, 3)) for r in graph.rules],
-    )
-    if unseen := [
-        f"{fault} at {component}" for fault, component in graph.sites if not graph.breaks(fault, component)
-    ]:
-        console.print(f"No rule would show: {_some(unseen)}.")
-
-
-def _report(result: "Update") -> None:
-    _warn_if_untested(result.hours)
-    console.print(f"Learned from {result.hours:,.1f} hours of healthy time.")
-    rows = [
-        (
-            row.component,
-            row.parameter,
-            _number(row.before),
-            _number(row.after),
-            _number(row.standard_error, 2),
-            row.note,
-        )
-        for row in _rows(result.changes)
-    ]
-    _table(
-        ["Component", "Parameter", ">Before", ">After", ">±", "Note"],
-        rows,
-        "No parameter has moved beyond noise.",
-    )
-    notable = result.rules[
-        ((result.rules["after"] - result.rules["before"]).abs() >= 0.01)
-        | (result.rules["standing"] != "stable")
-    ]
-    shares = [(row.rule, _share(row.before), _share(row.after), row.standing) for row in _rows(notable)]
-    _table(["Rule", ">Confidence before", ">After", "Standing"], shares, "Every rule is stable.")
-    for (parameter, reason), group in result.unidentified.groupby(["parameter", "reason"]):
-        console.print(f"Cannot identify {parameter} of {_some(list(group['component']))}: {reason}.")
-    _conflicts(result.conflicts, ", from which nothing was learned")
-
-
-def _conflicts(conflicts: "pd.DataFrame", aside: str = "") -> None:
-    """The worst first, and at most two of a rule, so that a pipe that has aged hides no leak."""
-    if conflicts.empty:
-        return
-    console.print(f"Conflicts with time that is logged as healthy{aside}: {len(conflicts):,}. The largest:")
-    largest = conflicts.sort_values("tolerances", ascending=False).groupby("rule").head(2).head(8)
-    for row in _rows(largest):
-        suspect = f" Like {row.suspect}." if row.suspect else ""
-        console.print(f"  {row.recording}, {row.start} to {row.end}: {row.finding}.{suspect}")
-
-
-def _table(headers: list[str], rows: Iterable[Sequence[str]], otherwise: str = "") -> None:
-    """A header that starts with ">" heads a column of numbers."""
-    columns = [
-        Column(h.lstrip(">"), justify="right" if h[0] == ">" else "left", overflow="fold") for h in headers
-    ]
-    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
-    for row in rows:
-        table.add_row(*row)
-    console.print(table if table.row_count else otherwise, soft_wrap=False)
-
-
-def _rows(frame: "pd.DataFrame") -> Iterable[Any]:
-    return frame.itertuples()
-
-
-def _some(names: Sequence[str], most: int = MOST_LISTED) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def _number(value: float, digits: int = 3) -> str:
-    return "" if math.isnan(value) else f"{float(f'{value:.{digits}g}'):g}"
-
-
-def _share(value: float) -> str:
-    return "" if math.isnan(value) else f"{value:.0%}"
+def _unused(path: Path) -> Path:
+    if path.exists():
+        raise InputError(f"{path} is already there. Name another file.")
+    return path

@@ -9,6 +9,7 @@ import typer
 from faultgraph.cli.console import out as console
 from faultgraph.cli.console import progress_bar
 from faultgraph.cli.outputs import writes_folder
+from faultgraph.cli.reading import Events
 
 if TYPE_CHECKING:
     from faultgraph.data import Recording
@@ -28,27 +29,48 @@ EPISODE_FILES = "recordings/[!.]*", "events.csv"
 def simulate(
     plant: PlantName,
     out: Folder,
+    data: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[DATA...]", help="One substation's recordings: its numbers, weather and supply."
+        ),
+    ] = None,
+    events: Events = None,
     episodes: Episodes = 10,
-    rows: Annotated[int, typer.Option(help="The length of an episode.")] = 240,
-    step: Annotated[str, typer.Option(metavar="DURATION", help="The time between rows.")] = "1min",
+    rows: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help="The length of an episode.", show_default="240; 504 for a substation; all of DATA"
+        ),
+    ] = None,
+    step: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DURATION", help="The time between rows.", show_default="1min; 1h for a substation"
+        ),
+    ] = None,
     faults: Faults = None,
     seed: Seed = 0,
 ) -> None:
     """Simulate healthy and faulty episodes of a plant, as recordings that `train` reads."""
     from faultgraph import simulation
-    from faultgraph.plant import load_plant
+    from faultgraph.data import concatenate
+    from faultgraph.io import read_recordings
+    from faultgraph.plant import identify, load_plant
 
+    loaded, recordings = load_plant(plant), read_recordings(data, events, step=step) if data else []
     with progress_bar() as progress:
-        recordings = simulation.simulate(
-            load_plant(plant),
+        episodes_made = simulation.simulate(
+            identify(loaded, recordings),
             episodes,
             rows=rows,
             step=step,
             seed=seed,
             faults=names(faults),
+            weather=concatenate(recordings) if recordings else None,
             progress=progress,
         )
-    write_episodes(recordings, out)
+    write_episodes(episodes_made, out)
 
 
 def names(listed: str | None) -> list[str] | None:

@@ -91,6 +91,9 @@ class KnowledgeGraph:
             struck = one.components if sensor or component == one.name else [component]
             keys += [(kind, part) for kind in kinds for part in struck]
         places = set().union(*(self._resting_on.get(key, ()) for key in keys))
+        if mode.like in ("outdoor_sensor", "meter_error"):  # the network's own rules believe the sensor too
+            reading = self._resting_on.get(("reading", component), ())
+            places |= {k for k in reading if self.plant.circuits.keys().isdisjoint(self.rules[k].components)}
         return [self.rules[place].name for place in sorted(places)]
 
     def signature(self, fault: str, component: str) -> frozenset[str]:

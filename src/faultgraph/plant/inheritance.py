@@ -10,6 +10,7 @@ from faultgraph.plant.wiring import build_network
 INHERITED = {"pipes": "diameter_mm", "valves": "kvs_m3_h"}
 MAKE = (
     "friction_factor",
+    "friction_model",
     "roughness_mm",
     "loss_w_m_k",
     "insulation_mm",

@@ -1,5 +1,6 @@
 """Writing a plant file, and the JSON Schema that lets an editor check one."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from faultgraph.plant.reading import NAMED
 from faultgraph.plant.schema import Plant
 
 
-def save_plant(plant: Plant, path: str | Path) -> None:
+def save_plant(plant: Plant, path: str | Path, comments: Sequence[str] = ()) -> None:
     """Write the plant, an entry a line, without the values that are defaults."""
     content = {"version": plant.version, "name": plant.name}
     content |= plant.model_dump(mode="json", by_alias=True, exclude_defaults=True)
@@ -18,7 +19,9 @@ def save_plant(plant: Plant, path: str | Path) -> None:
         content["faults"] = {name: mode.model_dump(mode="json") for name, mode in plant.faults.items()}
     text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None, width=200)
     with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_text(
+            "".join(f"# {' '.join(line.split())}\n" for line in comments) + text, encoding="utf-8"
+        )
 
 
 def file_schema() -> dict[str, Any]:

@@ -26,6 +26,8 @@ class Circuit:
         self.nodes = len(self.network.nodes)
         self.start = np.array([branch.start for branch in self.branches])
         self.end = np.array([branch.end for branch in self.branches])
+        # A place with pipes on one side only has a node that nothing touches.
+        self.untouched = ~np.isin(np.arange(self.nodes), [self.start, self.end])
         self.free = ~np.isin(np.arange(self.nodes), self.network.references)
         self.leaving, self.entering = Sum(self.start, self.nodes), Sum(self.end, self.nodes)
         self.solver = GraphSolver(self.nodes, self.start, self.end)
@@ -51,13 +53,12 @@ class Circuit:
     def stacked(self, numbers: Iterable[int], *, apart: str = "") -> list[tuple[np.ndarray, Any]]:
         """Groups of branches, each with one entry whose numbers are (branch, 1) columns.
 
-        The entry's own formulas then serve the whole group. `apart` names a field that chooses
-        between formulas, by its text or by being unset.
+        The entry's own formulas then serve the whole group. `apart` names the attribute that chooses
+        between formulas.
         """
         groups = defaultdict(list)
         for number in numbers:
-            choice = getattr(self.branches[number].spec, apart, None)
-            groups[choice if isinstance(choice, str) else choice is None].append(number)
+            groups[getattr(self.branches[number].spec, apart, None)].append(number)
         return [(np.array(group), self._stack(group)) for group in groups.values()]
 
     def _stack(self, numbers: list[int]) -> Any:

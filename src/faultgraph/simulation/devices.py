@@ -12,13 +12,16 @@ import numpy as np
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant
 from faultgraph.plant.devices import Counterflow, Device, GasTurbine, Grid, PowerBalance, Storage
+from faultgraph.plant.rules.dynamics import first_order_lag
 from faultgraph.plant.rules.energy import device_residuals
 from faultgraph.plant.rules.sensors import Sensors
 from faultgraph.plant.rules.signals import Readings, Signal, work_out
 from faultgraph.simulation.conditions import wander
 
 MEMORY_S = 3 * 3600.0  # of a free sensor's variation
+SMOOTHING_S = 1800.0  # a store's level that jumped from row to row would take absurd powers
 USUAL_KW = 100.0
+FREE_SHARE = 0.8  # of an even share, so that the one that is solved for stays above zero
 STORED_H = 4.0  # a store holds so many hours of its throughput
 # In inside units: the usual value, and the standard deviation about it.
 USUAL = {
@@ -77,7 +80,8 @@ class Devices:
         for step in self._steps:
             for name in step.free:
                 usual, spread = self._usual(step, name, values)
-                values[name] = usual + spread * wander(known.shape[:2], MEMORY_S, step_s, rng).clip(-3, 3)
+                varied = wander(known.shape[:2], MEMORY_S, step_s, rng).clip(-3, 3)
+                values[name] = usual + spread * first_order_lag(varied, SMOOTHING_S, step_s)
             at_zero, at_one = (
                 self._residual(step, values | {step.solved: values[step.solved] + k}, step_s) for k in (0, 1)
             )
@@ -133,4 +137,6 @@ def _share_of_balance(
         return STORED_H * float(through_kw.mean())
     if key == "losses":
         return 0.02 * through_kw
-    return through_kw / len(device.inputs if key == "inputs" else set(device.outputs) - set(given))
+    return (
+        FREE_SHARE * through_kw / len(device.inputs if key == "inputs" else set(device.outputs) - set(given))
+    )

@@ -36,7 +36,7 @@ def solve_flows(
         conductance = 1 / slope
         step = conductance * (circuit.across(pressure_kpa) - drop - LEAST_SLOPE * flow_kg_s)
         correction = circuit.solver.solve(
-            circuit.leaving(conductance) + circuit.entering(conductance),
+            circuit.leaving(conductance) + circuit.entering(conductance) + circuit.untouched[:, None],
             -conductance * free[circuit.start],
             -conductance * free[circuit.end],
             free * (circuit.net_inflow(flow_kg_s + step) - leak_kg_s),

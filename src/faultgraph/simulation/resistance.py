@@ -17,7 +17,7 @@ class Resistances:
         self._valves = circuit.stacked(circuit.of_kind("valve"), apart="characteristic")
         self._pumps = circuit.stacked(circuit.of_kind("pump"))
         self._rough = []  # pipes whose friction changes with the flow
-        for pipes, spec in circuit.stacked(circuit.of_kind("pipe"), apart="friction_factor"):
+        for pipes, spec in circuit.stacked(circuit.of_kind("pipe"), apart="friction_law"):
             if spec.friction_factor is None:
                 self._rough.append((pipes, spec))
             else:

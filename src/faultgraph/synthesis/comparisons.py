@@ -40,9 +40,13 @@ def compare(generated: Sequence[Recording], real: Sequence[Recording]) -> dict[s
 
 def _courses(recordings: Sequence[Recording]) -> dict[str, list[pd.DataFrame]]:
     courses: dict[str, list[pd.DataFrame]] = {}
+    has_healthy = not all(recording.events for recording in recordings)
     for recording in recordings:
         spans = [(event.fault, event.first, event.last + 1) for event in recording.events]
-        for state, first, stop in spans or [(NORMAL, min(ROWS_BEFORE, len(recording) // 2), len(recording))]:
+        if not spans or not has_healthy:  # for want of healthy recordings, the time before a fault will do
+            healthy = min((first for _, first, _ in spans), default=len(recording))
+            spans += [(NORMAL, min(ROWS_BEFORE, healthy // 2), healthy)] * (healthy > 1)
+        for state, first, stop in spans:
             rows = np.arange(max(first - ROWS_BEFORE, 0), min(first + ROWS_AFTER, stop))
             frame = pd.DataFrame(recording.values[rows], rows - first, list(recording.sensors))
             courses.setdefault(state, []).append(frame)

@@ -1,5 +1,6 @@
 """What every method of generation takes and gives."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -20,6 +21,7 @@ class Episode:
     fault: Fault | None
     origins: tuple[str, ...]  # the real recordings that it was cut from or built on
     departure: np.ndarray | None = None  # what the fault changed, where that is known
+    first_hour: float = math.nan  # of the week, for a real one with times
 
 
 class Method(Protocol):

@@ -99,7 +99,13 @@ def synthesize_fleet(
     }
     short = {name: count for name, count in lacking.items() if count > episodes / 10}
     return Synthesis(
-        method, numbered, origins, len(made) + dropped.total(), dict(dropped), lacking_warning(short)
+        method,
+        numbered,
+        origins,
+        len(made) + dropped.total(),
+        dict(dropped),
+        lacking_warning(short),
+        plants={one.name: own for one, own in plants.items()},
     )
 
 

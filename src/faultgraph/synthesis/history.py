@@ -10,7 +10,7 @@ from scipy.signal import savgol_filter
 from faultgraph.data import NO_DATA, NORMAL, UNKNOWN, Recording, match_sensors, unify
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant
-from faultgraph.plant.recorded import plant_names
+from faultgraph.plant.recorded import hour_of_week, plant_names
 from faultgraph.plant.rules.rule import UNTIMED_STEP_S
 from faultgraph.simulation import Fault
 from faultgraph.synthesis.episode import Episode
@@ -72,7 +72,7 @@ class History:
         return _smoothed(values, self._smoothing_rows) if self.shows_noise else filled(values)
 
     def _cut(self, recording: Recording) -> Iterator[Episode]:
-        states = recording.states()
+        states, hours = recording.states(), hour_of_week(recording.times, len(recording))
         components = {event.first: event.component for event in recording.events}
         for start, stop in recording.stretches():
             first = healthy_from = start
@@ -81,7 +81,12 @@ class History:
                 if state == NORMAL:
                     for piece in range(healthy_from, end - LEAST_ROWS + 1, self.rows):
                         piece = max(healthy_from, min(piece, end - self.rows))
-                        yield Episode(recording.values[piece:end][: self.rows], None, (recording.name,))
+                        yield Episode(
+                            recording.values[piece:end][: self.rows],
+                            None,
+                            (recording.name,),
+                            first_hour=hours[piece],
+                        )
                 else:
                     lead = int(np.clip(first - healthy_from, 0, self.rows // 2))
                     if state not in (UNKNOWN, NO_DATA) and end - first >= LEAST_ROWS:

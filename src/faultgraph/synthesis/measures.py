@@ -54,7 +54,9 @@ def measure(plant: Plant, synthesis: Synthesis, real: Sequence[Recording], seed:
     """Compare with `real`. Recordings that the generator never saw make the fairest test."""
     real = unify(real)
     rows = min(WINDOW_ROWS, max(map(len, real)) // 3, max(map(len, synthesis.recordings)) // 3)
-    generated, known = _standardised(_windows(plant, synthesis.recordings, rows), _windows(plant, real, rows))
+    generated, known = _standardised(
+        *(_windows(plant, synthesis, side, rows) for side in (synthesis.recordings, real))
+    )
     answers = _trees(seed).fit(generated.features, generated.state).predict(known.features)
     by_state = {}
     for state in dict.fromkeys(generated.state):
@@ -69,15 +71,17 @@ def measure(plant: Plant, synthesis: Synthesis, real: Sequence[Recording], seed:
     return Measures(table, float(table["f1"].mean()), violations, _map(generated, known, seed))
 
 
-def _windows(plant: Plant, recordings: Sequence[Recording], rows: int) -> Windows:
+def _windows(plant: Plant, synthesis: Synthesis, recordings: Sequence[Recording], rows: int) -> Windows:
     """Windows without overlap that each hold one state."""
     rules = derive_rules(plant, recordings[0].sensors)
+    by_origin = {name: derive_rules(own, recordings[0].sensors) for name, own in synthesis.plants.items()}
     features, states, numbers = [], [], []
     for number, recording in enumerate(recordings):
         step_s, state = recording.step.total_seconds() if recording.step else None, recording.states()
+        origin = (synthesis.origins.get(recording.name) or [recording.name])[0]
         for start, stop in recording.stretches():
             values = recording.values[start:stop]
-            values = np.hstack([values, residuals(rules, values, step_s)])
+            values = np.hstack([values, residuals(by_origin.get(origin, rules), values, step_s)])
             for first in range(0, stop - start - rows + 1, rows):
                 if len(set(state[start + first :][:rows])) == 1:
                     features.append(_summary(values[first : first + rows]))

@@ -28,7 +28,7 @@ class Mismatch:
     def __init__(self, twin: Twin, history: History, rng: np.random.Generator) -> None:
         self._twin, self._history = twin, history
         real = [episode.values for episode in history.healthy]
-        conditions, followed = twin.follow(real, rng)
+        conditions, followed = twin.follow(history.healthy, rng)
         self.outdoor_c = conditions.outdoor_c.mean(axis=1)
         self._lengths = np.array([len(values) for values in real])
         self._outside = self._regress_outside(conditions, real)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from faultgraph.data import Recording
+from faultgraph.plant import Plant
 
 BREAKS_RULE, UNSEEN = "broke a rule", "showed in no sensor"  # why an episode is dropped
 
@@ -27,6 +28,7 @@ class Synthesis:
     heat_balance: float | None = None  # the share of readings within 5%, before any were dropped
     losses: pd.DataFrame | None = None  # of a GAN's training, step by step
     collapsed: list[str] = field(default_factory=list)  # states for which a GAN gives too little variety
+    plants: dict[str, Plant] = field(default_factory=dict)  # identified, by the name of a real recording
 
 
 def lacking_warning(lacking: dict[str, int]) -> list[str]:

@@ -9,6 +9,7 @@ from faultgraph.errors import InputError
 from faultgraph.plant import Plant, Point
 from faultgraph.simulation import Conditions, Fault, Simulator, draw_conditions, heating_season_c
 from faultgraph.simulation.meters import Meters
+from faultgraph.synthesis.episode import Episode
 from faultgraph.synthesis.history import History
 
 LIBRARY_EPISODES = 60
@@ -51,16 +52,18 @@ class Twin:
         noisy[..., self.on_network] = self._own_meters.noisy(own, rng.standard_normal(own.shape))
         return noisy
 
-    def follow(
-        self, stretches: Sequence[np.ndarray], rng: np.random.Generator
-    ) -> tuple[Conditions, np.ndarray]:
+    def follow(self, episodes: Sequence[Episode], rng: np.random.Generator) -> tuple[Conditions, np.ndarray]:
         """The conditions under which the twin runs as each real stretch did, and its readings then.
 
         A regression on simulated runs maps readings to weather and demand, whichever sensors there are.
         Running the twin, and adding what its own readings leave wanting, takes out the regression's bias.
         Weather and valve openings that were measured are taken as they are.
         """
-        rows = max(len(stretch) for stretch in stretches)
+        stretches = [episode.values for episode in episodes]
+        rows = max(map(len, stretches))
+        hours = np.add.outer(
+            [one.first_hour for one in episodes], np.arange(rows) * self._history.step_s / 3600
+        )
         real = np.stack(
             [np.pad(self._history.smoothed(s), ((0, rows - len(s)), (0, 0)), mode="edge") for s in stretches]
         )
@@ -77,7 +80,7 @@ class Twin:
         for _ in range(REFINEMENTS + 1):
             outdoor_c = np.where(np.isnan(measured_c), causes[..., 0], measured_c)
             conditions = Conditions(
-                outdoor_c, causes[..., 1:].clip(0), np.full(len(real), RESPONSE_S), opening
+                outdoor_c, causes[..., 1:].clip(0), np.full(len(real), RESPONSE_S), opening, hours % 168
             )
             readings = self.readings(conditions)
             causes = (

@@ -3,6 +3,7 @@
 import math
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from faultgraph.plant.arrays import namespace
@@ -24,6 +25,8 @@ class Pipe(Entry):
     friction_factor: Positive | None = None
     """Darcy's. Left out, it follows from the roughness and the flow."""
     roughness_mm: NonNegative = 0.05
+    friction_model: Literal["colebrook", "nikuradse"] = "colebrook"
+    """How it follows from them. Nikuradse's, for fully rough pipes, is pandapipes' default."""
     loss_w_m_k: NonNegative | None = None
     """Left out, it follows from `insulation_mm`, or else is 0.25."""
     insulation_mm: NonNegative | None = None
@@ -41,6 +44,10 @@ class Pipe(Entry):
         if self.loss_w_m_k is None and self.insulation_mm == 0:
             raise ValueError("a bare pipe needs `loss_w_m_k`")
         return self
+
+    @property
+    def friction_law(self) -> str:
+        return self.friction_model if self.friction_factor is None else "fixed"
 
     @property
     def volume_m3(self) -> float:
@@ -76,11 +83,14 @@ class Pipe(Entry):
         diameter_m = self.diameter_mm / 1000
         friction = self.friction_factor
         if friction is None:
-            # Swamee and Jain's explicit form of Colebrook's equation
             reynolds = 4 * abs(flow_kg_s) / (math.pi * diameter_m * water.viscosity_pa_s) + 1.0
-            inner = self.roughness_mm / self.diameter_mm / 3.7 + 5.74 / (reynolds + 100) ** 0.9
-            turbulent = 1.325 / namespace(inner).log(inner) ** 2
-            friction = ((64 / reynolds) ** 4 + turbulent**4) ** 0.25  # laminar at low flow
+            roughness = self.roughness_mm / self.diameter_mm / 3.7
+            if self.friction_model == "nikuradse":
+                friction = 64 / reynolds + 1.325 / np.log(roughness + 1e-12) ** 2
+            else:  # Swamee and Jain's explicit form of Colebrook's equation
+                inner = roughness + 5.74 / (reynolds + 100) ** 0.9
+                turbulent = 1.325 / namespace(inner).log(inner) ** 2
+                friction = ((64 / reynolds) ** 4 + turbulent**4) ** 0.25  # laminar at low flow
         pascals = 8 * friction * self.length_m / (math.pi**2 * water.density_kg_m3 * diameter_m**5)
         return self.resistance_factor * pascals / 1000
 

@@ -18,6 +18,8 @@ BREAKS = {
     "charging_pump_failure": ("hot_water",),
     "meter_error": ("heat_balance", "radiator_heat", "daily_demand"),
 }
+# Rules that those faults break on one side only. On the other side a sensor is likelier to be at fault.
+SIGNS = {"exchanger_ua": -1, "apparent_ua": -1, "radiator_flow": -1, "primary_return": 1, "excess_flow": 1}
 _CIRCUIT = ("supply_temperature", "return_temperature", "primary_return_temperature", "opening")
 _PRIMARY = ("return_temperature", "flow", "heat")
 # What a sensor measures at the struck part, and on the substation's primary side.

@@ -9,7 +9,7 @@ import pandas as pd
 from faultgraph.data import Recording
 from faultgraph.plant.confidence import standing
 from faultgraph.plant.graph import KnowledgeGraph
-from faultgraph.plant.recorded import recorded_sensors
+from faultgraph.plant.recorded import by_asset, recorded_sensors
 from faultgraph.plant.schema import Plant
 from faultgraph.plant.substations.identification import identify
 from faultgraph.plant.update.conflicts import conflict_table
@@ -25,8 +25,20 @@ class Check:
 
 
 def check_plant(plant: Plant, recordings: Sequence[Recording]) -> Check:
-    """Test the rules on the time that is logged as healthy, after identifying what substations leave out."""
-    return check_samples(*take_samples(identify(plant, recordings), recordings))
+    """Test the rules on the time that is logged as healthy. Each asset's substation is identified first."""
+    assets = list(by_asset(recordings).values()) if plant.substations and recordings else [recordings]
+    checks = [check_samples(*take_samples(identify(plant, own), own)) for own in assets]
+    if len(checks) == 1:
+        return checks[0]
+    pooled = dict.fromkeys(("bias", "scatter", "tolerance"), "median") | {"matched": "sum", "total": "sum"}
+    rules = (
+        pd.concat(one.rules for one in checks)
+        .groupby(["rule", "unit"], sort=False, as_index=False)
+        .agg(pooled)
+    )
+    absent = [name for name in plant.sensors if all(name in one.absent for one in checks)]
+    conflicts = pd.concat([one.conflicts for one in checks], ignore_index=True)
+    return Check(_with_standing(rules), conflicts, absent, sum(one.hours for one in checks))
 
 
 def take_samples(plant: Plant, recordings: Sequence[Recording]) -> tuple[KnowledgeGraph, Samples]:
@@ -50,9 +62,17 @@ def check_samples(graph: KnowledgeGraph, samples: Samples) -> Check:
             "total": tested.sum(0),
         }
     )
-    table["confidence"] = table["matched"] / table["total"]
-    table["standing"] = [standing(None if np.isnan(share) else share) for share in table["confidence"]]
     absent = [name for name in graph.plant.sensors if name not in samples.sensors]
     return Check(
-        table, conflict_table(samples, graph, residuals, allowed), absent, float(samples.table["hours"].sum())
+        _with_standing(table),
+        conflict_table(samples, graph, residuals, allowed),
+        absent,
+        float(samples.table["hours"].sum()),
+    )
+
+
+def _with_standing(rules: pd.DataFrame) -> pd.DataFrame:
+    confidence = rules["matched"] / rules["total"]
+    return rules.assign(
+        confidence=confidence, standing=[standing(None if np.isnan(one) else one) for one in confidence]
     )

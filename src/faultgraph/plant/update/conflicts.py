@@ -7,12 +7,14 @@ import pandas as pd
 
 from faultgraph.plant.graph import KnowledgeGraph
 from faultgraph.plant.rules import Rule
+from faultgraph.plant.substations.signatures import SIGNS
 from faultgraph.plant.update.samples import Samples
 
 # How a plant is run; no conservation law backs these.
 HABITS = ("demand", "daily_demand", "network_supply", "supply_control", "valve_travel")
 FULL_EXPLANATION = 0.75  # the least score of a suspect that explains every broken rule
 MARGIN = 2  # samples around a conflict in which its cause may already be growing
+SUBSTATION_H = 12.0  # a substation's rules know nothing of sun or tenants, so a shorter conflict means little
 COLUMNS = ["recording", "start", "end", "rule", "residual", "unit", "tolerances", "finding", "suspect"]
 
 
@@ -54,12 +56,16 @@ def conflict_table(
     conflicts = broken(samples, graph.rules, residuals / allowed)
     joined = np.pad(conflicts[1:] & conflicts[:-1] & _continues(samples), ((1, 0), (0, 0)))[: len(conflicts)]
     suspects: dict[tuple[str, ...], str] = {}
+    parts = {*graph.plant.circuits, *graph.plant.water_heaters}
     rows = []
     for first, number in np.argwhere(conflicts & ~joined):
         stop = first + 1
         while stop < len(joined) and joined[stop, number]:
             stop += 1
         rule, residual = graph.rules[number], float(np.median(residuals[first:stop, number]))
+        in_substation = not parts.isdisjoint(rule.components)
+        if in_substation and samples.table["hours"].iloc[first:stop].sum() < SUBSTATION_H:
+            continue
         together = tuple(graph.rules[k].name for k in np.flatnonzero(conflicts[first:stop].mean(0) >= 0.5))
         if together not in suspects:
             suspects[together] = _suspect(graph, together)
@@ -69,14 +75,19 @@ def conflict_table(
             samples.table["end"].iat[stop - 1],
         )
         size = round(abs(residual) / float(np.median(allowed[first:stop, number])), 1)
-        finding = rule.sentence(residual), suspects[together]
+        finding = (
+            rule.sentence(residual),
+            suspects[together] if SIGNS.get(rule.kind, 0) * residual >= 0 else "",
+        )
         rows.append((*when, rule.name, round(residual, 4), rule.unit, size, *finding))
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
 def _suspect(graph: KnowledgeGraph, rules: tuple[str, ...]) -> str:
-    suspects = (suspect for suspect in graph.explain(rules=rules) if suspect.score >= FULL_EXPLANATION)
-    return next((f"{suspect.fault} at {suspect.component}" for suspect in suspects), "")
+    """The best explanation, with up to two more that are just as good."""
+    suspects = [suspect for suspect in graph.explain(rules=rules) if suspect.score >= FULL_EXPLANATION]
+    best = [suspect for suspect in suspects[:3] if suspect.score == suspects[0].score]
+    return " or ".join(f"{suspect.fault} at {suspect.component}" for suspect in best)
 
 
 def _continues(samples: Samples) -> np.ndarray:
