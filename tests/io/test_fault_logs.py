@@ -189,3 +189,7 @@ def test_choosing_among_many_codes(read, refusal, hours):
 def test_events_outside_the_export_are_counted(read, hours):
     log = f"start,end,fault\n2025-01-01,2025-01-02,leak\n2027-01-01,2027-01-02,leak\n{START},{END},leak"
     assert "Left out 2 events" in read(hours.to_csv(), log).notes[0]
+
+
+def test_a_log_without_lines_has_no_events(read, hours):
+    assert read(hours.to_csv(), "start,end,fault\n").events == ()

@@ -115,6 +115,7 @@ def test_repeated_names_take_their_group(read):
     [
         ("", "run.csv", "is empty"),
         ("time,a,b\n", "run.csv", "no rows"),
+        ("time,a\n2601200800,1\n2601200801,2\n", "run.csv", "--date-format"),
         (f"time,a,a\n{T0},1,2\n", "run.csv", '2 columns named "a"'),
         (f"time,a,b\n{T0},1,2\n{T1},1,5,2\n{T2},1,2\n", "run.csv", "line 3 has 4 cells"),
         (f"time,aa,bb\n{T0},1,2\ntime,bb,aa\n{T1},2,1\n", "run.csv", "second header"),
@@ -140,6 +141,17 @@ def test_words_line_breaks_and_a_footer_among_the_numbers(read, hours, marks):
     recording = read(f"{text}End of file\n", label="state")
     assert_array_equal(recording.values, hours.replace({"supply": {70.0: np.nan}}))
     assert [(event.first, event.fault) for event in recording.events] == [(120, "2")]
+
+
+@pytest.mark.parametrize("spoilt", [False, True])
+def test_a_file_of_several_blocks(read, spoilt):
+    times = pd.date_range("2026-01-20", periods=50_000, freq="s", name="time")
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50_000, 2)).round(3), times, ["a [°C]", "b"])
+    if spoilt:
+        frame.iloc[-9, 0] = np.nan
+    recording = read("\ufeff" + frame.to_csv(na_rep="Bad") + "End of file" * spoilt)
+    assert (recording.sensors, recording.times[-1]) == (tuple(frame), times[-1])
+    assert_array_equal(recording.values, frame)
 
 
 def test_workbooks(tmp_path, hours):

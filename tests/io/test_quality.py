@@ -87,3 +87,11 @@ def test_a_dead_sensors_number_is_missing_only_far_from_its_readings(read, hours
     assert_array_equal(read(dead.to_csv(), missing="nan").values, dead)
     cold = hours.assign(outdoor=np.linspace(-39.9, -20, 240).round(1))
     assert_array_equal(read(cold.to_csv()).values, cold)
+
+
+def test_readings_in_alarm_are_kept(read, hours):
+    long = hours.melt(ignore_index=False, var_name="tag").assign(
+        status=np.tile(np.where(BAD, "High alarm", "OK"), 3)
+    )
+    assert_array_equal(read(long.to_csv()).values, hours)
+    assert_array_equal(read(hours.assign(Status=np.where(BAD, "Fault", "Good")).to_csv()).values, hours)

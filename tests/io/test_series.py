@@ -231,3 +231,18 @@ def test_a_real_substation(shared_data):
     assert_array_equal(recording.values, raw.replace(-39.9, np.nan).reindex(recording.times, method="ffill"))
     assert (recording.step, recording.reading) == (pd.Timedelta("1h"), {"missing": [-39.9]})
     assert cumulative_sensors([recording]) == ("e",)
+
+
+def test_each_sensor_with_its_own_time_and_quality(read, hours):
+    parts = [
+        hours[[name]].shift(freq=late).assign(Quality=192)
+        for name, late in {"supply": "0s", "flow": "20s"}.items()
+    ]
+    frame = read(pd.concat([part.reset_index() for part in parts], axis=1).to_csv(index=False)).to_frame()
+    assert list(frame) == ["supply", "flow"]
+    assert_held(frame.flow, parts[1].flow)
+
+
+def test_the_times_of_peaks_are_not_those_of_the_next_sensor(read, hours):
+    frame = hours[["supply"]].assign(supply_TMx=hours.index - pd.Timedelta("20s"), flow=hours.flow)
+    assert_array_equal(read(frame.to_csv()).values, hours[["supply", "flow"]])

@@ -44,11 +44,11 @@ def writes_folder(*patterns: str) -> Callable[[Command], Command]:
             if folder.exists() and not folder.is_dir():
                 raise InputError(f"{folder} is a file. Give --out a folder.")
             record = folder / f".faultgraph-{command.__name__}.json"
-            earlier = {path: path.stat().st_mtime_ns for path in _own_files(folder, patterns, record)}
+            earlier = {path: _version(path) for path in _own_files(folder, patterns, record)}
             try:
                 command(**arguments)
-                for path, changed in earlier.items():
-                    if path.exists() and path.stat().st_mtime_ns == changed:
+                for path, version in earlier.items():
+                    if path.exists() and _version(path) == version:
                         path.unlink()
             finally:
                 if digests := _digests(folder, patterns):
@@ -57,6 +57,10 @@ def writes_folder(*patterns: str) -> Callable[[Command], Command]:
         return run
 
     return decorate
+
+
+def _version(path: Path) -> tuple[int, int]:
+    return path.stat().st_ino, path.stat().st_mtime_ns
 
 
 def _own_files(folder: Path, patterns: Iterable[str], record: Path) -> list[Path]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from faultgraph.data.labels import label_events
 from faultgraph.data.names import counted, spell_step
@@ -96,7 +97,7 @@ def sampled(draft: Draft, options: Options) -> Recording | None:
     step = asked or own
     resampled = even and step != own
     if resampled and own and asked and own > asked and logged.max_gap is None:
-        logged = replace(logged, max_gap=own * 1.5)
+        logged = replace(logged, max_gap=pd.Timedelta(min(own.value * 3 // 2, FOREVER)))
     times, values, notes = logged.times[0][:0], np.empty(0), recording.notes
     if step:
         times, values, _ = on_step(logged, step, recording.origin, whole, resampled)

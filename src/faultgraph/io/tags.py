@@ -44,7 +44,9 @@ def series_codes(table: Table, columns: Sequence[int], rows: np.ndarray) -> tupl
             names = [f"{names[pair // len(texts)]} {texts[pair % len(texts)]}".strip() for pair in pairs]
     names = ["" if "$RT_" in name else name for name in names]  # WinCC's marks of its own runtime
     firsts: dict[str, int] = {}
-    same = [firsts.setdefault(name_key(name).rstrip("."), code) for code, name in enumerate(names)]
+    for code in sorted(range(len(names)), key=lambda code: names[code].endswith(".")):
+        firsts.setdefault(name_key(names[code]).rstrip("."), code)
+    same = [firsts[name_key(name).rstrip(".")] for name in names]
     return np.array(same, np.min_scalar_type(len(same)))[codes], names
 
 
@@ -73,8 +75,16 @@ class TagSearch:
         """
         table, samples = self.table, self.table.samples
         keys = {column: heading_key(table.names[column]) for column in free}
+        if (
+            self.long
+            and len(free) == 1
+            and TAG.fullmatch(keys[free[0]])
+            and not all(map(is_reading, samples[free[0]]))
+        ):
+            return list(free)  # time, tag and value: nothing is left to search
         words = {column: len(names) for column in free if (names := names_in(table, column))}
         codes = [c for c in free if samples[c] and all(map(WHOLE.fullmatch, samples[c]))]
+        codes = [c for c in codes if not (np.modf(parse_numbers(table, c).values)[0] > 0).any()]
         whole = [c for c in free if c not in words and (c in codes or _ID.search(table.names[c]))]
         self.sensors.sort(key=whole.__contains__)
         candidates = sorted(words, key=lambda column: (not TAG.fullmatch(keys[column]), -words[column]))

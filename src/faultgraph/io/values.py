@@ -86,9 +86,13 @@ def read_values(
 
 def _take(table: Table, column: int, rows: np.ndarray | slice, target: np.ndarray) -> Numbers:
     """Move a column's numbers out of the table into `target`, so that a large file is not held twice."""
-    name, numbers = table.names[column], parse_numbers(table, column, rows)
-    target[:] = numbers.values
-    numbers.values, table.columns[column] = target, pa.chunked_array([], pa.null())
+    name, cells, numbers = table.names[column], table.columns[column], Numbers(target)
+    if cells.type == pa.float64() and isinstance(rows, slice):
+        np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in cells.chunks], out=target)
+    else:
+        numbers = parse_numbers(table, column, rows)
+        target[:], numbers.values = numbers.values, target
+    cells = table.columns[column] = pa.chunked_array([], pa.null())
     if table.length > _LARGE:
         pa.default_memory_pool().release_unused()
     if moved := sorted({*numbers.texts} & {*table.names} - {name, ""}):

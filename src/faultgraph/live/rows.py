@@ -14,8 +14,15 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
+<<<<<<< HEAD
 from faultgraph.data import MAX_SENSORS, Recording, closest, conform
 from faultgraph.data.names import heading_key, listing
+=======
+from faultgraph.data import MAX_SENSORS, closest, match_sensors
+from faultgraph.data.names import heading_key, listing, split_unit
+from faultgraph.data.units import convert
+from faultgraph.diagnosis.alarms import Moment
+>>>>>>> 5be0314 (Stream plain text files, and document the reader)
 from faultgraph.errors import InputError
 
 _TIME_KEYS = ("time", "timestamp", "datetime", "ts", "date")  # the first that a row has counts
@@ -70,6 +77,7 @@ class _Layout(NamedTuple):
     time: str | None  # the key that holds it
     sensors: tuple[str | None, ...]  # the key of each of the model's sensors
     note: str | None
+    units: tuple[tuple[int, str, str], ...]  # the sensors whose key names another unit: from and to
 
 
 def parse_rows(rows: Any, sensors: tuple[str, ...], clock: Clock | None = None) -> Batch:
@@ -87,6 +95,8 @@ def parse_rows(rows: Any, sensors: tuple[str, ...], clock: Clock | None = None) 
             own, times[number] = _time(row[layout.time]) if layout.time else (Clock("no time"), number)
             clock = clock.joined(own) if clock else own
             values[number] = [math.nan if key is None else _reading(key, row[key]) for key in layout.sensors]
+            for place, unit, wanted in layout.units:
+                values[number, place] = convert(values[number, place], unit, wanted)
         except InputError as error:
             raise InputError(f"Row {number + 1} of {len(rows)}: {error} No row was taken.") from None
         notes[layout.note] = None
@@ -108,12 +118,13 @@ def _layout(keys: tuple[str, ...], sensors: tuple[str, ...]) -> _Layout:
     """Match a row's names to the model's sensors as a file's columns are matched."""
     headings = {heading_key(str(key)): key for key in reversed(keys) if key not in sensors}
     time = next((headings[name] for name in _TIME_KEYS if name in headings), None)
-    places = Recording("It", tuple(map(str, keys)), np.arange(len(keys), dtype=float)[None])
-    try:
-        (found,) = conform(places, sensors, None, allow_missing=True).values
-    except InputError:
-        raise InputError(f"It has none of the model's sensors, which are {listing(sensors)}.") from None
-    matched = tuple(None if math.isnan(place) else keys[int(place)] for place in found)
+    matched = tuple(None if at is None else keys[at] for at in match_sensors(sensors, list(map(str, keys))))
+    if all(key is None for key in matched):
+        raise InputError(f"It has none of the model's sensors, which are {listing(sensors)}.")
+    pairs = (
+        (split_unit(str(key))[1], split_unit(name)[1]) for key, name in zip(matched, sensors, strict=True)
+    )
+    units = tuple((place, *pair) for place, pair in enumerate(pairs) if all(pair) and pair[0] != pair[1])
     spare = [str(key) for key in keys if key not in (time, *matched)]
     notes = []
     if absent := [sensor for sensor, key in zip(sensors, matched, strict=True) if key is None]:
@@ -121,7 +132,7 @@ def _layout(keys: tuple[str, ...], sensors: tuple[str, ...]) -> _Layout:
         notes.append(closest(absent[0], spare).strip())
     if spare:
         notes.append(f"Left out, as no sensors of the model: {listing(spare)}.")
-    return _Layout(time, matched, " ".join(filter(None, notes)) or None)
+    return _Layout(time, matched, " ".join(filter(None, notes)) or None, units)
 
 
 def _time(cell: Any) -> tuple[Clock, int]:

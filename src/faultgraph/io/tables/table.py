@@ -1,5 +1,6 @@
 """A table as a file holds it: named columns of cells that are not yet understood."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -62,7 +63,8 @@ class Table:
         columns = [sample for sample in self.samples if sample]
         numeric = sum(sum(map(is_value, sample)) > len(sample) / 2 for sample in columns)
         dated = any(all(map(DATE.fullmatch, sample[:2])) for sample in columns)
-        return numeric >= len(columns) / 2 > 0 or (dated and numeric > 1)
+        timed = self.length >= 20 and any(re.search("(?i)time|zeit", name) for name in self.names)
+        return numeric >= len(columns) / 2 > 0 or (dated and numeric > 1) or (timed and numeric > 0)
 
     def place(self, row: int | None) -> str:
         if row is None:

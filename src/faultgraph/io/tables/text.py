@@ -1,5 +1,6 @@
 """Text files: CSV, TSV and whitespace-separated. Arrow splits the rows."""
 
+import codecs
 import csv
 import re
 from collections.abc import Callable
@@ -17,24 +18,39 @@ from faultgraph.io.tables.table import Table
 
 _UNICODE = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 _WINDOWS = "cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949"
+_BOM = codecs.BOM_UTF8
 _HEAD_BYTES = 2**20
+_SURVEY_BYTES = 2**16  # small enough to stay in the processor's cache
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d[:.\d]*")
 _SHORT_NUMBER = re.compile(r"-?(0|[1-9]\d{0,6})([.,]\d+)?([eE][-+]?\d+)?")  # no epoch, and no code like 007
 
 
 def read_text(file: IO[bytes], name: str, origin: str, options: Options) -> Table:
-    text = raw = file.read()
-    encoding = options.stated("encoding") or _encoding(raw, options.encoding)
-    if encoding:
+    is_utf8, quotes = _survey(file)
+    # Arrow gets a stream of its own, since its threads may outlive Python's objects. That of a plain file
+    # is the file, so that its text is never held whole.
+    content: Any = getattr(file, "name", None)
+    text, encoding = file.read(_HEAD_BYTES + 1), options.stated("encoding")
+    if encoding or not is_utf8 or b"\0" in text[:100]:
+        raw, content = text + file.read(), None
+        encoding = encoding or _encoding(raw, options.encoding)
         text = raw.decode(encoding, "backslashreplace").encode(errors="replace")
-    text = text.removeprefix("\ufeff".encode())
-    if b"\0" in text[:100].split(b"\n")[0].rstrip(b"\0\r") and not raw[:100].isascii():
-        raise InputError(f"{origin} is not text. Give it the ending of its format, such as .xlsx or .gz.")
+        if b"\0" in text[:100].split(b"\n")[0].rstrip(b"\0\r") and not raw[:100].isascii():
+            raise InputError(f"{origin} is not text. Give it the ending of its format, such as .xlsx or .gz.")
+        quotes = text.count(b'"')
     separator = _separator(lines := _head(text, origin))
     if separator == " ":
-        text = b"\n".join(b" ".join(line.split()) for line in text.splitlines())
+        text, content = (
+            b"\n".join(b" ".join(line.split()) for line in (text + file.read()).splitlines()),
+            None,
+        )
+        lines = _head(text, origin)
     elif any(f'{separator} "' in line for line in lines):
-        text = text.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
-    lines = lines if text is raw else _head(text, origin)
+        text, content = (
+            (text + file.read()).replace(f'{separator} "'.encode(), f'{separator}"'.encode()),
+            None,
+        )
+        lines = _head(text, origin)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     head = [(row, reader.line_num) for row in reader]
     table = find_layout([row for row, _ in head], name, origin)
@@ -49,29 +65,39 @@ def read_text(file: IO[bytes], name: str, origin: str, options: Options) -> Tabl
     table.form |= {"encoding": encoding, "decimal": None if points else table.decimal}
 
     above = head[table.first_line - 2][1] if table.first_line and table.first_line > 1 else 0
-    start = len("".join(lines[:above]).encode())
-    quotes = text.count(b'"', start) if text.find(b'"', start) >= 0 else 0
-    # Arrow gets a stream of its own, since its threads may outlive Python's objects. A plain file is read
-    # from the disk again, rather than held beside its columns.
-    content: Any = getattr(file, "name", None)
-    if content is None or text is not raw:
+    start = len("".join(lines[:above]).encode()) + len(_BOM) * text.startswith(_BOM)
+    quotes -= text.count(b'"', 0, start)
+    if content is None:
+        text += file.read()
         content = pa.allocate_buffer(len(text))
         memoryview(content).cast("B")[:] = text
     if start < len(text):
-        del raw, text
+        del text
         _fill(table, content, start, separator, quotes > 0, options)
     if quotes % 2 and any("\n" in str(cells[-1]) for cells in table.columns if table.length):
         raise InputError(f"{table.place(table.length - 1)} opens a quote that is never closed.")
     return table
 
 
-def _encoding(raw: bytes, remembered: str | None) -> str | None:
-    """None for UTF-8, which Arrow reads as it is."""
-    wide = b"\0" in raw[:100]
-    if not wide and (raw.isascii() or len(raw.decode(errors="ignore").encode()) == len(raw)):
-        return None
+def _survey(file: IO[bytes]) -> tuple[bool, int]:
+    """Whether all of the file is UTF-8, which Arrow reads as it is, and how many quotes it has."""
+    decoder, quotes = codecs.getincrementaldecoder("utf-8")(), 0
+    try:
+        while block := file.read(_SURVEY_BYTES):
+            decoder.decode(block)
+            quotes += block.count(b'"') if b'"' in block else 0
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError:
+        return False, 0
+    finally:
+        file.seek(0)
+    return True, quotes
+
+
+def _encoding(raw: bytes, remembered: str | None) -> str:
     import chardet
 
+    wide = b"\0" in raw[:100]
     # Digits say nothing of the encoding, and would drown the few words that do.
     lines = (line for line in raw[: 2**14].splitlines() if not line.isascii())
     words = () if wide else dict.fromkeys(re.findall(rb"[\x80-\xff][^,;\t\r\n]*", raw))
@@ -81,8 +107,12 @@ def _encoding(raw: bytes, remembered: str | None) -> str | None:
 
 
 def _head(text: bytes, origin: str) -> list[str]:
-    lines = text[:_HEAD_BYTES].splitlines(keepends=True)[: -1 if len(text) > _HEAD_BYTES else None]
-    if text and not lines:
+    lines = (
+        text[:_HEAD_BYTES]
+        .removeprefix(_BOM)
+        .splitlines(keepends=True)[: -1 if len(text) > _HEAD_BYTES else None]
+    )
+    if len(text) > _HEAD_BYTES and not lines:
         raise InputError(f"{origin} is not a table: its first line is longer than the limit of 1 MiB.")
     return [line.decode() for line in lines[:HEAD_ROWS]]
 
@@ -133,10 +163,10 @@ def _fill(table: Table, content: Any, start: int, separator: str, quoted: bool, 
             pyarrow.csv.ConvertOptions(column_types=types, **converting),
         )
 
+    large = pa.input_stream(content, compression=None).size() > _HEAD_BYTES
     names = {*table.named(options, "tag"), *table.named(options, "asset")}
     kinds = [
-        pa.float64() if table.decimal and column not in names and _is_plain(sample) else pa.string()
-        for column, sample in enumerate(table.samples)
+        pa.string() if column in names else _kind(table, column, large) for column in range(len(table.names))
     ]
     uneven: dict[int, Row] = {}
 
@@ -160,8 +190,11 @@ def _fill(table: Table, content: Any, start: int, separator: str, quoted: bool, 
     table.columns, table.length = parsed.columns, len(parsed)
 
 
-def _is_plain(sample: list[str]) -> bool:
-    return bool(sample) and all(map(_SHORT_NUMBER.fullmatch, sample))
+def _kind(table: Table, column: int, large: bool) -> pa.DataType:
+    sample = table.samples[column] or [""]
+    if large and all(map(_ISO_TIME.fullmatch, sample)):  # in a fault log the text itself is wanted
+        return pa.timestamp("ns")
+    return pa.float64() if table.decimal and all(map(_SHORT_NUMBER.fullmatch, sample)) else pa.string()
 
 
 def _check_uneven(table: Table, uneven: dict[int, Row], rows: int, separator: str) -> None:
