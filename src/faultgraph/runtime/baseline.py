@@ -23,7 +23,7 @@ class Coverage(Stage):
     high: np.ndarray
     trend: np.ndarray  # (signal, context): the context that the other signals' levels speak for
     offset: np.ndarray  # (context,)
-    reach: np.ndarray  # (node, 1): how much each follows the context, from 0 to 1; 0 for a rule
+    reach: np.ndarray  # (node, 1): how much each follows the context or the others, from 0 to 1; 0 for a rule
 
     def beyond(self, levels: Array, context: tuple[int, ...]) -> Array:
         """How far each window's context lies outside the range, in widths of it, given its signals' levels.

@@ -52,7 +52,7 @@ def fit_baseline(reader: SignalReader, layout: Layout, examples: Examples, sampl
     layout = layout.but(terms=layout.terms.but(fill=fit_fill(layout.terms.scaled(sample.rows).clip(-10, 10))))
     terms, (values, weight) = layout.terms, sample.terms(layout.terms)
     mode = terms.modes(values)
-    weight = _robust_weights(values[:, terms.signals : 2 * terms.signals], mode, weight)
+    weight = _robust_weights(values[:, terms.signals : 2 * terms.signals], mode, weight, layout.seasonal)
     rows = _Rows(values, mode, np.repeat(block[sample.places], sample.window), weight)
     suspect = np.zeros(len(examples), bool)
     if not features.summaries:
@@ -104,22 +104,29 @@ def fit_coverage(terms: Terms, sample: Sample, nodes: int, trimmed: float = 0.0)
     centred = levels - mean
     slopes = centred.T @ centred[:, context] / (np.square(centred[:, context]).sum(0) + 1e-6)
     reach = np.zeros((nodes, 1), np.float32)
-    reach[: terms.signals, 0] = np.abs(slopes).max(1).clip(max=1)
+    explained = np.nan_to_num(terms.implied(terms.scaled(sample.rows).clip(-10, 10))).std(0)
+    reach[: terms.signals, 0] = np.maximum(np.abs(slopes).max(1), explained).clip(max=1)
     slopes[context] = 0
     trend = slopes / (np.square(slopes).sum(0) + 0.05)
     return Coverage(low=low, high=high, trend=trend, offset=mean[context] - mean @ trend, reach=reach)
 
 
-def _robust_weights(signals: np.ndarray, mode: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Rows that fit their mode's relations badly, such as the recovery after a fault, lose weight."""
+def _robust_weights(signals: np.ndarray, mode: np.ndarray, weights: np.ndarray, seasonal: bool) -> np.ndarray:
+    """Rows that fit their mode's relations badly, such as the recovery after a fault, lose weight.
+
+    In a seasonal history the worst lose all, since an unlogged fault may fill its coldest month.
+    """
     robust = weights + 1e-9
     for own in (mode == number for number in np.unique(mode)):
-        for _ in range(2):
+        for _ in range(4 if seasonal else 2):
             centred = signals[own] - np.average(signals[own], axis=0, weights=robust[own])
             covariance = moments(centred, robust[own]) / robust[own].sum()
             misfit = np.square(centred @ np.linalg.inv(covariance + 0.01 * np.eye(len(covariance))))
             distance = (misfit / (np.median(misfit, axis=0) + 1e-9)).mean(axis=1)
-            robust[own] = 1e-9 + weights[own] / (1 + distance / (2 * np.median(distance) + 1e-9))
+            ratio = distance / (2 * np.median(distance) + 1e-9)
+            robust[own] = (
+                1e-5 * weights[own] + 1e-9 + weights[own] / (1 + ratio + seasonal * (ratio / 4) ** 3)
+            )
     return robust
 
 

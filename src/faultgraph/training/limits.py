@@ -92,7 +92,7 @@ def _within_rate(healthy: HeldOut, a_year: float, pace: Pace) -> Limits:
     if not scorers:
         return limits
     return tightest(
-        [limits.but(normal_probability=float(p)) for p in np.geomspace(1e-3, 0.4, 30)],
+        [limits.but(normal_probability=float(p)) for p in np.geomspace(1e-3, 0.5, 30)],
         gross + allowed,
     )
 

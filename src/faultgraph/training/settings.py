@@ -62,7 +62,7 @@ class Settings:
     def budget(self, seasonal: bool) -> Budget:
         """A fleet's default is lower, since its operator hears the alarms of all its assets."""
         if self.false_alarms is None:
-            return Budget(a_year=0.25 if self.fleet else 2.0) if seasonal else Budget(share=0.03)
+            return Budget(a_year=0.5 if self.fleet else 2.0) if seasonal else Budget(share=0.03)
         found = re.fullmatch(
             r"([\d.e-]+) *(?:(%)|(?:/|per|a) *([a-z]+))?", str(self.false_alarms).strip().lower()
         )
