@@ -70,13 +70,22 @@ def test_an_alarm_whose_windows_disagree_is_not_sure():
     assert track("abaab")[0].confidence == pytest.approx(0.9 * 3 / 5)
 
 
-def test_after_a_verdict_another_fault_gets_a_new_alarm():
+@pytest.mark.parametrize(
+    ("answers", "alarms"),
+    [
+        ("aabbbbbbb", [("a", 0, 1), ("b", 2, 8)]),
+        ("aabb...", [("a", 0, 1), ("b", 2, 3)]),
+        ("aaab...", [("a", 0, 2)]),
+        ("aa...bbaaaa", [("a", 0, 1), ("a", 5, 10)]),
+    ],
+)
+def test_after_a_verdict_another_fault_gets_a_new_alarm(answers, alarms):
     tracker, ended = AlarmTracker(Persistence(), 1.0), []
-    for n, sighting in enumerate(seen("aabbbbbbb")):
+    for n, sighting in enumerate(seen(answers)):
         ended += tracker.see(sighting)
         if n == 1:
             tracker.settle()
-    assert [(alarm.fault, alarm.number) for alarm in ended + tracker.open] == [("a", 1), ("b", 2)]
+    assert [(alarm.fault, alarm.start, alarm.end) for alarm in ended + tracker.open] == alarms
 
 
 def runs_of(letters):

@@ -90,12 +90,13 @@ class AlarmTracker:
     last_faulty: int = 0
     problems: list[Alarm] = field(default_factory=list)  # failed sensors and broken rules
     count: int = 0
+    judged: bool = False  # whether an operator has given a verdict on one of `faults`
 
     @property
     def open(self) -> list[Alarm]:
         """The alarms that stand now."""
         standing = self._raised()
-        if len(standing) == 1:  # it covers the windows that named something else too
+        if len(standing) == 1 and not self.judged:  # it covers the windows that named something else too
             standing = [replace(standing[0], end=self.last_faulty)]
         return standing + [alarm for alarm in self.problems if alarm.raised is not None]
 
@@ -110,13 +111,16 @@ class AlarmTracker:
         return ended + self._follow_problems(sighting)
 
     def settle(self) -> None:
-        """Keep the open alarms' names, as after an operator's verdict. Another fault gets a new alarm."""
-        self.settled = bool(self._raised())
+        """Keep the open alarms' names, after a verdict. Another fault gets an alarm as soon as a first."""
+        if self._raised():
+            self.settled = self.judged = True
+            self.faults = {f: own for f, own in self.faults.items() if own.lead or own.raised is not None}
 
     def close(self) -> list[Alarm]:
         """End and return the open alarms, as a long break in time does."""
         ended = self.open
         self.evidence, self.faults, self.settled, self.problems = Evidence(), {}, False, []
+        self.judged = False
         return ended
 
     def _raised(self) -> list[Alarm]:
@@ -144,7 +148,7 @@ class AlarmTracker:
 
     def _end_faults(self) -> list[Alarm]:
         ended = [alarm for alarm in self.open if not alarm.subjects]
-        self.faults, self.settled = {}, False
+        self.faults, self.settled, self.judged = {}, False, False
         return ended
 
     def _overtaken(self, sighting: Sighting) -> bool:
@@ -183,8 +187,9 @@ class AlarmTracker:
     def _split(self, sighting: Sighting) -> list[Alarm]:
         """Raise an alarm for a fault that joins or follows another, and end that of one that has gone."""
         lasting = self.persistence.split_after - 1e-9
+        needed = min(self.persistence.raise_after - 1e-9, lasting) if self.judged else lasting
         for fault, alarm in list(self.faults.items()):
-            if alarm.raised is None and (alarm.lead >= lasting or alarm.paired >= _PAIR_AFTER):
+            if alarm.raised is None and (alarm.lead >= needed or alarm.paired >= _PAIR_AFTER):
                 self._raise(alarm, sighting)
             elif alarm.raised is None and not alarm.lead:
                 del self.faults[fault]
