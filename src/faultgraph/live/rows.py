@@ -14,15 +14,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-<<<<<<< HEAD
-from faultgraph.data import MAX_SENSORS, Recording, closest, conform
-from faultgraph.data.names import heading_key, listing
-=======
 from faultgraph.data import MAX_SENSORS, closest, match_sensors
 from faultgraph.data.names import heading_key, listing, split_unit
 from faultgraph.data.units import convert
-from faultgraph.diagnosis.alarms import Moment
->>>>>>> 5be0314 (Stream plain text files, and document the reader)
 from faultgraph.errors import InputError
 
 _TIME_KEYS = ("time", "timestamp", "datetime", "ts", "date")  # the first that a row has counts
