@@ -11,8 +11,7 @@ import pandas as pd
 
 from faultgraph.data import Recording
 from faultgraph.data.names import counted, listing
-from faultgraph.data.times import nanoseconds
-from faultgraph.runtime.expected import expected
+from faultgraph.runtime.expected import against_baseline
 from faultgraph.runtime.fleet_events import merge_fleet_events
 from faultgraph.runtime.follow import Followed
 from faultgraph.runtime.model import Model
@@ -56,7 +55,7 @@ class Diagnosis:
             max(first - _TRACE_MARGIN * model.window, 0),
             min(last + _TRACE_MARGIN * model.window + 1, len(recording)),
         )
-        readings, value, band = self._against_baseline(recording, begin, end, detail["baseline"])
+        readings, value, band = against_baseline(model, recording, begin, end, detail["baseline"])
         shown = slice(None, None, (end - begin) // _TRACE_POINTS + 1)
         best, listed = (
             model.asset(recording.name).baselines[0].relations.best,
@@ -86,24 +85,6 @@ class Diagnosis:
             }
             tables += [pd.DataFrame(columns)] * (place >= 0)
         return pd.concat(tables, ignore_index=True)
-
-    def _against_baseline(
-        self, recording: Recording, begin: int, end: int, baseline: int
-    ) -> list[np.ndarray]:
-        """Those rows' readings (row, sensor), and their expected values and bands (row, channel, sensor)."""
-        model, asset, parts = self.model, self.model.asset(recording.name), []
-        for first, stop in recording.stretches():
-            if (rows := min(stop, end) - max(first, begin)) > 0:
-                stop = min(stop, end)
-                readings = model.sensors.rates(recording.values[max(first, begin - model.span) : stop])
-                clock = np.nan
-                if (times := recording.times) is not None:
-                    clock = model.sensors.clock(nanoseconds(times[stop - 1 : stop]), times.tz)[0]
-                value, _, band = expected(
-                    model, asset.baselines[baseline], asset.health.possible(readings), clock, rows
-                )
-                parts.append((readings[-rows:], value, band))
-        return [np.concatenate(part) for part in zip(*parts, strict=True)]
 
 
 def assemble(model: Model, followed: Sequence[Followed], errors: Sequence[str], stride: int) -> Diagnosis:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from faultgraph.data import Recording
+from faultgraph.data.times import nanoseconds
 from faultgraph.runtime.baseline import Baseline
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.relations import CHANNELS
@@ -39,3 +41,22 @@ def expected(model: Model, baseline: Baseline, readings: np.ndarray, clock: floa
         np.degrees(band[..., angles]),
     )
     return Expected(value, departure, band)
+
+
+def against_baseline(
+    model: Model, recording: Recording, begin: int, end: int, baseline: int
+) -> list[np.ndarray]:
+    """Those rows' readings (row, sensor), and their expected values and bands (row, channel, sensor)."""
+    asset, parts = model.asset(recording.name), []
+    for first, stop in recording.stretches():
+        if (rows := min(stop, end) - max(first, begin)) > 0:
+            stop = min(stop, end)
+            readings = model.sensors.rates(recording.values[max(first, begin - model.span) : stop])
+            clock = np.nan
+            if (times := recording.times) is not None:
+                clock = model.sensors.clock(nanoseconds(times[stop - 1 : stop]), times.tz)[0]
+            value, _, band = expected(
+                model, asset.baselines[baseline], asset.health.possible(readings), clock, rows
+            )
+            parts.append((readings[-rows:], value, band))
+    return [np.concatenate(part) for part in zip(*parts, strict=True)]

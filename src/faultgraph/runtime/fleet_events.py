@@ -1,5 +1,7 @@
 """What many assets see at once, such as a drop in the network's supply, is one event and one alarm."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -16,11 +18,21 @@ _SHARED = 0.15  # of an event's alarms: a sensor that fewer name first marks an 
 
 def merge_fleet_events(model: Model, alarms: pd.DataFrame, assets: int) -> pd.DataFrame:
     """The alarms, with those that many assets raised within two look-backs as one."""
-    if not model.sensors.step or not pd.api.types.is_datetime64_any_dtype(alarms["start"]):
+    found = list(find_fleet_events(model, alarms, assets))
+    if not found:
         return alarms
+    events = pd.DataFrame([event for event, _ in found]).astype(alarms.dtypes.to_dict())
+    merged = np.concatenate([members for _, members in found])
+    return pd.concat([events, alarms.drop(index=merged)], ignore_index=True)
+
+
+def find_fleet_events(model: Model, alarms: pd.DataFrame, assets: int) -> Iterator[tuple[dict, pd.Index]]:
+    """The line of each event, and the rows of `alarms` that it stands for."""
+    if not model.sensors.step or not pd.api.types.is_datetime64_any_dtype(alarms["start"]):
+        return
     reach, enough = 2 * LOOK_BACK * model.window * model.sensors.step, max(_FEWEST, _LEAST_SHARE * assets)
     kinds = alarms["fault"].where(alarms["fault"].isin(PROBLEMS), FLEET_EVENT)
-    merged, events = np.zeros(len(alarms), bool), []
+    merged = np.zeros(len(alarms), bool)
     for kind in kinds.unique():
         own = alarms[kinds == kind].sort_values("raised", kind="stable")
         ends, first = own["raised"].searchsorted(own["raised"] + reach, "right"), 0
@@ -37,15 +49,10 @@ def merge_fleet_events(model: Model, alarms: pd.DataFrame, assets: int) -> pd.Da
                 members = members[~merged[members.index]]
                 if members["asset"].nunique() >= enough:
                     merged[members.index] = True
-                    events.append(_event(kind, members, assets, int(np.ceil(enough))))
+                    yield _event(kind, members, assets, int(np.ceil(enough))), members.index
                 first = ends[first]
             else:
                 first += 1
-    if not events:
-        return alarms
-    return pd.concat(
-        [pd.DataFrame(events).astype(alarms.dtypes.to_dict()), alarms[~merged]], ignore_index=True
-    )
 
 
 def _first_sensor(alarms: pd.DataFrame) -> pd.Series:
