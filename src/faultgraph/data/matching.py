@@ -89,7 +89,7 @@ def select(recording: Recording, sensors: Sequence[str], units: Mapping[str, str
 
     def converted(name: str, readings: np.ndarray) -> np.ndarray:
         try:
-            return convert(readings, given[name], wanted[name], bool(_DIFFERENCE.search(name.casefold())))
+            return convert(readings, given[name], wanted[name], is_difference(name))
         except InputError as error:
             raise InputError(
                 f'{recording.origin} has "{name}" in another unit than the model or the other files: '
@@ -116,6 +116,11 @@ def select(recording: Recording, sensors: Sequence[str], units: Mapping[str, str
     units = {name: unit for name, unit in wanted.items() if unit}
     recording = replace(recording, chosen=chosen, meters=meters, angles=angles, units=units)
     return replace(recording, sensors=tuple(sensors), values=values, logged=logged)
+
+
+def is_difference(sensor: str) -> bool:
+    """Whether a sensor's name says that it is a difference, whose unit is converted without an offset."""
+    return bool(_DIFFERENCE.search(sensor.casefold()))
 
 
 def _unit(units: Mapping[str, str], sensor: str) -> str:

@@ -1,7 +1,7 @@
 """Quality codes, which say whether a historian trusts a reading, and the columns that hold them."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -44,23 +44,46 @@ def is_good(code: Any, good_quality: Sequence[str] = ()) -> bool:
     return not key or bool(good)
 
 
+def objects(code: Any, heading: str, sure: bool, good_quality: Sequence[str] = ()) -> bool:
+    """Whether a code speaks against its reading. Unless the heading is `sure`, it may be a state."""
+    if _DOUBT.fullmatch(_bare(heading)):
+        return _key(str(code)) in _TRUE
+    if not sure:
+        return bool(_UNTRUSTED.fullmatch(_key(str(code))))
+    return not (code if isinstance(code, bool) else is_good(code, good_quality))
+
+
+def read_headings(names: Mapping[int, str], long: bool) -> dict[int, tuple[int | None, bool | None]]:
+    """For each column, the one whose quality it would give, and whether it surely does, or None if not."""
+    keys = {column: _bare(name) for column, name in names.items()}
+    owners = {heading_key(names[column]): column for column in reversed(keys)}
+    owners |= {re.sub("(?<=.)(value|val|wert)$", "", key): column for column, key in keys.items()}
+    owners.pop("", None)
+    found: dict[int, tuple[int | None, bool | None]] = {}
+    for column, key in keys.items():
+        heading = _HEADING.fullmatch(key) or _HEADING.fullmatch(heading_key(names[column]))
+        before = re.fullmatch("(?:quality|qual|status|qc|q)(.+)", key)
+        owner = owners.get(heading[1]) if heading else owners.get(before[1]) if before else None
+        found[column] = owner, None
+        if _DOUBT.fullmatch(key):
+            found[column] = owner, True
+        elif owner is not None or (heading and not heading[1]):
+            found[column] = owner, bool(heading and heading[2]) or (long and key not in ("q", "state"))
+    return found
+
+
 def quality_columns(
     table: Table, free: Collection[int], long: bool, options: Options
 ) -> dict[int, int | None]:
     """The columns of quality codes, each with its sensor's column, or None if it is the whole row's."""
-    keys = {column: re.sub(r"[\W_]+", "", name_key(table.names[column])) for column in free}
-    owners = {heading_key(table.names[column]): column for column in reversed(keys)}
-    owners |= {re.sub("(?<=.)(value|val|wert)$", "", key): column for column, key in keys.items()}
-    owners.pop("", None)
+    keys = {column: _bare(table.names[column]) for column in free}
     stated, found = table.named(options, "quality"), {}
-    for column, key in keys.items():
-        heading = _HEADING.fullmatch(key) or _HEADING.fullmatch(heading_key(table.names[column]))
-        before = re.fullmatch("(?:quality|qual|status|qc|q)(.+)", key)
-        owner = owners.get(heading[1]) if heading else owners.get(before[1]) if before else None
-        if column in stated or _DOUBT.fullmatch(key):
-            found[column] = owner, True
-        elif owner is not None or (heading and not heading[1]):
-            found[column] = owner, bool(heading and heading[2]) or (long and key not in ("q", "state"))
+    for column, (owner, sure) in read_headings(
+        {column: table.names[column] for column in free}, long
+    ).items():
+        key = keys[column]
+        if column in stated or sure is not None:
+            found[column] = owner, column in stated or bool(sure)
         elif long and _mostly_good(table.samples[column]) and not key.endswith(("value", "wert")):
             found[column] = None, True
     bare = [column for column, (owner, _) in found.items() if owner is None]
@@ -146,6 +169,10 @@ def _mostly_good(cells: Sequence[str]) -> bool:
     return sum(bool(sure.fullmatch(_key(cell))) for cell in cells) > len(cells) / 2
 
 
+def _bare(heading: str) -> str:
+    return re.sub(r"[\W_]+", "", name_key(heading))
+
+
 def _ambiguous(codes: Sequence[str], heading: str = "") -> str:
     where = heading and f' in "{heading}"'
     return (
@@ -158,6 +185,8 @@ def _ambiguous(codes: Sequence[str], heading: str = "") -> str:
 def _key(code: str) -> str:
     key = re.sub(r"(?<=\d)[.,]0+$", "", name_key(code))
     key = re.sub(r"^\d+\((\D+)\)$", r"\1", key)  # 192 (Good)
+    # As Telegraf words OPC UA's codes: "OK (0x0)", or a sentence that ends "StatusBadTimeout (0x800A0000)"
+    key = re.sub(r"^(?:(ok)|.*status(good|bad|uncertain)\w*)\(0x[0-9a-f]+\)$", r"\1\2", key)
     if re.fullmatch(r"0x[0-9a-f]{1,8}|-?\d{1,10}", key):  # OPC UA's codes are sometimes stored with a sign
         number = int(key, 16 if "x" in key else 10)
         return str(number % 2**32 if number <= -_UNCERTAIN_UA else number)
