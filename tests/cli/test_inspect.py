@@ -60,3 +60,12 @@ def test_a_real_export(shared_data):
     assert '90 cells with words ("#VALUE!")' in output
     assert "3 gaps" in output
     assert '"Fault Detection Ground Truth" (a flag' in output
+
+
+def test_times_centuries_apart(tmp_path):
+    (tmp_path / "run.csv").write_text(
+        "time,a\n1700-01-01 00:00,1.5\n2250-01-01 00:00,3.5\n2250-01-01 00:01,3.1\n"
+    )
+    output = run(tmp_path / "run.csv")
+    assert line_of(output, "run").split()[1] == "3"
+    assert "1700-01-01 00:00:00 to 2250-01-01 00:00:00" in output

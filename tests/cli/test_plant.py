@@ -85,6 +85,15 @@ def test_show_and_export_write_their_formats(run, tmp_path):
         run("export", "two-buildings", "--out", "a.txt")
 
 
+def test_show_replaces_only_its_own_page_unasked(run, tmp_path):
+    run("show", "starter")
+    run("show", "starter")
+    (tmp_path / "starter.html").write_text("mine")
+    with pytest.raises(InputError, match="did not write it"):
+        run("show", "starter")
+    assert (tmp_path / "starter.html").read_text() == "mine"
+
+
 def test_explain_puts_the_likeliest_fault_first(run):
     output = run("explain", "two-buildings", "B2_valve", "B2_heat")
     assert output.index("valve_stuck") < output.index("blockage")

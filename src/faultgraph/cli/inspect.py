@@ -69,7 +69,7 @@ def _gaps(recording: "Recording") -> str:
     times, starts = recording.times, [first for first, _ in recording.stretches()[1:]]
     if times is None or not starts:
         return ""
-    longest = sorted(starts, key=lambda row: times[row - 1] - times[row])[:_MOST_GAPS]
+    longest = sorted(starts, key=lambda row: times[row - 1].value - times[row].value)[:_MOST_GAPS]
     spans = "; ".join(f"{times[row - 1]} to {times[row]}" for row in longest)
     which = (
         f"{len(starts)} gaps, which no window crosses. The longest"

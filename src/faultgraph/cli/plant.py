@@ -26,6 +26,7 @@ from faultgraph.errors import InputError
 app = typer.Typer(no_args_is_help=True, help="Describe a plant, and keep the description true.")
 
 PlantName = Annotated[str, typer.Argument(metavar="PLANT", help="A plant file, or a built-in plant's name.")]
+PAGE_MARK = " · faultgraph</title>".encode()  # in every page that faultgraph writes
 
 
 @app.command()
@@ -148,7 +149,11 @@ def show(
     from faultgraph.plant import load_plant
     from faultgraph.report.plant import plant_svg, write_plant_page
 
-    loaded, out = load_plant(plant), out or Path(f"{Path(plant).stem}.html")
+    loaded = load_plant(plant)
+    if out is None:
+        out = Path(f"{Path(plant).stem}.html")
+        if out.is_file() and PAGE_MARK not in out.read_bytes():
+            raise InputError(f"{out} is already there, and faultgraph did not write it. Give --out a name.")
     if out.suffix.lower() == ".svg":
         with replacing(out) as draft:
             draft.write_text(plant_svg(loaded), encoding="utf-8")

@@ -25,7 +25,8 @@ def usual_step(logged: Logged) -> tuple[pd.Timedelta | None, bool]:
         return None, True
     busiest = max(spacings, key=len)
     step = median_interval(busiest)
-    if np.mean(pauses := busiest // 100 > step) > 0.4:  # rows in pairs, a moment apart
+    pauses = busiest // 100 > step
+    if pauses.mean() > 0.4 and pauses.sum() > 1:  # rows in pairs, a moment apart; one pause is only a gap
         step = median_interval(busiest[pauses])
     grain = int(np.gcd.reduce(np.concatenate(spacings)))
     if grain * 5 >= step and np.mean(busiest == grain) > 0.2:

@@ -234,7 +234,10 @@ def _from_text(text: Cells, place: Place, options: Options) -> Stamps:
         form = numeric[0][2].join(f"%{letter}" for letter in order)
         form = form.replace("y", "Y") if len(numeric[0][4]) > 2 else form
     values = readings[order]
-    refuse(dated & (values == NO_TIME), "is not a time that exists. Write it as 2026-01-31 14:30:00.")
+    refuse(
+        dated & (values == NO_TIME),
+        "is not a time that exists in the years 1678 to 2261. Write it as 2026-01-31 14:30:00.",
+    )
     offsets = by_row(_offset, *part("zone"))
     if (offsets[dated] == NO_TIME).all():
         whole_days = pc.equal(pc.struct_field(parts, "hour"), "").fill_null(False).to_numpy()
