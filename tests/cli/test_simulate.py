@@ -1,8 +1,10 @@
+import pandas as pd
 from typer.testing import CliRunner
 
 from faultgraph.cli import app
 from faultgraph.errors import InputError
 from faultgraph.io import read_recordings
+from faultgraph.simulation import simulate as episodes_of
 
 
 def simulate(folder, *options):
@@ -27,3 +29,13 @@ def test_somebody_elses_fault_log_is_left_alone(tmp_path):
     assert isinstance(error, InputError)
     assert "a folder of its own" in str(error)
     assert (tmp_path / "events.csv").read_text() == "mine"
+
+
+def test_a_substation_s_recordings_take_the_reading_options(substation, tmp_path):
+    table = episodes_of(substation(), 1, faults=[])[0].to_frame()
+    table.to_csv(tmp_path / "history.csv")
+    words = "simulate", "substation", tmp_path / "history.csv", "--until", "2000-01-14", "--step", "2h"
+    words += "--episodes", 1, "--faults", "normal", "--out", tmp_path / "out"
+    assert CliRunner().invoke(app, list(map(str, words))).exit_code == 0
+    [made] = read_recordings(tmp_path / "out" / "recordings")
+    assert (len(made), made.step) == (14 * 12, pd.Timedelta("2h"))

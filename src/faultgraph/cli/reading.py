@@ -109,19 +109,22 @@ _OPTIONS = {
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reading options in place of its parameter `read`, which then applies them."""
+    """Give a command the reading options in place of its parameter `read`, which then applies them.
+
+    One that the command declares itself goes to both.
+    """
+    declared = inspect.signature(command).parameters
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        options = {name: arguments.pop(name, None) for name in _OPTIONS}
-        command(**arguments, read=Read(options))
+        options = {name: arguments.get(name) for name in _OPTIONS}
+        command(**{name: arguments[name] for name in arguments.keys() & declared}, read=Read(options))
 
-    own = [
-        parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "read"
-    ]
+    own = [parameter for parameter in declared.values() if parameter.name != "read"]
     added = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
         for name, annotation in _OPTIONS.items()
+        if name not in declared
     ]
     run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}

@@ -9,7 +9,7 @@ import typer
 from faultgraph.cli.console import out as console
 from faultgraph.cli.console import progress_bar
 from faultgraph.cli.outputs import writes_folder
-from faultgraph.cli.reading import Events
+from faultgraph.cli.reading import Events, Read, reads_data
 
 if TYPE_CHECKING:
     from faultgraph.data import Recording
@@ -26,9 +26,11 @@ EPISODE_FILES = "recordings/[!.]*", "events.csv"
 
 
 @writes_folder(*EPISODE_FILES)
+@reads_data
 def simulate(
     plant: PlantName,
     out: Folder,
+    read: Read,
     data: Annotated[
         list[Path] | None,
         typer.Argument(
@@ -55,10 +57,9 @@ def simulate(
     """Simulate healthy and faulty episodes of a plant, as recordings that `train` reads."""
     from faultgraph import simulation
     from faultgraph.data import concatenate
-    from faultgraph.io import read_recordings
     from faultgraph.plant import identify, load_plant
 
-    loaded, recordings = load_plant(plant), read_recordings(data, events, step=step) if data else []
+    loaded, recordings = load_plant(plant), read(data, events) if data else []
     with progress_bar() as progress:
         episodes_made = simulation.simulate(
             identify(loaded, recordings),
