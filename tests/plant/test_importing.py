@@ -147,6 +147,14 @@ def test_columns_without_telling_names_are_placed_by_their_readings(substation, 
     assert [proposed[f"AI: {k}"] for k in range(9)] == list(truth.sensors.values())
 
 
+def test_thermometers_that_drop_out_are_not_taken_for_meters(substation, tmp_path):
+    [recording] = simulate(substation(), 1, faults=[], outdoor_c=(3, 3))
+    table = recording.to_frame().drop(columns="primary_flow").rename(columns={"heat": "Q"})
+    table.loc[table.index[:100], ["primary_supply", "primary_return"]] = 0
+    text = propose_sensors(replace(recording, sensors=tuple(table), values=table.to_numpy(), units={}))
+    assert load_plant(written(tmp_path, "plant.yaml", text)).sensors["Q"].measures == "heat"
+
+
 def test_names_alone_will_do_and_no_hot_water_means_no_heater(recorded, tmp_path):
     names = ("Außentemperatur", "FW Vorlauf", "FW Rücklauf", "HK1 Vorlauf Soll", "Pumpe")
     plant = load_plant(

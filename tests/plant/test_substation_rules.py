@@ -136,6 +136,7 @@ def test_an_alarm_names_the_faults_that_its_readings_cannot_rule_out(struck):
     assert alike("hot_water_cold", np.s_[-100:]) == ("sensor_drift", "charging_pump_failure")
     assert "bypass" in alike("fouling", np.full(8, -1))  # at one load the two are the same
     assert alike("wrong_curve", np.s_[-100:]) == ()
+    assert alike("valve_stuck", np.s_[-6:]) == ()  # a leaking valve would not leave the supply too cold
 
 
 def test_a_fault_without_a_mode_gets_the_worst_rule(struck):

@@ -11,7 +11,7 @@ from faultgraph.plant.graph import KnowledgeGraph
 from faultgraph.plant.rules import Rule, residuals, tolerances
 from faultgraph.plant.rules.rule import UNTIMED_STEP_S
 from faultgraph.plant.schema import Plant
-from faultgraph.plant.substations.signatures import BREAKS
+from faultgraph.plant.substations.signatures import BREAKS, OWN_SIGNS
 from faultgraph.plant.substations.sizing import Sizer
 
 RECENT_S = 3 * 86400.0  # faults grow, so one is sized on the end of its alarm
@@ -113,8 +113,18 @@ def assess(
         at,
         size,
         _advice(plant, fault),
-        tuple(name for name in alike if not sizer.rules_out(modes[name].like, like, at)),
+        tuple(
+            name
+            for name in alike
+            if not (_is_wrong_way(modes[name].like, broken) or sizer.rules_out(modes[name].like, like, at))
+        ),
     )
+
+
+def _is_wrong_way(mechanism: str | None, findings: list[Finding]) -> bool:
+    """Whether a rule is broken on the side that this mechanism cannot reach."""
+    signs = OWN_SIGNS.get(mechanism or "", {})
+    return any(one.strain > 1 and one.residual * signs.get(one.rule.kind, 0) < 0 for one in findings)
 
 
 def _findings(rules: Sequence[Rule], values: np.ndarray, step_s: float) -> dict[str, Finding]:

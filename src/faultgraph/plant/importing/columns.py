@@ -49,7 +49,7 @@ def propose_sensors(recording: Recording) -> str:
     """The built-in substation's file with the recording's columns as its sensors, and why."""
     table = recording.to_frame().drop(columns=list(cumulative_sensors([recording])))
     telling = table.loc[:, (table.count() >= LEAST_ROWS) & (table.nunique() > 1)]
-    by_readings = _by_readings(telling) if telling.shape[1] else {}
+    by_readings = _by_readings(_without_dropouts(telling)) if telling.shape[1] else {}
     named = np.array([[_is_named(role, column) for column in table.columns] for role in NAMED], dtype=float)
     reads = np.array(
         [[by_readings.get(role) == column for column in table.columns] for role in NAMED], dtype=float
@@ -100,6 +100,14 @@ def _is_named(role: str, column: str) -> bool:
     spaced = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column)).casefold()
     has, has_not = ([bool(re.search(WORDS[word], spaced)) for word in words.split()] for words in NAMED[role])
     return all(has) and not any(has_not)
+
+
+def _without_dropouts(table: pd.DataFrame) -> pd.DataFrame:
+    """A thermometer that often drops out to 0 would pass for a meter. Its name tells that it is none."""
+    roles = NAMED.keys() - {"outdoor", "primary_flow", "heat"}
+    thermometers = [column for column in table.columns if any(_is_named(role, column) for role in roles)]
+    sound = (table[thermometers] != 0).all(axis=1)
+    return table[sound] if sound.sum() >= LEAST_ROWS else table
 
 
 def _by_readings(table: pd.DataFrame) -> dict[str, str]:

@@ -20,6 +20,11 @@ BREAKS = {
 }
 # Rules that those faults break on one side only. On the other side a sensor is likelier to be at fault.
 SIGNS = {"exchanger_ua": -1, "apparent_ua": -1, "radiator_flow": -1, "primary_return": 1, "excess_flow": 1}
+# Rules that other faults may break either way, but this one on one side only: a leaking valve cannot cool.
+OWN_SIGNS = {
+    "valve_leaking": {"supply_control": 1, "heating_supply": 1, "standstill": 1},
+    "pump_failure": {"daily_demand": -1},
+}
 _CIRCUIT = ("supply_temperature", "return_temperature", "primary_return_temperature", "opening")
 _PRIMARY = ("return_temperature", "flow", "heat")
 # What a sensor measures at the struck part, and on the substation's primary side.
