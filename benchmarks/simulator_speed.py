@@ -2,7 +2,8 @@
 
 pandapipes needs pandas 2, so it runs in an environment of its own:
 
-    python -m venv ../pandapipes-env && ../pandapipes-env/bin/pip install pandapipes numba
+    python -m venv ../pandapipes-env
+    ../pandapipes-env/bin/pip install -r benchmarks/requirements-pandapipes.txt
     python benchmarks/simulator_speed.py --pandapipes ../pandapipes-env/bin/python
 """
 
