@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import faultgraph as fg
+from faultgraph.data.heating import is_outdoor_temperature
 from faultgraph.plant import plant_from
-from faultgraph.training.preparing import is_outdoor_temperature
 
 ONSET, END = "2026-01-15", "2026-01-25"
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -43,6 +44,18 @@ def follows(earlier: Recording, later: Recording) -> bool:
         and len(earlier.sensors) == len(later.sensors)
         and None not in match_sensors(earlier.sensors, later.sensors)
     )
+
+
+def chains(recordings: Sequence[Recording]) -> list[list[Recording]]:
+    """Those that each begin where the last ended, unless any two overlap: then all are different runs."""
+    if all(recording.times is not None and len(recording) for recording in recordings):
+        ordered = sorted(recordings, key=lambda recording: recording.ticks()[0])
+        pairs = list(pairwise(ordered))
+        apart = all(earlier.ticks()[-1] <= later.ticks()[0] for earlier, later in pairs)
+        if apart and any(links := [follows(*pair) for pair in pairs]):
+            cuts = [0, *(np.flatnonzero(np.logical_not(links)) + 1), len(ordered)]
+            return [ordered[first:end] for first, end in pairwise(cuts)]
+    return [[recording] for recording in recordings]
 
 
 def concatenate(recordings: Sequence[Recording]) -> Recording:

@@ -26,6 +26,12 @@ def plant_names(plant: Plant, sensors: Sequence[str]) -> tuple[str, ...]:
     return tuple(names.get(column, name) for column, name in enumerate(sensors))
 
 
+def units_of(plant: Plant, sensors: Sequence[str]) -> dict[str, str]:
+    """The unit that the plant file gives each of those columns."""
+    units = {sensors[column]: plant.sensors[name].unit for name, column in columns_of(plant, sensors).items()}
+    return {name: unit for name, unit in units.items() if unit not in ("", "fraction")}
+
+
 def recorded_sensors(plant: Plant, recordings: Sequence[Recording]) -> list[str]:
     """The plant's sensors that any of the recordings has."""
     found = {name for sensors in {one.sensors for one in recordings} for name in columns_of(plant, sensors)}

@@ -1,6 +1,5 @@
 """Which assets to visit first, as things stand at the end of the data."""
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.data import NORMAL, Recording
+from faultgraph.data.heating import flow_sensor, heat_sensor
 from faultgraph.data.units import convert
 from faultgraph.errors import InputError
 from faultgraph.runtime.alarms import PROBLEMS
@@ -18,10 +18,6 @@ from faultgraph.runtime.sensors import Sensors
 
 UNLIKE_PEERS = "unlike_peers"
 _FEWEST_ASSETS = 3  # that give a reference for the water volume
-
-_FLOW = re.compile(r"flow|volum|durchfl|flöde|débit|m3|m³|l/[hs]")
-_HEAT = re.compile(r"heat(?!ing)|power|energ|leistung|wärme|effekt|[km]wh?\b|gj")
-_TEMPERATURE = re.compile(r"temp|°|^t[_ ]|[_ ]t$")
 
 
 class Volumes(NamedTuple):
@@ -34,24 +30,18 @@ class Volumes(NamedTuple):
 
 def volumes(sensors: Sensors, recording: Recording) -> Volumes | None:
     """None unless just one sensor is a flow and one a heat, or failing that their meters."""
-    described = {name: f"{name} {sensors.units.get(name, '')}".casefold() for name in sensors.names}
-    columns = []
-    for kind, other in (_FLOW, _TEMPERATURE), (_HEAT, re.compile(f"{_TEMPERATURE.pattern}|{_FLOW.pattern}")):
-        found = [name for name, text in described.items() if kind.search(text) and not other.search(text)]
-        if len(found := [name for name in found if name in sensors.meters] or found) != 1:
-            return None
-        columns.append(found[0])
-    if recording.step is None:
+    flow, heat = (find(sensors.names, sensors.units, sensors.meters) for find in (flow_sensor, heat_sensor))
+    if flow is None or heat is None or recording.step is None:
         return None
-    rates = sensors.with_rates(recording).values[:, [sensors.names.index(name) for name in columns]]
-    hours = [1 if name in sensors.meters else recording.step / pd.Timedelta(hours=1) for name in columns]
-    water, heat = rates[np.isfinite(rates).all(axis=1)].sum(axis=0) * hours
-    if unit := sensors.units.get(columns[0], ""):
+    rates = sensors.with_rates(recording).values[:, [sensors.names.index(name) for name in (flow, heat)]]
+    hours = [1 if name in sensors.meters else recording.step / pd.Timedelta(hours=1) for name in (flow, heat)]
+    water, energy = rates[np.isfinite(rates).all(axis=1)].sum(axis=0) * hours
+    if unit := sensors.units.get(flow, ""):
         with suppress(InputError):
             return Volumes(
-                convert(float(water), unit, "m³" if columns[0] in sensors.meters else "m³/h"), heat, "m³"
+                convert(float(water), unit, "m³" if flow in sensors.meters else "m³/h"), energy, "m³"
             )
-    return Volumes(water, heat, "" if not unit else unit if columns[0] in sensors.meters else f"{unit} × h")
+    return Volumes(water, energy, "" if not unit else unit if flow in sensors.meters else f"{unit} × h")
 
 
 def rank(model: Model, alarms: pd.DataFrame, metered: Mapping[str, Volumes | None]) -> pd.DataFrame:

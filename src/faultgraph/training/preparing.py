@@ -1,6 +1,5 @@
 """The user's recordings as a model will read them, and the first stage, which says how."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,17 +16,11 @@ from faultgraph.data import (
     match_sensors,
     unify,
 )
+from faultgraph.data.heating import is_outdoor_temperature
 from faultgraph.data.names import listing
 from faultgraph.errors import InputError
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.training.settings import Settings
-
-_OUTDOORS = re.compile(
-    r"\b(out ?doors?|out ?side|amb(ient)?|au(ss|ß)en|ext[eé]rieur\w*|buiten|u[td]e|oa)(temp\w*)?\b"
-)
-_TEMPERATURE = re.compile(r"\b(t|°[cf])\b|°[cf]|temp")
-_OUTDOOR_TEMPERATURES = {"oat", "tamb", "toutdoor", "toutside", "outdoor"}
-_NOT_A_READING = re.compile(r"\b(set ?point|set|sp|soll\w*|limit|lockout|coil|diff\w*)\b")
 
 
 class Prepared(NamedTuple):
@@ -63,7 +56,8 @@ def prepare(recordings: Sequence[Recording], settings: Settings) -> Prepared:
     zone = next((recording.times.tz for recording in recordings if recording.times is not None), None)
     sensors = Sensors(
         names=names,
-        units={name: unit for recording in recordings for name, unit in recording.units.items()},
+        units=_plant_units(settings, names)
+        | {name: unit for recording in recordings for name, unit in recording.units.items()},
         step_ns=step.as_unit("ns").value if step else None,
         meters=meters,
         angles=angles,
@@ -72,6 +66,14 @@ def prepare(recordings: Sequence[Recording], settings: Settings) -> Prepared:
         reading=dict(recordings[0].reading),
     )
     return Prepared(sensors, [sensors.with_rates(recording) for recording in recordings], notes)
+
+
+def _plant_units(settings: Settings, names: tuple[str, ...]) -> dict[str, str]:
+    if settings.plant is None:
+        return {}
+    from faultgraph.plant.recorded import units_of
+
+    return units_of(settings.plant, names)
 
 
 def _context(names: tuple[str, ...], given: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -95,16 +97,6 @@ def _context(names: tuple[str, ...], given: str | Sequence[str] | None) -> tuple
             "--context names all the sensors, so none is left to watch. Name only outside causes."
         )
     return tuple(name for column, name in enumerate(names) if column in columns)
-
-
-def is_outdoor_temperature(name: str) -> bool:
-    words = re.sub(
-        r"[^\w°]+|_", " ", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    ).lower()
-    if _NOT_A_READING.search(words):
-        return False
-    bare = {"".join(words.split()), *words.split()} - {"outdoor"} | {words.strip()}
-    return bool(bare & _OUTDOOR_TEMPERATURES or (_OUTDOORS.search(words) and _TEMPERATURE.search(words)))
 
 
 def _is_angle(name: str, recordings: Sequence[Recording]) -> bool:
