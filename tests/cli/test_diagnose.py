@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -35,6 +37,13 @@ def today(model, loop, tmp_path):
 def assert_nothing_was_written():
     assert Path("windows.csv").read_text() == EARLIER
     assert sorted(path.name for path in Path().iterdir()) == ["rig.fgm", "today.csv", "windows.csv"]
+
+
+def test_without_a_report_it_loads_neither_the_report_code_nor_torch():
+    program = "import sys; from faultgraph.cli import app; app(standalone_mode=False); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program, *DIAGNOSE], text=True).split()
+    assert "faultgraph.runtime.diagnose" in loaded
+    assert not {"faultgraph.report", "plotly", "jinja2", "torch"} & set(loaded)
 
 
 def test_it_tells_and_writes_what_it_found(command):

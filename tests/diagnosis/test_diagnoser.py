@@ -276,6 +276,17 @@ def test_separate_frozen_spells_stay_apart(diagnoser, loop):
     assert spells[["start", "windows"]].to_numpy().tolist() == [[new.times[50], 3], [new.times[200], 4]]
 
 
+@pytest.mark.parametrize("first", [53, 60, 67])
+def test_a_frozen_spell_is_timed_by_its_readings_and_not_by_its_windows(diagnoser, loop, first):
+    new = with_column(loop("new", seed=25), "flow", 5.0, slice(first, first + 140))
+    diagnosis = diagnoser.diagnose(with_column(new, "flow", 4.0, slice(first + 140, first + 180)))
+    assert diagnosis.sensors[["start", "end"]].to_numpy(object).tolist() == [
+        [new.times[first], new.times[first + 139]],
+        [new.times[first + 140], new.times[first + 179]],
+    ]
+    assert diagnosis.alarms.query("fault == 'sensor_frozen'")["start"].iloc[0] == new.times[first]
+
+
 def test_two_faults_at_once_get_an_alarm_each_though_never_seen_together(loop_history, loop):
     new = loop("new", "cavitation", seed=31)
     both = with_column(new, "inlet", new.values[120:, 1] + 0.8, slice(120, None))

@@ -61,6 +61,17 @@ def test_changing_held_out_rows_changes_nothing_that_is_fitted(rig, split, kept,
     assert one.answers != other.answers
 
 
+def test_an_event_is_not_named_from_rows_that_were_trained_on(rig):
+    """The leak shows in its first half alone, so no fold can both learn it and see it in its test rows."""
+    leak, jam = (replace(run, values=run.values.copy()) for run in rig[1:3])
+    leak.values[150:, 0] -= 8
+    evaluation = evaluate([leak, jam], trees(), folds=2, jobs=1)
+    events = evaluation.models["trees"].events.set_index("fault")["answer"]
+    assert evaluation.split.kind == "blocks"
+    assert events["jam"] == "jam"
+    assert events["leak"] != "leak"
+
+
 def test_a_fault_seen_once_is_named_and_not_scored(rig):
     data = [*rig[:3], replace(rig[3], events=(Event(100, 199, "rare"),))]
     data[2] = replace(rig[0], name="third", values=rig[0].values + 0.01)

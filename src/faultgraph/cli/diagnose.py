@@ -94,10 +94,7 @@ def print_diagnosis(diagnosis: "Diagnosis") -> None:
     say(f"{count(len(windows), 'window')}{': ' if answers else ''}{answers}.")
     for note in diagnosis.notes:
         say(note)
-    pressing = (
-        diagnosis.details["urgency"].where(alarms["open"], -1).sort_values(ascending=False, kind="stable")
-    )
-    for alarm in alarms.loc[pressing.index[:_MOST_LINES]].to_dict("records"):
+    for alarm in alarms.loc[diagnosis.worst_first[:_MOST_LINES]].to_dict("records"):
         rows = "row " if isinstance(alarm["start"], int) else ""
         until = "the end" if alarm["open"] else alarm["end"]
         trend = f", {alarm['trend']}" if alarm["open"] and alarm["trend"] != "steady" else ""

@@ -47,6 +47,11 @@ class Split:
     kind: str  # what is held out: "recordings", "assets", "time", "events", "blocks" or "windows"
     folds: tuple[Fold, ...]
 
+    @property
+    def raises_alarms(self) -> bool:
+        """Scattered windows raise none."""
+        return self.kind != "windows"
+
 
 def split_recordings(
     recordings: Sequence[Recording], window: int, folds: int | None = None, seed: int = 0

@@ -80,7 +80,7 @@ def evaluate(
     reused, tell = len(trials), progress or (lambda stage, fraction: None)
     if waiting := [key for key in tasks if key not in trials]:
         tell(f"Trained {reused} of {len(tasks)}", reused / len(tasks))
-        work = ((recordings, key, tasks[key]) for key in waiting)
+        work = ((recordings, key, tasks[key], plan.raises_alarms) for key in waiting)
         for key, trial in run_all(
             _run, work, len(waiting), lambda done: None, dask, jobs or min(cores(), _MOST_JOBS)
         ):
@@ -122,8 +122,10 @@ def _for_fold(diagnoser: Diagnoser, window: int, number: int) -> Diagnoser:
     )
 
 
-def _run(recordings: Sequence[Recording], key: tuple[str, int], task: _Task) -> tuple[tuple[str, int], Trial]:
+def _run(
+    recordings: Sequence[Recording], key: tuple[str, int], task: _Task, with_alarms: bool
+) -> tuple[tuple[str, int], Trial]:
     try:
-        return key, run_trial(recordings, clone(task.diagnoser), task.fold, with_views=task.number == 0)
+        return key, run_trial(recordings, clone(task.diagnoser), task.fold, task.number == 0, with_alarms)
     except InputError as error:
         raise InputError(f"Fold {task.number + 1} cannot be run. {error}") from error

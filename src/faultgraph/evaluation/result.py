@@ -75,7 +75,7 @@ class ModelResult:
             if len(windows := self.windows[self.windows.fold == fold])
         )
         operator = None
-        if self.split.kind != "windows":  # scattered windows raise no alarms
+        if self.split.raises_alarms:
             operator = operator_counts(self.recordings, self._tested, self.alarms, self.window)
         return {
             **{name: folds[name].mean() for name in folds.columns},

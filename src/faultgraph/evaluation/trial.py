@@ -15,7 +15,7 @@ import torch
 from pydantic import BaseModel, ConfigDict
 
 from faultgraph.data import Recording
-from faultgraph.data.splits import Fold, rows_in
+from faultgraph.data.splits import Fold, Span, rows_in
 from faultgraph.data.windows import Windows, cut_windows
 from faultgraph.diagnosis import Diagnoser, Diagnosis
 from faultgraph.diagnosis.representation import represent
@@ -52,7 +52,9 @@ class Trial(BaseModel):
     views: Views | None = None
 
 
-def run_trial(recordings: Sequence[Recording], diagnoser: Diagnoser, fold: Fold, with_views: bool) -> Trial:
+def run_trial(
+    recordings: Sequence[Recording], diagnoser: Diagnoser, fold: Fold, with_views: bool, with_alarms: bool
+) -> Trial:
     # On a Dask worker, scikit-learn would otherwise send each tree to the cluster as a task of its own.
     with _ONE_AT_A_TIME, joblib.parallel_config("threading"):
         began = time.perf_counter()
@@ -61,14 +63,23 @@ def run_trial(recordings: Sequence[Recording], diagnoser: Diagnoser, fold: Fold,
         if fold.adapted:
             diagnoser.adapt([recordings[place][first:stop] for place, first, stop in fold.adapted])
     tested = rows_in(recordings, fold.test)
-    places = list(tested)
     # A recording is diagnosed whole, as in use: an answer may look back past the rows that are tested.
-    diagnosis = diagnose_apart(diagnoser.fitted, [recordings[place] for place in places])
+    whole = [Span(place, 0, len(recordings[place])) for place in tested]
+    diagnosis = diagnose_apart(diagnoser.fitted, recordings, whole)
     windows = cut_windows(diagnosis.recordings, diagnoser.window_)
     held_out, answers = _held_out_answers(diagnosis, windows, tested)
+    alarms = []
+    if with_alarms:
+        # An alarm that began in rows that were trained on would carry their name into the test.
+        apart = (
+            diagnosis
+            if set(fold.test) == set(whole)
+            else diagnose_apart(diagnoser.fitted, recordings, fold.test)
+        )
+        alarms = _alarms(apart, {recordings[place].name: (place, recordings[place]) for place in tested})
     trial = Trial(
         answers=answers,
-        alarms=_held_out_alarms(diagnosis, places, fold),
+        alarms=alarms,
         learned=diagnoser.states_,
         history={str(name): list(values) for name, values in diagnoser.history_.items() if len(values)},
         fit_s=fit_s,
@@ -112,18 +123,11 @@ def _held_out_answers(
     return rows, answers
 
 
-def _held_out_alarms(diagnosis: Diagnosis, places: list[int], fold: Fold) -> list[Alarm]:
-    """The parts of alarms that stand within the fold's test spans."""
-    named = {r.name: (place, r) for place, r in zip(places, diagnosis.recordings, strict=True)}
+def _alarms(diagnosis: Diagnosis, named: dict[str, tuple[int, Recording]]) -> list[Alarm]:
     alarms = []
     for name, *moments, fault in diagnosis.alarms[["recording", "raised", "end", "fault"]].to_numpy():
-        if name not in named:  # an event of the whole fleet
-            continue
-        place, recording = named[name]
-        raised, last = map(int, moments if recording.times is None else recording.times.searchsorted(moments))
-        alarms += [
-            Alarm(place, max(raised, first), min(last, stop - 1), fault)
-            for held, first, stop in fold.test
-            if held == place and raised < stop and last >= first
-        ]
+        if name in named:  # and not an event of the whole fleet
+            place, recording = named[name]
+            raised, last = moments if recording.times is None else recording.times.searchsorted(moments)
+            alarms.append(Alarm(place, int(raised), int(last), fault))
     return alarms

@@ -34,6 +34,7 @@ class Sighting(NamedTuple):
     sites: np.ndarray  # the probability of each of the model's fault sites
     span: np.ndarray  # the rows that the answer read
     clock: float
+    frozen_since: int | None = None  # when the last of its frozen sensors stopped moving
 
     @property
     def clarity(self) -> float:
@@ -204,7 +205,9 @@ class AlarmTracker:
             }
             new = tuple(name for kind, name in sighting.problems if kind == problem and name not in known)
             if new:
-                self.problems.append(replace(_candidate(problem, sighting), subjects=new))
+                since = sighting.frozen_since if problem == SENSOR_FROZEN else None
+                start = sighting.start if since is None else since
+                self.problems.append(replace(_candidate(problem, sighting), subjects=new, start=start))
         ended, going_on = [], []
         weight = self.weight * (_OUTAGE if sighting.fault == NO_DATA else 1)
         for alarm in self.problems:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from faultgraph.data import Recording
+from faultgraph.data.splits import Span
 from faultgraph.data.windows import check_window, cut_windows
 from faultgraph.errors import InputError
 from faultgraph.io import NoReadings
@@ -62,11 +63,24 @@ def diagnose(
     return _finished(model, followed, [], stride, before, state)
 
 
-def diagnose_apart(model: Model, recordings: Sequence[Recording]) -> Diagnosis:
-    """Each recording by itself and in the given order, even if it follows on from another."""
+def diagnose_apart(model: Model, recordings: Sequence[Recording], spans: Sequence[Span]) -> Diagnosis:
+    """Each span of rows by itself and in the given order, even if it follows on from another.
+
+    Its windows may look back on earlier rows, but only those that lie within it count towards its alarms.
+    """
     with one_thread_each():
-        found = [histories(model, [recording], allow_missing=False)[0] for recording in recordings]
-        return assemble(model, [follow(model, history, model.window) for history in found], [], model.window)
+        places = {span.recording for span in spans}
+        whole = {place: histories(model, [recordings[place]], allow_missing=False)[0] for place in places}
+        followed = [
+            follow(
+                model,
+                whole[place]._replace(recording=whole[place].recording[:stop]),
+                model.window,
+                unanswered=first and first + model.window - 1,
+            )
+            for place, first, stop in spans
+        ]
+        return assemble(model, followed, [], model.window)
 
 
 def diagnose_sources(

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from faultgraph.data import Recording
 from faultgraph.data.names import counted, listing
+from faultgraph.runtime.alarms import PROBLEMS
 from faultgraph.runtime.expected import against_baseline
 from faultgraph.runtime.fleet_events import merge_fleet_events
 from faultgraph.runtime.follow import Followed
@@ -18,7 +18,8 @@ from faultgraph.runtime.model import Model
 from faultgraph.runtime.ranking import Volumes, rank
 from faultgraph.runtime.tables import ALARM_COLUMNS, ALARM_TYPES, SENSOR_TYPES, SEPARATOR, typed
 
-_TRACE_MARGIN, _TRACE_POINTS = 6, 1500  # window lengths around an alarm; points for each sensor
+_TRACE_MARGIN = 6  # window lengths around an alarm, or a third of its own length if that is more
+_TRACE_COLUMNS = ["time", "sensor", "unit", "reading", "expected", "low", "high"]
 # Beside each alarm: its history's name, how pressing it is, and the baseline and relation that explain it
 _DETAIL_TYPES = {"asset": "str", "urgency": "float64", "baseline": "int64", "channel": "object"}
 
@@ -36,11 +37,23 @@ class Diagnosis:
     model: Model = field(repr=False)
     details: pd.DataFrame = field(repr=False)  # a line beside each of `alarms`
     metered: Mapping[str, Volumes | None] = field(repr=False)  # for each history
+    # A line beside each of `windows`: its history's name as `asset`, and its `strength`, above 1 if faulty
+    window_details: pd.DataFrame = field(repr=False)
+    pending: tuple[str, ...] = field(repr=False)  # histories that end in too few faulty windows for an alarm
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
         """A line for each asset, the most urgent first, as things stand at the end of the data."""
         return rank(self.model, self.alarms.join(self.details), self.metered)
+
+    @cached_property
+    def worst_first(self) -> pd.Index:
+        """The rows of `alarms`: open faults by urgency, open sensor alarms, then the others, latest first."""
+        table = self.alarms.assign(
+            of_plant=self.alarms["open"] & ~self.alarms["fault"].isin(PROBLEMS),
+            urgency=self.details["urgency"].where(self.alarms["open"], 0),
+        )
+        return table.sort_values(["open", "of_plant", "urgency", "end"], ascending=False, kind="stable").index
 
     def traces(self, alarm: int) -> pd.DataFrame:
         """Around row `alarm` of `alarms`, its sensors against the baseline.
@@ -48,43 +61,31 @@ class Diagnosis:
         The columns are time, sensor, unit, reading, expected, and the band of healthy readings: low and high.
         """
         line, detail, model = self.alarms.iloc[alarm], self.details.iloc[alarm], self.model
-        recording = next(recording for recording in self.recordings if recording.name == detail["asset"])
+        names, listed = model.sensors.names, f"{SEPARATOR}{line['sensors']}{SEPARATOR}"
+        places = {listed.find(f"{SEPARATOR}{name}{SEPARATOR}"): n for n, name in enumerate(names)}
+        columns = [column for place, column in sorted(places.items()) if place >= 0]
+        recording = next((own for own in self.recordings if own.name == detail["asset"]), None)
+        if recording is None:  # an open alarm of an earlier run, whose asset sent nothing
+            return pd.DataFrame(columns=_TRACE_COLUMNS)
         times = pd.RangeIndex(len(recording)) if recording.times is None else recording.times
-        first, last = (int(times.searchsorted(line[edge])) for edge in ("start", "end"))
-        begin, end = (
-            max(first - _TRACE_MARGIN * model.window, 0),
-            min(last + _TRACE_MARGIN * model.window + 1, len(recording)),
-        )
+        step = 1 if recording.times is None else recording.step or pd.Timedelta(0)
+        margin = max(_TRACE_MARGIN * model.window * step, (line["end"] - line["start"]) // 3)
+        begin = int(times.searchsorted(line["start"] - margin))
+        end = int(times.searchsorted(line["end"] + margin, "right"))
+        if begin == end:
+            return pd.DataFrame(columns=_TRACE_COLUMNS)
         readings, value, band = against_baseline(model, recording, begin, end, detail["baseline"])
-        shown = slice(None, None, (end - begin) // _TRACE_POINTS + 1)
-        best, listed = (
-            model.asset(recording.name).baselines[0].relations.best,
-            f"{SEPARATOR}{line['sensors']}{SEPARATOR}",
+        channels = [model.asset(recording.name).baselines[0].relations.best] * len(columns)
+        if detail["channel"] is not None:
+            channels[0] = detail["channel"]
+        middle, width = (part[:, channels, columns].T.ravel() for part in (value, band))
+        cells = (
+            times[np.tile(np.arange(begin, end), len(columns))],
+            pd.array([names[column] for column in columns], "str").repeat(end - begin),
+            pd.array([model.sensors.unit(names[column]) for column in columns], "str").repeat(end - begin),
+            *(readings[:, columns].T.ravel(), middle, middle - width, middle + width),
         )
-        places = {
-            listed.find(f"{SEPARATOR}{name}{SEPARATOR}"): n for n, name in enumerate(model.sensors.names)
-        }
-        tables = []
-        for place, column in sorted(places.items()):
-            channel = best if place or detail["channel"] is None else detail["channel"]
-            name, middle, width = (
-                model.sensors.names[column],
-                value[shown, channel, column],
-                band[shown, channel, column],
-            )
-            columns: dict[str, Any] = {
-                "time": times[begin:end][shown],
-                "sensor": name,
-                "unit": model.sensors.unit(name),
-            }
-            columns |= {
-                "reading": readings[shown, column],
-                "expected": middle,
-                "low": middle - width,
-                "high": middle + width,
-            }
-            tables += [pd.DataFrame(columns)] * (place >= 0)
-        return pd.concat(tables, ignore_index=True)
+        return pd.DataFrame(dict(zip(_TRACE_COLUMNS, cells, strict=True)))
 
 
 def assemble(model: Model, followed: Sequence[Followed], errors: Sequence[str], stride: int) -> Diagnosis:
@@ -113,7 +114,21 @@ def assemble(model: Model, followed: Sequence[Followed], errors: Sequence[str], 
         model,
         alarms[list(_DETAIL_TYPES)],
         {own.stream.name: own.volumes for own in followed},
+        pd.DataFrame(
+            {
+                "asset": pd.Categorical([own.stream.name for own in followed]).repeat(
+                    [len(own.strength) for own in followed]
+                ),
+                "strength": np.concatenate([own.strength for own in followed]),
+            }
+        ),
+        _pending(followed),
     )
+
+
+def _pending(followed: Sequence[Followed]) -> tuple[str, ...]:
+    evidence = {own.stream.name: own.stream.tracker.evidence for own in followed}
+    return tuple(name for name, own in evidence.items() if own.level and not own.raised)
 
 
 def _notes(model: Model, followed: Sequence[Followed], stride: int) -> Iterator[str]:
@@ -142,7 +157,7 @@ def _notes(model: Model, followed: Sequence[Followed], stride: int) -> Iterator[
             "alarm for any but a plain "
             f"fault: a slight one takes {lasting(needed - 1 + model.window / stride)}."
         )
-    if pending := [own.stream.name for own in followed if 0 < own.stream.tracker.evidence.level < 1]:
+    if pending := _pending(followed):
         yield f"{listing(pending)} ended with faulty windows, too few as yet for an alarm."
     if model.fleet and (
         new := [own.stream.name for own in followed if model.asset(own.stream.asset).history == "none"]

@@ -37,16 +37,18 @@ class _Window(NamedTuple):
     clock: float
     readings: np.ndarray  # (span, sensor), the trusted ones
     rules: np.ndarray | None  # (span, rule)
+    rows: int  # those that it is judged by, less any from before the alarm began
 
     @classmethod
-    def of(cls, model: Model, asset: str, sighting: Sighting) -> "_Window":
+    def of(cls, model: Model, asset: str, alarm: Alarm, sighting: Sighting) -> "_Window":
         screened, rules = model.screen(Spans(asset, sighting.span[None], np.array([sighting.clock])))
-        return cls(model, asset, sighting.clock, screened.readings[0], None if rules is None else rules[0])
-
-    @property
-    def rows(self) -> int:
-        """Those that the window is judged by."""
-        return self.model.window * (LOOK_BACK if self.model.layout.seasonal else 1)
+        lasted = (
+            round((sighting.end - alarm.start) / (sighting.end - sighting.start) * (model.window - 1)) + 1
+        )
+        rows = int(np.clip(lasted, model.window, model.window * (LOOK_BACK if model.layout.seasonal else 1)))
+        return cls(
+            model, asset, sighting.clock, screened.readings[0], None if rules is None else rules[0], rows
+        )
 
     def against(self, baseline: int) -> tuple[np.ndarray, np.ndarray]:
         """The typical expected value and departure from it, (channel, sensor), where the departure shows."""
@@ -64,7 +66,7 @@ def explain(model: Model, asset: str, alarm: Alarm) -> Explanation:
     with np.errstate(all="ignore"):
         if alarm.subjects:
             return _explain_problem(model, asset, alarm)
-        window = _Window.of(model, asset, alarm.clearest)
+        window = _Window.of(model, asset, alarm, alarm.clearest)
         seen = model.see(Spans(asset, window.readings[None], np.array([window.clock])))
         features, baseline = np.nan_to_num(seen.features[0]), int(seen.baseline[0])
         component = _component(model, alarm)
@@ -85,7 +87,7 @@ def severity(model: Model, asset: str, alarm: Alarm, why: Explanation) -> float:
     if why.channel is None:
         return np.nan
     with np.errstate(all="ignore"):
-        _, departure = _Window.of(model, asset, alarm.latest).against(why.baseline)
+        _, departure = _Window.of(model, asset, alarm, alarm.latest).against(why.baseline)
     return float(f"{departure[why.channel, model.sensors.names.index(why.sensors[0])]:.3g}")
 
 
@@ -103,7 +105,7 @@ def assessed(model: Model, asset: str, alarm: Alarm, why: Explanation) -> Assess
         return Assessed(why.component)
     from faultgraph.plant import assess
 
-    window = _Window.of(model, asset, alarm.latest)
+    window = _Window.of(model, asset, alarm, alarm.latest)
     rows = int(min(alarm.named * model.window, model.span)) or 1
     found = assess(
         plant.plant, alarm.fault, window.readings[-rows:], plant.sensors, model.sensors.step_s, why.component
@@ -118,7 +120,7 @@ def assessed(model: Model, asset: str, alarm: Alarm, why: Explanation) -> Assess
 def _explain_problem(model: Model, asset: str, alarm: Alarm) -> Explanation:
     names, plant = model.sensors.names, model.asset(asset).plant
     if alarm.fault == RULE_BROKEN and plant:
-        residuals = _Window.of(model, asset, alarm.latest).rules
+        residuals = _Window.of(model, asset, alarm, alarm.latest).rules
         assert residuals is not None
         sizes = dict(zip(plant.rule_names, mean_of_present(residuals[None, -model.window :])[0], strict=True))
         rules = [rule for rule in plant.rules if rule.name in alarm.subjects][:_MOST_RULES]

@@ -23,7 +23,7 @@ def merge_fleet_events(model: Model, alarms: pd.DataFrame, assets: int) -> pd.Da
         return alarms
     events = pd.DataFrame([event for event, _ in found]).astype(alarms.dtypes.to_dict())
     merged = np.concatenate([members for _, members in found])
-    return pd.concat([events, alarms.drop(index=merged)], ignore_index=True)
+    return pd.concat([events, alarms.drop(index=merged.tolist())], ignore_index=True)
 
 
 def find_fleet_events(model: Model, alarms: pd.DataFrame, assets: int) -> Iterator[tuple[dict, pd.Index]]:

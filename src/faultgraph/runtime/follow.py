@@ -1,18 +1,19 @@
 """One asset's recordings through the engine, into the lines of its tables."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from faultgraph.data import UNFAMILIAR, Recording, concatenate, follows, join_histories, match_sensors
+from faultgraph.data import UNFAMILIAR, Recording, concatenate, join_histories, match_sensors
+from faultgraph.data.histories import chains
 from faultgraph.errors import InputError
 from faultgraph.runtime.alarms import Alarm
 from faultgraph.runtime.explanation import explain
+from faultgraph.runtime.health import standstills
 from faultgraph.runtime.model import Answers, Model
 from faultgraph.runtime.ranking import Volumes, volumes
 from faultgraph.runtime.stream import Stream, answer
@@ -32,6 +33,7 @@ class Followed(NamedTuple):
 
     stream: Stream
     windows: dict[str, Any]  # the columns of windows.csv
+    strength: np.ndarray  # of each window; above 1 where it is faulty
     alarms: list[dict[str, Any]]
     failures: list[tuple]  # each spell in which a sensor was dead or frozen
     unfamiliar: Counter[bool]  # windows, by whether it was their context
@@ -40,19 +42,10 @@ class Followed(NamedTuple):
 
 
 def histories(model: Model, recordings: Sequence[Recording], allow_missing: bool) -> list[History]:
-    """In a fleet each asset is a history. Otherwise files are one while each begins where the last ended,
-    unless any two overlap, which shows that they are of different runs or assets.
-    """
+    """In a fleet each asset is a history. Otherwise files that follow on from each other are one."""
     recordings = join_histories(recordings)
-    chains = [[recording] for recording in recordings]
-    if not model.fleet and all(recording.times is not None and len(recording) for recording in recordings):
-        ordered = sorted(recordings, key=lambda recording: recording.ticks()[0])
-        pairs = list(pairwise(ordered))
-        apart = all(earlier.ticks()[-1] <= later.ticks()[0] for earlier, later in pairs)
-        if apart and any(links := [follows(*pair) for pair in pairs]):
-            cuts = [0, *(np.flatnonzero(np.logical_not(links)) + 1), len(ordered)]
-            chains = [ordered[first:end] for first, end in pairwise(cuts)]
-    return [_conformed(model, chain, allow_missing) for chain in chains]
+    found = [[recording] for recording in recordings] if model.fleet else chains(recordings)
+    return [_conformed(model, chain, allow_missing) for chain in found]
 
 
 def _conformed(model: Model, chain: list[Recording], allow_missing: bool) -> History:
@@ -75,8 +68,12 @@ def follow(
     before: Stream | None = None,
     threads: int = 1,
     progress: Callable[[int], None] = lambda rows: None,
+    unanswered: int = 0,
 ) -> Followed:
-    """`before` is the stream as an earlier run left it. Rows that it has had are skipped."""
+    """`before` is the stream as an earlier run left it. Rows that it has had are skipped.
+
+    Windows that end in the first `unanswered` rows are passed over, though later ones look back on them.
+    """
     recording, ticks = history.recording, history.recording.ticks()
     stream, first = Stream.of(model, recording, stride), 0
     if before and before.unbroken:
@@ -86,6 +83,8 @@ def follow(
             replace(before, name=recording.name),
             int(np.searchsorted(ticks, before.ticks[-1], "right")),
         )
+    elif first := unanswered:
+        deque(stream.take(model, ticks[:first], recording.values[:first]), maxlen=0)
     stream.absent = history.absent
     starts, ends, parts, alarms = [ticks[:0]], [ticks[:0]], [model.no_answers()], []
     for finding in answer(model, stream.take(model, ticks[first:], recording.values[first:]), threads):
@@ -111,11 +110,15 @@ def follow(
         stream,
         {"recording": file_at(start), "start": moments(stream, start), "end": moments(stream, end)}
         | window_columns(model, answers),
+        answers.strength,
         [
             _line(model, stream, alarm, is_open) | {"recording": file_at(alarm.start)}
             for alarm, is_open in alarms
         ],
-        [(file_at(tick), *spell) for tick, *spell in _failures(model, stream, answers, start, end)],
+        [
+            (file_at(tick), *spell)
+            for tick, *spell in _failures(model, stream, recording, answers, start, end)
+        ],
         Counter((answers.beyond[answers.fault == UNFAMILIAR] > 0).tolist()),
         volumes(model.sensors, recording),
         recording,
@@ -135,24 +138,24 @@ def _line(model: Model, stream: Stream, alarm: Alarm, is_open: bool) -> dict[str
 
 
 def _failures(
-    model: Model, stream: Stream, answers: Answers, start: np.ndarray, end: np.ndarray
+    model: Model, stream: Stream, recording: Recording, answers: Answers, start: np.ndarray, end: np.ndarray
 ) -> Iterator[tuple]:
-    """Each spell of windows in which a sensor was dead or frozen, after the tick at which it began."""
-    # A sensor is known to be frozen only once it has stood still for a while.
-    lead = (model.asset(stream.asset).health.frozen_rows - model.window) * (stream.step or 1)
-    for problem, failed, early in ("dead", answers.dead, 0), ("frozen", answers.frozen, lead):
-        for sensor in np.flatnonzero(failed.any(axis=0)):
-            edges = np.flatnonzero(np.diff(failed[:, sensor], prepend=False, append=False))
-            for first, stop in edges.reshape(-1, 2):
-                began, last = int(start[first]) - early, int(end[stop - 1])
-                yield (
-                    began,
-                    model.sensors.names[sensor],
-                    problem,
-                    moment(stream, began),
-                    moment(stream, last),
-                    stop - first,
-                )
+    """Each spell in which a sensor was dead or frozen, after the tick at which it began."""
+    spells = []
+    for sensor in np.flatnonzero(answers.dead.any(axis=0)):
+        edges = np.flatnonzero(np.diff(answers.dead[:, sensor], prepend=False, append=False)).reshape(-1, 2)
+        spells += [(sensor, "dead", start[first], end[stop - 1], stop - first) for first, stop in edges]
+    if answers.frozen.any():
+        ticks = recording.ticks()
+        readings = model.asset(stream.asset).health.possible(model.sensors.with_rates(recording).values)
+        for sensor in np.flatnonzero(answers.frozen.any(axis=0) & ~np.isnan(readings).all(axis=0)):
+            # A spell is the whole run of equal readings, and not just the windows in which it was noticed.
+            noticed = np.searchsorted(ticks, end[answers.frozen[:, sensor]])
+            runs = Counter(zip(*standstills(readings[:, sensor], noticed), strict=True))
+            spells += [(sensor, "frozen", ticks[first], ticks[last], n) for (first, last), n in runs.items()]
+    for sensor, problem, first, last, windows in spells:
+        during = moment(stream, int(first)), moment(stream, int(last))
+        yield first, model.sensors.names[sensor], problem, *during, windows
 
 
 def silent(model: Model, stream: Stream) -> Followed:

@@ -26,6 +26,18 @@ class Screened(NamedTuple):
     frozen: Array  # bool (window, sensor)
 
 
+def standstills(readings: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each of those rows, the first and last row of the run of equal readings that it is in.
+
+    A missing reading does not end a run.
+    """
+    present = np.flatnonzero(~np.isnan(readings))
+    changes = np.flatnonzero(readings[present[1:]] != readings[present[:-1]]) + 1
+    first, last = present[np.r_[0, changes]], present[np.r_[changes - 1, -1]]
+    run = np.searchsorted(first, rows, "right") - 1
+    return first[run], last[run]
+
+
 class SensorHealth(Stage):
     used: np.ndarray  # bool (sensor,): the asset has it, and it had readings in healthy time
     # (2, sensor): between these readings a sensor may stand still, as a set point does, or power at zero

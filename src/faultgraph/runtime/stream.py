@@ -14,6 +14,7 @@ from faultgraph.data import Recording
 from faultgraph.data.times import intervals
 from faultgraph.data.windows import BATCH_READINGS, check_window
 from faultgraph.runtime.alarms import PROBLEMS, Alarm, AlarmTracker, Sighting
+from faultgraph.runtime.health import standstills
 from faultgraph.runtime.model import ANY_ASSET, Answers, Model, Spans
 
 
@@ -201,6 +202,16 @@ def _track(model: Model, windows: Due, answers: Answers) -> list[Alarm]:
                 sites=answers.sites[n].copy(),  # a view would keep its whole batch alive
                 span=windows.spans.readings[n].copy(),
                 clock=float(windows.spans.clock[n]),
+                frozen_since=_frozen_since(model, windows, n, answers.frozen[n]) if troubled[n] else None,
             )
             ended += stream.tracker.see(sighting)
     return ended
+
+
+def _frozen_since(model: Model, windows: Due, n: int, frozen: np.ndarray) -> int | None:
+    """A sensor is known to be frozen only once it has stood still for a while, so this looks back."""
+    if not frozen.any():
+        return None
+    span, last = model.asset(windows.stream.asset).health.possible(windows.spans.readings[n]), model.span - 1
+    first = max(standstills(readings, np.array([last]))[0][0] for readings in span.T[frozen])
+    return int(windows.end[n]) - int(last - first) * (windows.stream.step or 1)

@@ -70,9 +70,8 @@ def alarm_line(
     """`why` may be kept from an earlier line, while the alarm's fault and clearest window are the same."""
     why = why or explain(model, stream.asset, alarm)
     start = moment(stream, alarm.start)
-    since = f"row {start}" if isinstance(start, int) else f"{start.day} {start.month_name()} {start:%H:%M}"
     first, *others = why.findings
-    text = SEPARATOR.join([f"{first} since {since}", *others])
+    text = SEPARATOR.join([first + since(start), *others])
     departure, found = severity(model, stream.asset, alarm, why), assessed(model, stream.asset, alarm, why)
     what = " or ".join([alarm.fault, *found.alike]) + (f" at {found.component}" if found.component else "")
     return {
@@ -93,6 +92,13 @@ def alarm_line(
         "size": found.size,
         "check": found.check,
     }
+
+
+def since(start: pd.Timestamp | int) -> str:
+    """What an explanation's first finding ends in."""
+    if isinstance(start, pd.Timestamp):
+        return f" since {start.day} {start.month_name()} {start:%H:%M}"
+    return f" since row {start}"
 
 
 def typed(lines: Sequence[Any], types: dict[str, str], moment_type: Any) -> pd.DataFrame:
