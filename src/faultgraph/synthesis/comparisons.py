@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.data import NORMAL, Recording
+from faultgraph.data.splits import runs
 
 SENSORS_SHOWN, COURSES_SHOWN, BINS = 4, 4, 30
 ROWS_BEFORE, ROWS_AFTER = 40, 120
@@ -43,9 +44,12 @@ def _courses(recordings: Sequence[Recording]) -> dict[str, list[pd.DataFrame]]:
     has_healthy = not all(recording.events for recording in recordings)
     for recording in recordings:
         spans = [(event.fault, event.first, event.last + 1) for event in recording.events]
-        if not spans or not has_healthy:  # for want of healthy recordings, the time before a fault will do
-            healthy = min((first for _, first, _ in spans), default=len(recording))
-            spans += [(NORMAL, min(ROWS_BEFORE, healthy // 2), healthy)] * (healthy > 1)
+        if not spans or not has_healthy:  # for want of healthy recordings, the time before each fault will do
+            spans += [
+                (NORMAL, first + min(ROWS_BEFORE, (stop - first) // 2), stop)
+                for first, stop, state in runs(recording)
+                if state == NORMAL and stop - first > 1 and (stop < len(recording) or not first)
+            ]
         for state, first, stop in spans:
             rows = np.arange(max(first - ROWS_BEFORE, 0), min(first + ROWS_AFTER, stop))
             frame = pd.DataFrame(recording.values[rows], rows - first, list(recording.sensors))

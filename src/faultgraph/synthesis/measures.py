@@ -1,7 +1,7 @@
 """Named measures of how like the real recordings the generated ones are, and the figures' numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ class Measures:
     two_sample_auc: of trees that tell generated from real windows; 0.5 means that they cannot.
     diversity: the spread of generated windows over that of real ones.
     nearest_real: the median distance from a generated window to the nearest real one, over that from a
-    real window to the nearest in another recording; near 0 means copies.
+    real window to the nearest in another example; near 0 means copies.
     """
 
     by_state: pd.DataFrame
@@ -40,9 +40,12 @@ class Windows:
     features: np.ndarray  # (window, feature): mean, spread and trend of each reading and rule residual
     state: np.ndarray
     recording: np.ndarray
+    example: np.ndarray  # windows of one state that share it are not independent
 
     def __getitem__(self, chosen: np.ndarray) -> "Windows":
-        return Windows(self.features[chosen], self.state[chosen], self.recording[chosen])
+        return Windows(
+            self.features[chosen], self.state[chosen], self.recording[chosen], self.example[chosen]
+        )
 
     def thinned(self, most: int) -> "Windows":
         """At most so many of each state, evenly spaced."""
@@ -75,7 +78,7 @@ def _windows(plant: Plant, synthesis: Synthesis, recordings: Sequence[Recording]
     """Windows without overlap that each hold one state."""
     rules = derive_rules(plant, recordings[0].sensors)
     by_origin = {name: derive_rules(own, recordings[0].sensors) for name, own in synthesis.plants.items()}
-    features, states, numbers = [], [], []
+    features, states, numbers, firsts = [], [], [], []
     for number, recording in enumerate(recordings):
         step_s, state = recording.step.total_seconds() if recording.step else None, recording.states()
         origin = (synthesis.origins.get(recording.name) or [recording.name])[0]
@@ -87,7 +90,17 @@ def _windows(plant: Plant, synthesis: Synthesis, recordings: Sequence[Recording]
                     features.append(_summary(values[first : first + rows]))
                     states.append(state[start + first])
                     numbers.append(number)
-    return Windows(np.array(features), np.array(states), np.array(numbers)).thinned(MOST_WINDOWS)
+                    firsts.append(start + first)
+    places = pd.DataFrame({"state": states, "recording": numbers, "first": firsts})
+    found = Windows(np.array(features), np.array(states), np.array(numbers), _examples(places, rows))
+    return found.thinned(MOST_WINDOWS)
+
+
+def _examples(places: pd.DataFrame, rows: int) -> np.ndarray:
+    """Each window's recording. Where a state is in only one, as in a single export, its stretch of that."""
+    stretch = (places["first"].diff() != rows).cumsum()
+    alone = places.groupby("state")["recording"].transform("nunique") == 1
+    return np.where(alone, stretch, places["recording"])
 
 
 def _summary(window: np.ndarray) -> np.ndarray:
@@ -105,16 +118,16 @@ def _standardised(generated: Windows, real: Windows) -> tuple[Windows, Windows]:
     mean, spread = healthy.mean().to_numpy(), healthy.std().to_numpy() + 1e-9
 
     def scaled(side: Windows) -> Windows:
-        return Windows(np.nan_to_num(np.arcsinh((side.features - mean) / spread)), side.state, side.recording)
+        return replace(side, features=np.nan_to_num(np.arcsinh((side.features - mean) / spread)))
 
     return scaled(generated), scaled(real)
 
 
 def _likeness(generated: Windows, real: Windows, seed: int) -> dict[str, float]:
-    if min(len(set(real.recording)), len(set(generated.recording))) < 2:
+    if min(len(set(real.example)), len(set(generated.example))) < 2:
         return {}
     between = pairwise_distances(real.features)
-    between[real.recording[:, None] == real.recording] = np.inf
+    between[real.example[:, None] == real.example] = np.inf
     nearest = pairwise_distances(generated.features, real.features).min(axis=1)
     return {
         "two_sample_auc": _two_sample_auc(generated, real, seed),
@@ -124,12 +137,10 @@ def _likeness(generated: Windows, real: Windows, seed: int) -> dict[str, float]:
 
 
 def _two_sample_auc(generated: Windows, real: Windows, seed: int) -> float:
-    """Trained on half of each side's recordings and tested on the other half, both ways round."""
+    """Trained on half of each side's examples and tested on the other half, both ways round."""
     features = np.vstack([generated.features, real.features])
     is_real = np.arange(len(features)) >= len(generated.features)
-    half = np.concatenate(
-        [np.unique(side.recording, return_inverse=True)[1] % 2 for side in (generated, real)]
-    )
+    half = np.concatenate([np.unique(side.example, return_inverse=True)[1] % 2 for side in (generated, real)])
     areas = []
     for tested in (half == 0, half == 1):
         trees = _trees(seed).fit(features[~tested], is_real[~tested])
