@@ -14,14 +14,41 @@ from faultgraph.cli.train import print_trust
 _PLANT, _WINDOW = "two-buildings", 30
 _EXAMPLES, _NEW = 3, 2  # episodes of each state
 
+_ASSETS = 6
+_FLEET_FROM, _WATCHED_FROM, _FLEET_UNTIL = "2024-03-01", "2025-03-01", "2026-03-01"
+# The asset, the fault, its severity, when it began and was mended, and the days that it grew over
+_LOGGED: list[tuple] = [
+    (0, "bypass", 0.1, "2024-03-12", "2024-03-26"),
+    (1, "bypass", 0.06, "2024-11-20", "2024-12-04"),
+    (2, "pump_failure", 0.4, "2024-10-28", "2024-11-08"),
+    (3, "pump_failure", 0.55, "2025-01-14", "2025-01-24"),
+    (4, "hot_water_cold", 8, "2024-07-02", "2024-07-16"),
+    (5, "hot_water_cold", 12, "2024-12-09", "2024-12-20"),
+]
+_WATCHED: list[tuple] = [
+    (5, "bypass", 0.08, "2025-04-08", "2025-04-27"),
+    (1, "hot_water_cold", 10, "2025-08-11", "2025-08-22"),
+    (3, "bypass", 0.12, "2026-01-19", None, 45),
+    (0, "pump_failure", 0.45, "2026-02-20"),
+]
 
-@writes_folder("history/**/[!.]*", "new/**/[!.]*", "model.fgm", "windows.csv", "alarms.csv", "report.html")
+
+@writes_folder(
+    *("history/**/[!.]*", "new/**/[!.]*", "model.fgm", "windows.csv", "alarms.csv", "report.html"),
+    "fleet/**/[!.]*",
+)
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")] = Path("demo"),
     epochs: Epochs = None,
     seed: Seed = 0,
 ) -> None:
-    """Simulate a heating network, learn its faults from three examples each, and diagnose new episodes."""
+    """Learn and find the faults of a simulated heating network, and then of a fleet through a year."""
+    _network(out, epochs, seed)
+    _fleet(out / "fleet", seed)
+    console.out.print(f"\nOpen {out / 'report.html'} and {out / 'fleet' / 'report.html'}.", style="bold")
+
+
+def _network(out: Path, epochs: int | None, seed: int) -> None:
     from faultgraph.data import NORMAL
     from faultgraph.diagnosis import Diagnoser
     from faultgraph.io import write_recordings, write_table
@@ -35,7 +62,7 @@ def demo(
     write_recordings(history, out / "history")
     write_recordings(new, out / "new")
 
-    say("2. Fitting the plant, generating more faults, and training. This takes a few minutes.")
+    say("2. Fitting the plant, generating more faults, and training. This takes about a minute.")
     with console.progress_bar() as progress:
         diagnoser = Diagnoser(_WINDOW, plant=plant, epochs=epochs, seed=seed).fit(history, progress)
     diagnoser.save(out / "model.fgm")
@@ -51,4 +78,41 @@ def demo(
     last_alarm = diagnosis.alarms.groupby("recording")["fault"].last()
     right = sum(last_alarm.get(recording.name, NORMAL) == recording.states()[-1] for recording in new)
     say(f"\nRight in {right} of {len(new)} episodes, by the log in {out / 'new' / 'events.csv'}.")
-    say(f"Open {out / 'report.html'}.", style="bold")
+
+
+def _fleet(out: Path, seed: int) -> None:
+    from faultgraph.diagnosis import Diagnoser
+    from faultgraph.io import write_recordings, write_table
+    from faultgraph.report import write_diagnosis_report
+    from faultgraph.simulation.substation.fleet import Planned, simulate_fleet
+
+    say = console.out.print
+    say(f"\n4. Simulating {_ASSETS} substations, and learning from a year with {len(_LOGGED)} logged faults.")
+    planned = [Planned(*fault) for fault in (*_LOGGED, *_WATCHED)]
+    fleet = simulate_fleet(_ASSETS, _FLEET_FROM, _FLEET_UNTIL, planned, seed)
+    new = [asset[_WATCHED_FROM:] for asset in fleet]
+    history = [asset[: len(asset) - len(new[0])] for asset in fleet]
+    write_recordings(history, out / "history")
+    write_recordings(new, out / "new")
+    with console.progress_bar() as progress:
+        diagnoser = Diagnoser(fleet=True, model="trees", seed=seed).fit(history, progress)
+    diagnoser.save(out / "model.fgm")
+
+    say("5. Watching them through the next year.\n")
+    diagnosis = diagnoser.diagnose(new)
+    write_table(diagnosis.alarms, out / "alarms.csv")
+    write_table(diagnosis.ranking, out / "ranking.csv")
+    write_diagnosis_report(diagnosis, out / "report.html")
+    print_diagnosis(diagnosis)
+
+    alarms = diagnosis.alarms
+    named = sum(
+        (
+            (alarms["recording"] == asset.name)
+            & (alarms["fault"] == event.fault)
+            & alarms["raised"].between(*asset.to_frame().index[[event.first, event.last]])
+        ).any()
+        for asset in new
+        for event in asset.events
+    )
+    say(f"\nNamed {named} of {len(_WATCHED)} faults, by the log in {out / 'new' / 'events.csv'}.")
