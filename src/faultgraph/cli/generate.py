@@ -84,7 +84,9 @@ def generate(
         measures = measure(fitted, synthesis, real, seed)
     write_episodes(synthesis.recordings, out)
     _write_tables(synthesis, measures, out)
-    write_generation_report(synthesis, measures, compare(synthesis.recordings, real), out / "report.html")
+    write_generation_report(
+        synthesis, measures, compare(synthesis.recordings, real), out / "report.html", fitted
+    )
     for warning in synthesis.warnings:
         err.print(f"Warning: {warning}")
     console.print(f"Dropped {sum(synthesis.dropped.values()):,} of the {synthesis.made:,} episodes made.")

@@ -1,23 +1,43 @@
 """`faultgraph inspect`: what was read, and what will hurt training."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
+import typer
 from rich.cells import cell_len, set_cell_size
 
-from faultgraph.cli.console import out
+from faultgraph.cli.console import out, progress_bar
+from faultgraph.cli.modelling import Context, Fleet
+from faultgraph.cli.outputs import check_outputs
 from faultgraph.cli.reading import Data, Events, Label, Read, merged_notes, reads_data
+from faultgraph.errors import InputError
 
 if TYPE_CHECKING:
     from faultgraph.data import Recording
-    from faultgraph.data.inspection import SensorSummary
+    from faultgraph.data.inspection import Inspection, SensorSummary
 
-_MOST_GAPS = 3
+_MOST_GAPS, _MOST_SUSPECTS = 3, 10
 
 
 @reads_data
-def inspect(data: Data, read: Read, events: Events = None, label: Label = None) -> None:
+def inspect(
+    data: Data,
+    read: Read,
+    events: Events = None,
+    label: Label = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="data.html", help="Write a page of the readings, gaps, modes and unlogged faults."
+        ),
+    ] = None,
+    context: Context = None,
+    fleet: Fleet = False,
+) -> None:
     """Show what is read from each file, what will hurt training, and what to do about it."""
+    check_outputs([report], [*data, events])
+
     from faultgraph.data import inspect_recordings
 
     recordings = read(data, events, label, quiet=True)
@@ -36,6 +56,32 @@ def inspect(data: Data, read: Read, events: Events = None, label: Label = None) 
         _table(["Fault", "Events", "Recordings", "Rows", "Example"], rows)
     _list("Notes", [*merged_notes(recordings), *filter(None, map(_gaps, recordings))])
     _list("Before training", found.concerns or ["Nothing was found that will hurt it."])
+    if report:
+        _write_report(recordings, found, context, fleet, report)
+
+
+def _write_report(
+    recordings: "list[Recording]", found: "Inspection", context: list[str] | None, fleet: bool, path: Path
+) -> None:
+    from faultgraph.data.histories import chains, concatenate, join_histories
+    from faultgraph.report.inspection import write_inspection_report
+    from faultgraph.training.settings import Settings
+    from faultgraph.training.survey import Survey, survey
+
+    notes, histories = merged_notes(recordings), join_histories(recordings)
+    if not (fleet := fleet or len({recording.asset for recording in recordings}) > 1):
+        histories = list(map(concatenate, chains(histories)))
+    try:
+        with progress_bar() as progress:
+            surveyed = survey(histories, Settings(context=context, fleet=fleet), progress)
+    except InputError as error:  # data that cannot be trained on is the most in need of a look
+        surveyed, notes = Survey(), [f"Modes and unlogged faults were not sought. {error}", *notes]
+    write_inspection_report(histories, found, surveyed, notes, path)
+    suspects = [
+        f"{own.recording}: {own.start} to {own.end}, most in {own.sensor}." for own in surveyed.suspects
+    ]
+    _list("May be faults that nobody logged", suspects[:_MOST_SUSPECTS])
+    out.print(f"Wrote {path}.")
 
 
 def _recording_row(recording: "Recording") -> list[str]:
@@ -55,14 +101,11 @@ def _recording_row(recording: "Recording") -> list[str]:
 
 
 def _sensor_row(sensor: "SensorSummary") -> list[str]:
-    remark = "cumulative" if sensor.cumulative else "constant" if sensor.constant else ""
-    if sensor.frozen:
-        remark = f"frozen for {sensor.frozen[1]:,} rows in {sensor.frozen[0]}"
     figures = [
         f"{value:.6g}" if sensor.missing < 1 else "" for value in (sensor.low, sensor.mean, sensor.high)
     ]
     missing = "<0.1%" if 0 < sensor.missing < 0.001 else f"{sensor.missing:.1%}"
-    return [sensor.name, sensor.unit, *figures, missing, remark]
+    return [sensor.name, sensor.unit, *figures, missing, sensor.remark]
 
 
 def _gaps(recording: "Recording") -> str:

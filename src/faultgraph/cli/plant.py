@@ -147,7 +147,8 @@ def show(
     """Draw a plant, with its rules and what each fault would disturb."""
     from faultgraph.io import replacing
     from faultgraph.plant import load_plant
-    from faultgraph.report.plant import plant_svg, write_plant_page
+    from faultgraph.report.plant import plant_svg
+    from faultgraph.report.plant_page import write_plant_page
 
     loaded = load_plant(plant)
     if out is None:

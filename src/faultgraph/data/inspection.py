@@ -35,6 +35,12 @@ class SensorSummary:
     def constant(self) -> bool:
         return self.low == self.high
 
+    @property
+    def remark(self) -> str:
+        if self.frozen:
+            return f"frozen for {self.frozen[1]:,} rows in {self.frozen[0]}"
+        return "cumulative" if self.cumulative else "constant" if self.constant else ""
+
 
 @dataclass(frozen=True)
 class FaultSummary:

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import plotly.graph_objects as go
-
-from faultgraph.data import NORMAL
+from faultgraph.data import NO_DATA, NORMAL
 from faultgraph.data.splits import runs
 from faultgraph.report import figures
+from faultgraph.report.charts import Chart
 from faultgraph.report.page import write_page
 from faultgraph.report.theme import state_colours
-from faultgraph.report.timeline import MOST_TIMELINES, Bar, timeline
+from faultgraph.report.timeline import Bar, timeline
 from faultgraph.report.verdict import healthy_time, verdict
 
 if TYPE_CHECKING:
@@ -24,7 +23,7 @@ def write_evaluation_report(evaluation: "Evaluation", path: str | Path) -> None:
     faults = {event.fault for recording in evaluation.recordings for event in recording.events}
     learned = {s for other in evaluation.models.values() for trial in other.trials for s in trial.learned}
     colours = state_colours(faults | learned)
-    counts = model.metrics["operator"]
+    counts, said = model.metrics["operator"], {*model.answers.answer, *(a.fault for a in model.alarms)}
     write_page(
         "evaluation.html",
         path,
@@ -36,7 +35,7 @@ def write_evaluation_report(evaluation: "Evaluation", path: str | Path) -> None:
         states=list(_state_rows(model)),
         states_by_model={name: other.metrics["states"] for name, other in evaluation.models.items()},
         timelines=dict(_timelines(model, colours)),
-        shown_states=[state for state in colours if state in {NORMAL, *faults, *model.answers.answer}],
+        shown_states=[state for state in colours if state in {NORMAL, NO_DATA, *faults, *said}],
         colours=colours,
         figures=figures,
     )
@@ -61,9 +60,9 @@ def _state_rows(model: "ModelResult") -> Iterator[dict[str, Any]]:
             }
 
 
-def _timelines(model: "ModelResult", colours: Mapping[str, str]) -> Iterator[tuple[str, go.Figure]]:
+def _timelines(model: "ModelResult", colours: Mapping[str, str]) -> Iterator[tuple[str, Chart]]:
     answers = model.answers.drop_duplicates(["recording", "first"])  # the paper's folds share a test set
-    for place, own in list(answers.groupby("recording"))[:MOST_TIMELINES]:
+    for place, own in answers.groupby("recording"):
         recording = model.recordings[own.recording.iloc[0]]
         lanes = {
             "Log": [Bar(*run) for run in runs(recording)],

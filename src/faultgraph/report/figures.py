@@ -9,10 +9,18 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from faultgraph.report.theme import ACCENT, MUTED, new_figure, plain
+from faultgraph.report.theme import ACCENT, CARD, INK, MUTED, new_figure, plain
 
 # Muted, so that a model is not taken for a state.
-MODEL_COLOURS = ["#1b3f7a", "#7fa6d6", "#a9b2bd", "#5f9c98", "#c9b287", "#8c7fae", "#4d5866", "#c79a9a"]
+MODEL_COLOURS = ["#3b62a8", "#8fb4e0", "#a9b2bd", "#5f9c98", "#c9b287", "#8c7fae", "#6b7787", "#c79a9a"]
+# See-through, so that they suit a light page and a dark one.
+_RIGHT_AND_WRONG = [
+    [0, "rgba(214,60,76,0.75)"],
+    [0.45, "rgba(214,60,76,0.18)"],
+    [0.5, "rgba(128,140,155,0.08)"],
+    [0.55, "rgba(31,157,122,0.18)"],
+    [1, "rgba(31,157,122,0.7)"],
+]
 SHARE_AXIS = {"tickformat": ".0%", "range": [0, 1.03]}
 
 
@@ -59,8 +67,9 @@ def confusion_matrix(states: Sequence[str], counts: Sequence[Sequence[int]]) -> 
         text=[[f"{share:.0%}" if share >= 0.005 else "" for share in row] for row in shares],
         customdata=table[logged].tolist(),
         texttemplate="%{text}",
+        textfont_color=INK,
         hovertemplate="%{customdata} windows of %{y}<br>were answered %{x}<extra></extra>",
-        colorscale=[[0, "#b8323f"], [0.4, "#f5cfd0"], [0.5, "#f6f7f9"], [0.6, "#d3ebe2"], [1, "#17795e"]],
+        colorscale=_RIGHT_AND_WRONG,
         zmin=-1,
         zmax=1,
         xgap=2,
@@ -95,7 +104,7 @@ def scatter_map(
     hidden = {"showticklabels": False, "showgrid": False, "showline": True, "mirror": True}
     figure = new_figure(340, showlegend=False, xaxis=hidden, yaxis=hidden)
     for state, own in pd.DataFrame(points, columns=["x", "y"]).groupby(np.array(states), sort=False):
-        marker = {"color": colours[str(state)], "size": 7, "line": {"color": "white", "width": 0.5}}
+        marker = {"color": colours[str(state)], "size": 7, "line": {"color": CARD, "width": 0.5}}
         figure.add_scatter(
             x=own.x, y=own.y, name=plain(state), mode="markers", marker=marker, hoverinfo="name"
         )

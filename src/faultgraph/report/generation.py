@@ -6,39 +6,98 @@ from pathlib import Path
 import pandas as pd
 import plotly.graph_objects as go
 
+from faultgraph.data import NORMAL
+from faultgraph.data.names import counted, listing
+from faultgraph.plant import Plant
+from faultgraph.plant.recorded import units_of
+from faultgraph.report.figures import MODEL_COLOURS
 from faultgraph.report.page import write_page
-from faultgraph.report.theme import ACCENT, INK, new_figure, plain, state_colours
+from faultgraph.report.theme import HEALTHY, INK, new_figure, plain, state_colours
+from faultgraph.report.words import with_unit
 from faultgraph.synthesis import Comparison, Measures, Synthesis
 
-SIDES = {"generated": ACCENT, "real": INK}
 LOSS_POINTS = 150
+_RECOGNISED = 0.7  # the F1 from which a fault counts as recognised
+_MEASURES = {
+    "f1": "F1",
+    "two_sample_auc": "Two-sample AUC",
+    "diversity": "Diversity",
+    "nearest_real": "Nearest real",
+}
 
 
 def write_generation_report(
-    synthesis: Synthesis, measures: Measures, comparisons: Mapping[str, list[Comparison]], path: str | Path
+    synthesis: Synthesis,
+    measures: Measures,
+    comparisons: Mapping[str, list[Comparison]],
+    path: str | Path,
+    plant: Plant | None = None,
 ) -> None:
-    colours = state_colours(measures.map["state"])
-    units = synthesis.recordings[0].units
+    """`plant` gives the units that the recordings lack."""
+    colours = state_colours([*measures.by_state.index, *measures.map["state"], *comparisons])
+    first = synthesis.recordings[0]
+    units = (units_of(plant, first.sensors) if plant else {}) | {**first.units}
+    headline, account = verdict(synthesis, measures)
     write_page(
         "generation.html",
         path,
+        headline=headline,
+        account=account,
         synthesis=synthesis,
         measures=measures,
-        states=measures.by_state.astype(object).where(measures.by_state.notna(), None).to_dict("index"),
+        columns={name: title for name, title in _MEASURES.items() if measures.by_state[name].notna().any()},
+        states=measures.by_state.to_dict("index"),
         colours=colours,
         losses=None if synthesis.losses is None else _losses(synthesis.losses),
         map=_map(measures.map, colours),
         comparisons={
-            state: [(one.sensor, _density(one, units), _courses(one)) for one in shown]
+            state: [
+                (with_unit(one.sensor, units), _density(one, sides), _courses(one, sides))
+                for one in shown
+                for sides in [{"generated": _solid(state, colours), "real": INK}]
+            ]
             for state, shown in comparisons.items()
         },
     )
+
+
+def verdict(synthesis: Synthesis, measures: Measures) -> tuple[str, str]:
+    """A headline, and a few sentences on what to do with the episodes."""
+    f1 = measures.by_state["f1"].drop(NORMAL, errors="ignore")
+    tested, made = f1.dropna(), counted(len(synthesis.recordings), "episode")
+    good, poor = tested.index[tested >= _RECOGNISED], tested.index[tested < _RECOGNISED]
+    if tested.empty:
+        return (
+            f"{made} made, but not checked: the recordings have no real fault to test them on.",
+            "Nothing says that your plant's faults will look like these. Log the first real ones, and run "
+            "this again.",
+        )
+    if poor.empty:
+        headline = "The generated faults are fit to train on."
+    elif good.empty:
+        headline = "The generated faults are too unlike your real ones to rely on."
+    else:
+        headline = f"The generated faults are fit to train on, except for {listing(poor, 3)}."
+    sentences = [
+        f"A model trained on these {made} alone recognised {len(good)} of the "
+        f"{counted(len(tested), 'fault')} in your recordings, with an F1 of {_RECOGNISED} or more.",
+        "The generator built on those recordings, so expect less on new ones.",
+    ]
+    if len(untested := f1.index[f1.isna()]):
+        sentences.append(f"There is no real example to test {listing(untested)} on.")
+    return headline, " ".join(sentences)
+
+
+def _solid(state: str, colours: Mapping[str, str]) -> str:
+    """The colour of `normal` is too pale for a line."""
+    return HEALTHY if state == NORMAL else colours[state]
 
 
 def _losses(losses: pd.DataFrame) -> go.Figure:
     span = -(-len(losses) // LOSS_POINTS)
     means = losses.groupby(losses.index // span * span).mean()
     figure = new_figure(340, xaxis_title="Step", yaxis={"title": "Loss", "type": "log", "tickformat": "~g"})
+    figure.update_layout(colorway=MODEL_COLOURS)
     for name, loss in means.items():
         figure.add_scatter(x=means.index, y=loss, name=name, mode="lines")
     return figure
@@ -57,17 +116,17 @@ def _map(windows: pd.DataFrame, colours: Mapping[str, str]) -> go.Figure:
                 x=points["x"],
                 y=points["y"],
                 mode="markers",
-                marker={"color": colours[str(state)], **look},
+                marker={"color": _solid(str(state), colours), **look},
                 name=f"{plain(state)}, {'generated' if generated else 'real'}",
                 hoverinfo="name",
             )
     return figure
 
 
-def _density(comparison: Comparison, units: Mapping[str, str]) -> go.Figure:
-    figure = new_figure(190, showlegend=False, xaxis_title=_axis(comparison, units), yaxis_visible=False)
+def _density(comparison: Comparison, sides: Mapping[str, str]) -> go.Figure:
+    figure = new_figure(130, showlegend=False, yaxis_visible=False)
     for side, density in comparison.densities.items():
-        line = {"color": SIDES[side], "width": 1.5, "shape": "hvh"}
+        line = {"color": sides[side], "width": 1.5, "shape": "hvh"}
         figure.add_scatter(
             x=comparison.bins,
             y=density,
@@ -79,16 +138,11 @@ def _density(comparison: Comparison, units: Mapping[str, str]) -> go.Figure:
     return figure
 
 
-def _courses(comparison: Comparison) -> go.Figure:
-    figure = new_figure(220, showlegend=False, xaxis_title="Rows since onset", yaxis_title="Change")
+def _courses(comparison: Comparison, sides: Mapping[str, str]) -> go.Figure:
+    figure = new_figure(180, showlegend=False, xaxis_title="Rows since onset", yaxis_title="Change")
     for side, courses in comparison.courses.items():
         for course in courses:
             figure.add_scatter(
-                x=course.index, y=course, name=side, mode="lines", line={"color": SIDES[side], "width": 1}
+                x=course.index, y=course, name=side, mode="lines", line={"color": sides[side], "width": 1}
             )
     return figure
-
-
-def _axis(comparison: Comparison, units: Mapping[str, str]) -> str:
-    unit = units.get(comparison.sensor)
-    return plain(f"{comparison.sensor} ({unit})" if unit else comparison.sensor)

@@ -1,5 +1,7 @@
 """Filling a template to make one HTML file that opens offline."""
 
+import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +12,13 @@ from plotly.offline import get_plotlyjs
 
 from faultgraph.data.names import counted
 from faultgraph.io import replacing
-from faultgraph.report.words import percent, span
+from faultgraph.report.charts import Chart
+from faultgraph.report.words import lasting, moment, percent, rough, signed, span, spoken
 
 
 def render_page(template: str, **context: Any) -> str:
     """Fill a template that extends `base.html`. Every value is escaped."""
-    return _TEMPLATES.get_template(template).render(plotly=get_plotlyjs(), **context)
+    return _TEMPLATES.get_template(template).render(plotly=get_plotlyjs, **context)
 
 
 def write_page(template: str, path: str | Path, **context: Any) -> None:
@@ -24,19 +27,37 @@ def write_page(template: str, path: str | Path, **context: Any) -> None:
         draft.write_text(page, encoding="utf-8")
 
 
-def chart(figure: go.Figure, label: str = "Chart") -> Markup:
+def chart(figure: go.Figure | Chart, label: str = "Chart") -> Markup:
     """A figure as inert JSON, which the page draws when it comes into view."""
+    if isinstance(figure, go.Figure):
+        height, content = figure.layout.height or 320, figure.to_json()
+    else:
+        height, content = figure["height"], json.dumps(figure, separators=(",", ":"), ensure_ascii=False)
     return Markup(
         '<div class="chart" role="figure" aria-label="{}" style="height:{}px">'
         '<script type="application/json">{}</script></div>'
-    ).format(label, figure.layout.height or 320, Markup(figure.to_json().replace("<", "\\u003c")))
+    ).format(label, height, Markup(content.replace("<", "\\u003c")))
+
+
+def with_code(sentence: str) -> Markup:
+    """A message for the terminal, with its `commands` and --options set as code."""
+    parts = re.split(r"`([^`]+)`|(?<![\w-])(--[a-z][a-z-]+)", sentence)
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if n % 3 else part for n, part in enumerate(parts) if part
+    )
 
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("faultgraph.report"),
+    extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"],
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(chart=chart, counted=counted, percent=percent, span=span)
+_TEMPLATES.filters.update(
+    {
+        own.__name__: own
+        for own in (chart, counted, lasting, moment, percent, rough, signed, span, spoken, with_code)
+    }
+)

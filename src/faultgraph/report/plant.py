@@ -1,15 +1,13 @@
-"""A plant as a drawing, and as a page with its rules and fault modes."""
+"""A plant as a drawing."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 import networkx as nx
-from markupsafe import Markup
 
-from faultgraph.plant import HeatingCircuit, KnowledgeGraph, Plant, WaterHeater
+from faultgraph.plant import HeatingCircuit, Plant, WaterHeater
 from faultgraph.plant.substations.installation import installations
-from faultgraph.report.page import render_page, write_page
+from faultgraph.report.page import render_page
 from faultgraph.report.plant_layout import GAP, Point, lay_out
 
 CARD_WIDTH, LETTER, ROW, PAD = 216.0, 6.3, 21.0, 10.0  # px
@@ -95,12 +93,12 @@ def plant_svg(plant: Plant) -> str:
     )
 
 
-def write_plant_page(plant: Plant, path: str | Path) -> None:
-    graph = KnowledgeGraph(plant)
-    sites = [(*site, graph.reaches(*site), graph.breaks(*site)) for site in graph.sites]
-    write_page(
-        "plant.html", path, plant=plant, drawing=Markup(plant_svg(plant)), rules=graph.rules, sites=sites
-    )
+def drawn_names(plant: Plant) -> list[str]:
+    """Each `data-component` of the drawing."""
+    cards, runs = _scene(plant)
+    names = [card.name for card in cards.values() if card.kind != "loose"]
+    names += [name for card in cards.values() for name, _ in card.parts]
+    return list(dict.fromkeys(names + [name for run in runs for name in (run.supply, run.back) if name]))
 
 
 def _scene(plant: Plant) -> tuple[dict[str, Card], list[Run]]:

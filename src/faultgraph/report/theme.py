@@ -1,48 +1,43 @@
-"""How every figure looks."""
+"""How every figure looks. The axes and fonts are in `charts.js`, and the two colour schemes in `page.css`."""
 
 import html
+import zlib
 from collections.abc import Iterable
 from typing import Any
 
 import plotly.graph_objects as go
 
 from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR, UNKNOWN
+from faultgraph.runtime.alarms import RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN
+from faultgraph.runtime.fleet_events import FLEET_EVENT
+from faultgraph.runtime.ranking import UNLIKE_PEERS
 
-INK, MUTED, LINE, ACCENT = "#17212b", "#5a6776", "#e3e7ec", "#1c5fb0"
-RESERVED = {NORMAL: "#c5d0cc", UNKNOWN: "#2b2f36", UNFAMILIAR: "#dde3f3", NO_DATA: "#f1e9d2"}
+# The page puts the light or the dark scheme's colour in their place.
+INK, MUTED, ACCENT, CARD = "var(--ink)", "var(--muted)", "var(--accent)", "var(--card)"
+HEALTHY = "var(--healthy)"  # for dots and lines
+# Those below read on white and on black alike.
+RESERVED = {
+    NORMAL: "rgba(122,160,145,0.42)",
+    UNKNOWN: "#c2364b",
+    UNFAMILIAR: "rgba(125,145,225,0.4)",
+    NO_DATA: "rgba(214,184,110,0.7)",
+    SENSOR_DEAD: "#6b7280",
+    SENSOR_FROZEN: "#7f9cc0",
+    RULE_BROKEN: "#a08c6e",
+    FLEET_EVENT: "#5560a8",
+    UNLIKE_PEERS: "#b59aa8",
+}
+# The greens come last, since green reads as healthy.
 PALETTE = (
-    *("#2a72c8", "#e8862a", "#1f9d7a", "#d1495b", "#8561c5", "#d9b514", "#4db8dc", "#9c6644"),
-    *("#e377b4", "#7a9a2e", "#1b3f7a", "#f4b183", "#0d5c4d", "#8f1d3a", "#c3a6ec", "#86700a"),
-    *("#0f8a9d", "#ff6b4a", "#9b2f96", "#8fd17f", "#6b7fa3", "#5c3a21"),
+    *("#2a72c8", "#e8862a", "#8561c5", "#d9b514", "#4db8dc", "#9c6644", "#e377b4", "#0f7480", "#b02fa0"),
+    *("#ff6b4a", "#c3a6ec", "#f4b183", "#3d4fe0", "#86700a", "#55d6c2", "#7a9a2e", "#1f9d7a", "#8fd17f"),
 )
-
-_AXIS = {
-    "gridcolor": "#edf0f3",
-    "linecolor": LINE,
-    "zeroline": False,
-    "automargin": True,
-    "ticks": "",
-    "ticklabelstandoff": 4,
-    "title": {"font": {"size": 12, "color": MUTED}, "standoff": 10},
-}
-_TEMPLATE = {
-    "layout": {
-        "font": {"family": "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif", "size": 12, "color": INK},
-        "paper_bgcolor": "white",
-        "plot_bgcolor": "white",
-        "colorway": PALETTE,
-        "margin": {"l": 8, "r": 12, "t": 12, "b": 8},
-        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
-        "hoverlabel": {"bgcolor": "white", "bordercolor": LINE, "font": {"color": INK}, "namelength": -1},
-        "xaxis": _AXIS,
-        "yaxis": _AXIS,
-    }
-}
+_DISTINCT = 9  # the first of the palette, which are the easiest to tell apart
 
 
 def new_figure(height: int = 320, **layout: Any) -> go.Figure:
-    """An empty figure in the house style."""
-    return go.Figure(layout={"template": _TEMPLATE, "height": height, **layout})
+    """An empty figure, which the page draws in the house style."""
+    return go.Figure(layout={"template": {}, "height": height, **layout})
 
 
 def plain(name: object) -> str:
@@ -51,6 +46,14 @@ def plain(name: object) -> str:
 
 
 def state_colours(states: Iterable[str]) -> dict[str, str]:
-    """A colour for each state, the same on every page that is given the same faults in any order."""
+    """A colour for each state. It follows from a fault's name, unless an earlier name has taken it."""
+    colours: dict[str, str] = {}
     faults = sorted(set(states) - set(RESERVED))
-    return RESERVED | {fault: PALETTE[place % len(PALETTE)] for place, fault in enumerate(faults)}
+    wanted = {fault: zlib.crc32(fault.encode(errors="replace")) % _DISTINCT for fault in faults}
+    for fault, place in wanted.items():
+        if PALETTE[place] not in colours.values():
+            colours[fault] = PALETTE[place]
+    spare = [colour for colour in PALETTE if colour not in colours.values()]
+    others = [fault for fault in faults if fault not in colours]
+    colours |= {fault: spare[place % len(spare)] for place, fault in enumerate(others)}
+    return RESERVED | {fault: colours[fault] for fault in faults}

@@ -1,16 +1,16 @@
 """A recording's states over time, as lanes of coloured bars."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import pandas as pd
-import plotly.graph_objects as go
+import numpy as np
 
-from faultgraph.data import Recording
-from faultgraph.report.theme import MUTED, new_figure, plain
+from faultgraph.data import NO_DATA, Recording
+from faultgraph.report.charts import Chart, lane_label, on_axis
+from faultgraph.report.theme import plain
+from faultgraph.report.words import spoken
 
 LANE_PX = 22
-MOST_TIMELINES = 300  # on one page
 
 
 class Bar(NamedTuple):
@@ -19,58 +19,53 @@ class Bar(NamedTuple):
     state: str
 
 
-def timeline(
-    recording: Recording, lanes: Mapping[str, Iterable[Bar]], colours: Mapping[str, str]
-) -> go.Figure:
-    """Each state is one shape for each lane, so that thousands of bars stay quick to draw."""
-    figure = new_figure(LANE_PX * len(lanes) + 42, showlegend=False, margin={"l": 70, "t": 2, "b": 40})
-    for level, (lane, bars) in enumerate(lanes.items()):
-        outlines: dict[str, list[Any]] = {}
-        for first, stop, state in _joined(bars, recording.stretches()):
-            left, right = _edges(recording, first, stop)
-            outlines.setdefault(state, []).extend([left, right, right, left, left, None])
-        for state, x in outlines.items():
-            top, bottom = level - 0.42, level + 0.42
-            figure.add_scatter(
-                x=x,
-                y=[top, top, bottom, bottom, top, None] * (len(x) // 6),
-                text=f"{lane}: {plain(state)}",
-                mode="lines",
-                fill="toself",
-                fillcolor=colours[state],
-                line={"color": colours[state], "width": 0.5},
-                hoveron="fills",
-                hoverinfo="text",
-            )
-    labels = {"tickvals": list(range(len(lanes))), "ticktext": list(lanes), "ticklabelstandoff": 6}
-    figure.update_yaxes(**labels, range=[len(lanes) - 0.5, -0.5], fixedrange=True, showgrid=False)
-    figure.update_xaxes(range=_edges(recording, 0, len(recording)), tickfont={"color": MUTED, "size": 11})
-    return figure.update_xaxes(tickprefix="row ", tickformat=",d") if recording.times is None else figure
+def timeline(recording: Recording, lanes: Mapping[str, Iterable[Bar]], colours: Mapping[str, str]) -> Chart:
+    """No bar crosses a break in time. The first lane shows each break as `no_data`."""
+    lefts = np.array(on_axis(range(len(recording)) if recording.times is None else recording.times))
+    step = 1 if recording.times is None else recording.step.value / 1e6 if recording.step else 1000
+    # In steps from the start, which are short numbers. A clock that is put back must not leave the axis.
+    origin, breaks = int(lefts.min()), np.array([first for first, _ in recording.stretches()[1:]], int)
+    lefts = (lefts - origin) / step
+
+    def edge(row: int, past: int = 0) -> float:
+        place = round(float(lefts[row]) + past, 2)
+        return int(place) if place.is_integer() else place
+
+    drawn: list[list] = []
+    for lane, bars in lanes.items():
+        edges: dict[str, list[float]] = {}
+        for first, stop, state in _cut(_joined(bars), breaks):
+            edges.setdefault(state, []).extend((edge(first), edge(stop - 1, 1)))
+        for row in () if drawn else breaks:
+            edges.setdefault(NO_DATA, []).extend((edge(row - 1, 1), edge(row)))
+        states = [[plain(spoken(state)), colours[state], own] for state, own in edges.items()]
+        drawn.append([lane_label(lane), states])
+    return {
+        "kind": "timeline",
+        "height": LANE_PX * len(lanes) + 44,
+        "dated": recording.times is not None,
+        "origin": origin,
+        "step": step,
+        "end": edge(int(lefts.argmax()), 1),
+        "lanes": drawn,
+    }
 
 
-def on_axis(moment: pd.Timestamp | int) -> str | int:
-    """Plotly knows no time zones, so a time goes to it as the recording's own clock read."""
-    return moment.tz_localize(None).isoformat() if isinstance(moment, pd.Timestamp) else int(moment)
-
-
-def _edges(recording: Recording, first: int, stop: int) -> tuple[Any, Any]:
-    if recording.times is None:
-        return first, stop
-    end = recording.times[stop - 1]
-    times = recording.times[first], end if recording.step is None else end + recording.step
-    return on_axis(times[0]), on_axis(times[1])
-
-
-def _joined(bars: Iterable[Bar], stretches: list[tuple[int, int]]) -> list[Bar]:
-    """Neighbours in one state become one bar, unless a break parts them. Of overlaps, the later wins."""
-    breaks = {first for first, _ in stretches}
+def _joined(bars: Iterable[Bar]) -> list[Bar]:
+    """Neighbours in one state become one bar. Of overlaps, the later wins."""
     joined: list[Bar] = []
     for bar in sorted(bars):
-        if joined and joined[-1].stop >= bar.first and bar.first not in breaks:
+        if joined and joined[-1].stop >= bar.first:
             earlier = joined.pop()
             if earlier.state == bar.state:
-                bar = bar._replace(first=earlier.first)
+                bar = Bar(earlier.first, max(earlier.stop, bar.stop), bar.state)
             else:
-                joined.append(earlier._replace(stop=bar.first))
+                joined.append(Bar(earlier.first, bar.first, earlier.state))
         joined.append(bar)
-    return joined
+    return [bar for bar in joined if bar.first < bar.stop]
+
+
+def _cut(bars: list[Bar], breaks: np.ndarray) -> Iterable[Bar]:
+    for first, stop, state in bars:
+        within = breaks[(first < breaks) & (breaks < stop)].tolist()
+        yield from map(Bar, [first, *within], [*within, stop], [state] * (len(within) + 1))

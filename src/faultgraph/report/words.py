@@ -1,9 +1,26 @@
 """Numbers as people say them."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
+
+from faultgraph.data import NO_DATA, UNKNOWN, spell_sensor
+from faultgraph.runtime.alarms import RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN
+from faultgraph.runtime.fleet_events import FLEET_EVENT
+from faultgraph.runtime.ranking import UNLIKE_PEERS
+
+_SPOKEN = {
+    UNKNOWN: "unknown fault",
+    NO_DATA: "no data",
+    SENSOR_DEAD: "dead sensor",
+    SENSOR_FROZEN: "frozen sensor",
+    RULE_BROKEN: "broken rule",
+    FLEET_EVENT: "fleet-wide event",
+    UNLIKE_PEERS: "unlike its peers",
+}
 
 
 def percent(fraction: float | None, digits: int = 0) -> str:
@@ -34,13 +51,42 @@ def moment(when: pd.Timestamp | int) -> str:
     return f"{when.day} {when:%b %Y, %H:%M}{f':{when:%S}' if when.second else ''} {when:%Z}".strip()
 
 
-def lasting(first: Any, last: Any, step_s: float | None) -> str:
-    """The length from one time or row to another, both included."""
+def elapsed(first: Any, last: Any, step_s: float | None) -> float:
+    """The seconds from one time to another, or the rows from one row to another, both included."""
     if isinstance(first, pd.Timestamp):
-        return span((last - first).total_seconds() + (step_s or 0))
-    return span(None, last - first + 1)
+        return (last - first).total_seconds() + (step_s or 0)
+    return last - first + 1
+
+
+def lasting(length: float, like: pd.Timestamp | int) -> str:
+    """What `elapsed` gave for times or rows like that one."""
+    return span(length if isinstance(like, pd.Timestamp) else None, length)
+
+
+def sort_key(when: pd.Timestamp | int) -> float:
+    return when.timestamp() if isinstance(when, pd.Timestamp) else when
+
+
+def signed(number: float) -> str:
+    number = float(number)
+    return "" if math.isnan(number) else f"{'−' * (number < 0)}{'+' * (number > 0)}{rough(abs(number))}"
+
+
+def spoken(state: str) -> str:
+    """A logged fault keeps the log's spelling."""
+    return _SPOKEN.get(state, state)
+
+
+def with_unit(sensor: str, units: Mapping[str, str]) -> str:
+    unit, name = units.get(sensor), spell_sensor(sensor)
+    unit = "rise a step" if unit == "a step" else unit  # a meter whose unit is not known
+    return f"{name} ({unit})" if unit and f"[{unit}]" not in sensor and f"({unit})" not in sensor else name
 
 
 def rough(number: float) -> str:
     """Two significant digits, or all those before the point."""
-    return f"{number:,.0f}" if abs(number) >= 10 else f"{number:.2g}"
+    return (
+        f"{number:,.0f}"
+        if abs(number) >= 10
+        else np.format_float_positional(number, 2, fractional=False, trim="-")
+    )

@@ -67,15 +67,19 @@ def baseline_notes(sensors: Sensors, fitted: FittedAssets) -> Iterator[str]:
         )
 
 
-def _stretches(suspects: Examples) -> list[str]:
-    """The longest first."""
+def suspect_stretches(suspects: Examples) -> list[np.ndarray]:
+    """The places of each stretch's windows, the longest stretch first."""
     windows = suspects.windows
     place = windows.recording * 2**40 + windows.start
     parts = np.split(
         np.arange(len(place)), np.flatnonzero(np.diff(place) > 2 * LOOK_BACK * windows.length) + 1
     )
-    found = []
-    for part in sorted(filter(len, parts), key=len, reverse=True):
+    return sorted(filter(len, parts), key=len, reverse=True)
+
+
+def _stretches(suspects: Examples) -> list[str]:
+    windows, found = suspects.windows, []
+    for part in suspect_stretches(suspects):
         recording = windows.recordings[windows.recording[part[0]]]
         assert recording.times is not None
         first, last = recording.times[windows.start[part[[0, -1]]]]

@@ -1,0 +1,152 @@
+"""Each alarm as a report shows it: in words, with its sensors against their expected band."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.data import UNKNOWN, spell_sensor
+from faultgraph.data.binning import Bins
+from faultgraph.report.charts import Chart, averaged, readings_chart
+from faultgraph.report.words import elapsed, lasting, percent, signed, sort_key, spoken, with_unit
+from faultgraph.runtime.alarms import PROBLEMS, RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN
+from faultgraph.runtime.fleet_events import ALL_ASSETS, FLEET_EVENT
+from faultgraph.runtime.tables import SEPARATOR, since
+
+if TYPE_CHECKING:
+    from faultgraph.runtime.diagnosis import Diagnosis
+
+_MOST_SENSORS = 3
+# Points in a chart: the worst alarms get the most, and the others share what the page can hold.
+_IN_FULL, _MOST_POINTS, _FEWEST_POINTS, _POINTS_IN_ALL = 30, 600, 40, 110_000
+_ADVICE = {
+    UNKNOWN: "This is like no fault that the model has learned. Start with the sensors named here.",
+    SENSOR_DEAD: "Check the sensor, its wiring and the logger.",
+    SENSOR_FROZEN: "Check the sensor, and whether the logger repeats its last reading.",
+    RULE_BROKEN: "Check the sensors that the rule reads, and then the plant between them.",
+    FLEET_EVENT: "Check what the assets share, such as the network's supply, before any one of them.",
+}
+
+
+@dataclass(frozen=True)
+class ShownAlarm:
+    number: int  # its line in alarms.csv, from 1
+    line: Mapping[Any, Any]  # that line
+    asset: str  # its history's name, or ALL_ASSETS
+    component: str
+    title: str
+    size: str
+    sure: str
+    check: str
+    findings: list[str]
+    length: float  # in seconds, or in rows without times
+    lasted: str
+    began: float  # to sort by
+    sensors: list[str]
+    charts: dict[str, Chart]  # by title, the most telling first
+    averaged: str
+
+
+class Repeats(NamedTuple):
+    """The alarms of one fault at one component, the worst first."""
+
+    alarms: list[ShownAlarm]
+
+    @property
+    def worst(self) -> ShownAlarm:
+        return self.alarms[0]
+
+    @property
+    def name(self) -> str:
+        component = self.worst.component
+        return spoken(self.worst.line["fault"]) + (f" at {component}" if component else "")
+
+    @property
+    def open(self) -> int:
+        return sum(alarm.line["open"] for alarm in self.alarms)
+
+    @property
+    def assets(self) -> int:
+        return len({alarm.asset for alarm in self.alarms})
+
+    @property
+    def first(self) -> Any:
+        return min(alarm.line["start"] for alarm in self.alarms)
+
+    @property
+    def lasted(self) -> str:
+        return lasting(sum(alarm.length for alarm in self.alarms), self.first)
+
+
+def shown_alarms(diagnosis: "Diagnosis", colours: Mapping[str, str]) -> list[ShownAlarm]:
+    """All of them, the worst first."""
+    lines, assets = diagnosis.alarms.to_dict("records"), diagnosis.details["asset"].tolist()
+    share = int(np.clip(_POINTS_IN_ALL // max(len(lines), 1), _FEWEST_POINTS, _MOST_POINTS))
+    shown = []
+    for place, row in enumerate(diagnosis.worst_first):
+        line, points = lines[row], _MOST_POINTS if place < _IN_FULL else share
+        fault, of_fleet = line["fault"], line["recording"] == ALL_ASSETS
+        # An explanation reads: the fault, its likes and its place, then its size, a colon, and the findings.
+        what, _, findings = line["explanation"].removeprefix(fault).partition(": ")
+        length = elapsed(line["start"], line["end"], diagnosis.model.sensors.step_s)
+        shown.append(
+            ShownAlarm(
+                row + 1,
+                line,
+                ALL_ASSETS if of_fleet else assets[row],
+                line["component"] if isinstance(line["component"], str) else "",
+                spoken(fault) + what.removesuffix(f", {line['size']}"),
+                _size(line),
+                "" if of_fleet or fault in PROBLEMS else percent(min(line["confidence"], 0.99)),
+                line["check"] or _ADVICE.get(fault, ""),
+                findings.replace(since(line["start"]), "", 1).split(SEPARATOR),
+                length,
+                lasting(length, line["start"]),
+                sort_key(line["start"]),
+                line["sensors"].split(SEPARATOR),
+                *_charts(diagnosis, row, line, colours[fault], points),
+            )
+        )
+    return shown
+
+
+def repeats(alarms: Sequence[ShownAlarm]) -> list[Repeats]:
+    """In the order of their worst alarms."""
+    groups = defaultdict(list)
+    for alarm in alarms:
+        groups[alarm.line["fault"], alarm.component].append(alarm)
+    return list(map(Repeats, groups.values()))
+
+
+def _size(line: Mapping[Any, Any]) -> str:
+    if line["size"] or np.isnan(line["severity"]):
+        return line["size"]
+    sensor = spell_sensor(line["sensors"].split(SEPARATOR)[0])
+    return f"{sensor} {signed(line['severity'])}\N{NO-BREAK SPACE}{line['unit']}".strip()
+
+
+def _charts(
+    diagnosis: "Diagnosis", row: int, line: Mapping[Any, Any], colour: str, points: int
+) -> tuple[dict[str, Chart], str]:
+    traces, charts = diagnosis.traces(row), {}
+    if traces.empty:
+        return {}, ""
+    rows = len(traces) // traces["sensor"].nunique()
+    bins = Bins.over(pd.Index(traces["time"].iloc[:rows]), diagnosis.model.sensors.step, points)
+    values = np.array([traces[column] for column in ("reading", "low", "high")]).reshape(3, -1, rows)
+    values[1:, np.isnan(values[0])] = np.nan  # a mean of readings is set against that of the same rows
+    for place in range(min(values.shape[1], _MOST_SENSORS)):
+        sensor, unit = traces["sensor"].iloc[place * rows], traces["unit"].iloc[place * rows]
+        readings, low, high = map(bins.means, values[:, place])
+        charts[with_unit(sensor, {sensor: unit})] = readings_chart(
+            bins,
+            readings,
+            (low, high),
+            [(line["start"], line["end"], colour)],
+            expected=True,
+            height=160 if place else 210,
+        )
+    return charts, averaged(bins)

@@ -1,0 +1,77 @@
+"""One Chromium for all the reports' tests, and a small plant whose names look like markup."""
+
+import shutil
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from faultgraph.data import Event, Recording
+from faultgraph.diagnosis import Diagnoser
+
+FAULTS = "</script><u>leak</u>", "%{x} $a$ & 7"
+SENSORS = "<u>flow</u>", "</title>p", "t"
+PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
+
+
+@pytest.fixture(scope="package")
+def run():
+    """Makes a recording by the minute. Each fault is (its number, first row, stop), and lifts that sensor."""
+
+    def make(name, *faults, rows=200, seed=0):
+        values = np.random.default_rng(seed).normal(size=(rows, 3))
+        for number, first, stop in faults:
+            values[first:stop, number] += 8
+        events = tuple(Event(first, stop - 1, FAULTS[number]) for number, first, stop in faults)
+        times = pd.date_range("2026-03-01", periods=rows, freq="min", tz="Europe/Berlin")
+        return Recording(name, SENSORS, values, times, pd.Timedelta("1min"), events, {SENSORS[0]: "l/h"})
+
+    make.faults, make.sensors = FAULTS, SENSORS
+    return make
+
+
+@pytest.fixture(scope="package")
+def runs(run):
+    return [run(f"<u>run{number}", (number % 2, 100, 200), seed=number) for number in range(4)]
+
+
+@pytest.fixture(scope="package")
+def diagnoser(runs):
+    return Diagnoser(10, model="trees").fit(runs)
+
+
+@pytest.fixture(scope="package")
+def opened():
+    """Opens a page. It must raise no error, fetch nothing, leave users' text text, and fit the screen."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on the PATH")
+
+    @contextmanager
+    def open_page(path, phone=False, **options):
+        with browser.new_context(timezone_id="Asia/Tokyo", **(PHONE if phone else {}), **options) as context:
+            page, trouble = context.new_page(), []
+            page.on("pageerror", trouble.append)
+            page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
+            page.on("request", lambda request: request.url != path.as_uri() and trouble.append(request.url))
+            page.goto(path.as_uri())
+            yield page
+            assert page.locator("u").count() == 0
+            assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+            assert trouble == []
+
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium)
+        yield open_page
+
+
+@pytest.fixture(scope="package")
+def traces():
+    """What Plotly was given for the visible chart with that label."""
+
+    def of(page, label):
+        chart = page.get_by_role("figure", name=label).first
+        return chart.evaluate("chart => draw(chart).then(() => chart.data)")
+
+    return of
