@@ -39,9 +39,11 @@ def assert_nothing_was_written():
     assert sorted(path.name for path in Path().iterdir()) == ["rig.fgm", "today.csv", "windows.csv"]
 
 
-def test_without_a_report_it_loads_neither_the_report_code_nor_torch():
+def test_without_a_report_it_loads_neither_the_report_code_nor_torch(tmp_path):
     program = "import sys; from faultgraph.cli import app; app(standalone_mode=False); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", program, *DIAGNOSE], text=True).split()
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", program, *DIAGNOSE], cwd=tmp_path, text=True
+    ).split()
     assert "faultgraph.runtime.diagnose" in loaded
     assert not {"faultgraph.report", "plotly", "jinja2", "torch"} & set(loaded)
 
