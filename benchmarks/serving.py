@@ -1,7 +1,9 @@
-"""Delay, lost rows and memory of `faultgraph serve` under load on loopback. The last line is JSON.
+"""Delay, lost rows and memory of `faultgraph serve --state` under load on loopback. The last line is JSON.
 
-Each stream posts one row in each request, and the service has it on disk before it answers. A delay
-counts from the moment that the row was due, so a sender that is held up hides nothing.
+First all streams send a row a second through gateways, each of which posts 100 streams' rows in one request,
+while a page is open. Then 200 of the streams post one row in each request, as fast as they are answered.
+The service has a row on disk, with its windows and alarms, before it answers. A delay counts from the moment
+that the row was due, so a sender that is held up hides nothing.
 """
 
 import argparse
@@ -11,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 import aiohttp
@@ -21,8 +22,7 @@ import psutil
 
 SENSORS, WINDOW = 24, 50
 CYCLE, FAULTY = 3_000, 300  # rows; each stream has a fault for a tenth of its time
-RATES = 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32  # rows a second of each stream
-BEHIND_MS = 1_000  # at the 99th percentile
+GATEWAY, SINGLE_SENDERS = 100, 200  # streams
 COMMAND = sys.executable, "-m", "faultgraph"
 START = np.datetime64("2026-01-01T00:00:00")
 
@@ -50,21 +50,29 @@ def train(folder):
 
 
 class Load:
-    def __init__(self, session, server, streams, stride):
-        self.session, self.server, self.stride = session, server, stride
+    def __init__(self, session, server, streams):
+        self.session, self.server = session, server
         # Written once, so that the sender leaves the cores to the service.
         self.cells = [json.dumps(row)[1:] for row in plant(1, seed=2)[0].to_dict("records")]
+        self.times = [f'{{"time": "{time}Z", ' for time in START + np.arange(20_000)]
         self.sent = [0] * streams
+        self.gateways = [range(first, min(first + GATEWAY, streams)) for first in range(0, streams, GATEWAY)]
+        self.peak = 0
 
-    async def post(self, stream, count):
-        first, shift = self.sent[stream], stream * CYCLE // len(self.sent)
+    def rows(self, stream, count):
+        first, shift = self.sent[stream], stream * 7919 % CYCLE
         self.sent[stream] += count
-        rows = (
-            f'{{"time": "{START + row}", {self.cells[(row + shift) % CYCLE]}'
-            for row in range(first, first + count)
-        )
-        async with self.session.post(f"/streams/s{stream}/rows", data=f"[{','.join(rows)}]") as answer:
+        rows = range(first, first + count)
+        return f"[{','.join(self.times[row] + self.cells[(row + shift) % CYCLE] for row in rows)}]"
+
+    async def post(self, path, body):
+        async with self.session.post(path, data=body) as answer:
+            if answer.status != 200:
+                raise SystemExit(await answer.text())
             await answer.read()
+
+    async def post_many(self, counts):
+        await self.post("/rows", "{" + ",".join(f'"s{n}": {self.rows(n, own)}' for n, own in counts) + "}")
 
     async def get(self, path):
         async with self.session.get(path) as answer:
@@ -74,95 +82,108 @@ class Load:
         """The processor seconds of the sender and of the service."""
         return np.array([time.process_time(), sum(self.server.cpu_times()[:2])])
 
-    async def prime(self):
-        """Give each stream a past, of such lengths that their windows do not all end together."""
-        for stream in range(len(self.sent)):
-            await self.post(stream, 2 * WINDOW + stream % WINDOW)
+    async def prime(self, together):
+        """Give each stream a past. Unless they began `together`, their windows end in different seconds."""
+        for streams in self.gateways:
+            await self.post_many((n, WINDOW + (0 if together else n % WINDOW)) for n in streams)
 
-    async def run(self, rate, seconds):
-        streams, delays, memory = len(self.sent), [], []
-        began, busy = time.monotonic(), self.busy()
+    async def watch(self):
+        """As an open page does."""
+        while True:
+            await self.get("/overview")
+            for alarm in (await self.get("/alarm-list"))["items"][:1]:
+                for part in "", "/windows?newest=120", f"/sensors?alarm={alarm['id']}":
+                    await self.get(f"/streams/{alarm['recording']}{part}")
+            self.peak = max(self.peak, self.server.memory_info().rss)
+            await asyncio.sleep(1)
 
-        async def send(stream):
-            for number in range(rate * seconds):
-                due = began + (number + stream / streams) / rate
+    async def steady(self, seconds):
+        delays, began, busy = [], time.monotonic(), self.busy()
+
+        async def send(number, streams):
+            for second in range(seconds):
+                due = began + second + number / len(self.gateways)
                 await asyncio.sleep(due - time.monotonic())
-                await self.post(stream, 1)
-                delays.append(time.monotonic() - due)
+                await self.post_many((n, 1) for n in streams)
+                delays.extend([time.monotonic() - due] * len(streams))
 
-        async def watch():
-            for _ in range(seconds):
-                await self.get("/streams")  # as an open page does
-                memory.append(self.server.memory_info().rss / 2**20)
-                await asyncio.sleep(1)
-
-        watching = asyncio.create_task(watch())
-        await asyncio.gather(*map(send, range(streams)))
-        took = time.monotonic() - began
+        await asyncio.gather(*(send(*pair) for pair in enumerate(self.gateways)))
+        took = max(time.monotonic() - began, seconds)
         sender, service = ((self.busy() - busy) / took).round(2).tolist()
-        await watching
-        median, p99, longest = (1e3 * np.percentile(delays, [50, 99, 100])).round(1).tolist()
-        result = {
-            "rows_per_s": rate * streams,
-            "taken_per_s": round(len(delays) / took),
-            "median_ms": median,
-            "p99_ms": p99,
-            "max_ms": longest,
-            "memory_mib": [round(memory[place]) for place in (0, len(memory) // 2, -1)],
+        median, p99, longest = np.percentile(delays, [50, 99, 100]).round(3).tolist()
+        return {
+            "rows_per_s": round(len(delays) / took),
+            "median_s": median,
+            "p99_s": p99,
+            "max_s": longest,
             "service_cores": service,
             "sender_cores": sender,
-        } | await self.audit()
-        print(f"stride {self.stride}: {result}", flush=True)
-        return result
+        }
+
+    async def single(self, seconds):
+        before, began, busy = sum(self.sent), time.monotonic(), self.busy()
+
+        async def send(stream):
+            while time.monotonic() < began + seconds:
+                await self.post(f"/streams/s{stream}/rows", self.rows(stream, 1))
+
+        await asyncio.gather(*map(send, range(min(SINGLE_SENDERS, len(self.sent)))))
+        rows, took = sum(self.sent) - before, time.monotonic() - began
+        return {
+            "single_rows_per_s": round(rows / took),
+            "single_service_cores": round((self.busy() - busy)[1] / took, 2),
+        }
 
     async def audit(self):
         """What the service holds, against what was sent."""
-        rows = sum(stream["rows"] for stream in await self.get("/streams"))
-        windows = 0
+        rows, windows = sum(stream["rows"] for stream in await self.get("/streams")), 0
         for stream, sent in enumerate(self.sent):
-            answered = await self.get(f"/streams/s{stream}/windows")
-            windows += (sent - WINDOW) // self.stride + 1 - len(answered)
+            windows += sent // WINDOW - len(await self.get(f"/streams/s{stream}/windows"))
         alarms = len(await self.get("/alarms"))
         return {"lost_rows": sum(self.sent) - rows, "lost_windows": windows, "alarms": alarms}
 
 
-@asynccontextmanager
-async def serving(model, streams, stride):
-    options = "--port=0", f"--stride={stride}", f"--max-streams={streams}", "--state"
-    command = [*COMMAND, "serve", model, *options, tempfile.mkdtemp(dir=model.parent)]
+async def measure(model, state, given):
+    command = [*COMMAND, "serve", model, "--port=0", "--state", state]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = next(word for word in server.stdout.readline().split() if word.startswith("http://"))
             async with aiohttp.ClientSession(address, connector=aiohttp.TCPConnector(limit=0)) as session:
-                load = Load(session, psutil.Process(server.pid), streams, stride)
-                await load.prime()
-                yield load
+                load = Load(session, psutil.Process(server.pid), given.streams)
+                await load.prime(given.together)
+                watching = asyncio.create_task(load.watch())
+                result = {"streams": given.streams} | await load.steady(given.seconds)
+                result |= await load.single(given.single_seconds)
+                watching.cancel()
+                return result | await load.audit() | {"peak_mib": round(peak(server.pid, load.peak) / 2**20)}
         finally:
             server.terminate()
 
 
-async def measure(model, streams, seconds, step_seconds):
-    async with serving(model, streams, WINDOW) as load:
-        results = {"steady": await load.run(1, seconds), "keeps_up": None, "falls_behind": None}
-        for rate in RATES:
-            result = await load.run(rate, step_seconds)
-            if result["p99_ms"] > BEHIND_MS:
-                results["falls_behind"] = result
-                break
-            results["keeps_up"] = result
-    async with serving(model, streams, 1) as load:
-        return results | {"stride_1": await load.run(1, 2 * step_seconds)}
+def peak(process, sampled):
+    """Linux knows the true peak, which samples may miss."""
+    status = Path(f"/proc/{process}/status")
+    return int(status.read_text().partition("VmHWM:")[2].split()[0]) * 1024 if status.exists() else sampled
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--streams", type=int, default=200)
-    parser.add_argument("--seconds", type=int, default=120, help="at one row a second")
-    parser.add_argument("--step-seconds", type=int, default=8, help="at each higher rate")
+    parser.add_argument("--streams", type=int, default=5_000)
+    parser.add_argument("--seconds", type=int, default=60, help="at one row a second")
+    parser.add_argument("--single-seconds", type=int, default=10, help="at one row a request")
+    parser.add_argument("--together", action="store_true", help="all streams' windows end in the same second")
+    parser.add_argument(
+        "--state", type=Path, nargs="?", metavar="DIR", help="on whose disk the state is kept"
+    )
+    parser.add_argument("--model", type=Path, help="one that an earlier run left here, or where to leave it")
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        model = train(Path(folder))
-        print(json.dumps(asyncio.run(measure(model, given.streams, given.seconds, given.step_seconds))))
+    if given.state:
+        given.state.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=given.state) as folder:
+        model = given.model if given.model and given.model.exists() else train(Path(folder))
+        if given.model and model != given.model:
+            given.model.write_bytes(model.read_bytes())
+        print(json.dumps(asyncio.run(measure(model, Path(folder, "state"), given))))
 
 
 if __name__ == "__main__":

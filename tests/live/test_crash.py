@@ -1,51 +1,113 @@
-import json
-import socket
+"""The real command, under kills, broker restarts and a full disk. FAULTGRAPH_ROUNDS makes the run longer."""
+
+import os
+import random
+import resource
+import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+import threading
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import httpx
-import numpy as np
+import pytest
+
+from faultgraph.live.service import Service
+
+ROUNDS = int(os.environ.get("FAULTGRAPH_ROUNDS", "3"))
 
 
 @contextmanager
-def served(model, state):
-    """The real command, which ends by SIGKILL."""
-    command = [sys.executable, "-m", "faultgraph", "serve", model, "--state", state, "--port=0", "--stride=3"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+def served(model, state, *options):
+    """It ends by SIGKILL."""
+    command = [sys.executable, "-m", "faultgraph", "serve", model, "--state", state, "--port=0", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         try:
             address = next(word for word in process.stdout.readline().split() if word.startswith("http://"))
             with httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
+                client.process = process
                 yield client
         finally:
             process.kill()
 
 
-def post_and_leave(client, rows):
-    body = json.dumps(rows)
-    with socket.create_connection((client.base_url.host, client.base_url.port)) as connection:
-        head = f"POST /streams/a/rows HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
-        connection.sendall((head + body).encode())
-        client.get("/health")
+@contextmanager
+def full_disk(process):
+    """The system refuses every write of that process to a file."""
+    _, hard = before = resource.prlimit(process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (0, hard))
+    yield
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, before)
 
 
-def test_a_kill_halfway_changes_no_window_and_no_alarm(rig, diagnoser, tmp_path):
-    model, day = tmp_path / "rig.fgm", rig.day().drop([30, 31, *range(120, 130)])
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_kills_broker_restarts_and_a_full_disk_lose_nothing(rig, diagnoser, broker, eventually, tmp_path):
+    model, dice, size = tmp_path / "rig.fgm", random.Random(0), 200  # rows of a round
     diagnoser.save(model)
-    rows, whole = rig.rows(day), diagnoser.diagnose(day, 3)
-    edges = [0, 1, 2, 19, 60, 61, 83, 97, 98, 150, 153, len(rows)]
-    batches = [rows[first : first + size] for first, size in zip(edges, np.diff(edges), strict=False)]
-    with served(model, tmp_path / "state") as client:
-        for batch in batches[:6]:
-            assert client.post("/streams/a/rows", json=batch).json()["accepted"] == len(batch)
-        (alarm,) = client.get("/alarms?open=true").json()
-        client.post(f"/alarms/{alarm['id']}/verdict", json={"fault": "leak"})
-        post_and_leave(client, batches[6])  # the kill finds this batch on its way
-    with served(model, tmp_path / "state") as client:
-        assert client.post("/streams/a/rows", json=batches[5]).json()["repeated"] == len(batches[5])
-        for batch in batches[6:]:
-            assert client.post("/streams/a/rows", json=batch).status_code == 200
-        rig.assert_same(client.get("/streams/a/windows").json(), whole.windows)
-        alarms = client.get("/streams/a/alarms").json()
-    rig.assert_same(alarms, whole.alarms)
-    assert [alarm["verdict"] for alarm in alarms] == ["leak", None]
+    phases = [phase for n in range(ROUNDS) for phase in (("normal", 110), (("leak", "drift")[n % 2], 100))]
+    day = rig.frame(*phases).drop(columns="label").drop([30, 31, *range(120, 130)])
+    rows, options = rig.rows(day), ("--stride=3", "--mqtt", broker.url)
+    acknowledged = 0  # of the stream that comes over HTTP
+
+    def post(client, end):
+        nonlocal acknowledged
+        while acknowledged < end:
+            part = rows[acknowledged : min(acknowledged + dice.randint(1, 6), end)]
+            if client.post("/streams/http/rows", json=part).status_code != 200:
+                return
+            acknowledged += len(part)
+
+    def publish(first, end):
+        broker.publish(*(("mqtt/rows", row) for row in rows[first:end]))
+
+    with ExitStack() as running:
+        running.enter_context(broker.running())
+        with broker.listening():  # the broker keeps the alarms for it
+            pass
+        for first in range(0, ROUNDS * size, size):
+            with served(model, tmp_path / "state", *options) as client:
+                broker.wait_for("SUBACK to faultgraph")
+                if acknowledged:
+                    assert (
+                        client.get("/streams/http/rows?newest=20000").json()[:acknowledged]
+                        == rows[:acknowledged]
+                    )
+                with full_disk(client.process):
+                    publish(first, first + 50)
+                    post(client, first + 50)
+                    assert acknowledged <= first
+                    running.close()
+                    running.enter_context(broker.running())
+                    publish(first + 50, first + 100)
+                post(client, first + 100)
+                broker.wait_for("SUBACK to faultgraph")
+                threading.Timer(dice.uniform(0.01, 0.12), client.process.kill).start()
+                publish(first + 100, first + 150)
+                with suppress(httpx.TransportError):
+                    post(client, first + 190)
+                client.process.wait()
+            publish(first + 150, first + size)
+        publish(ROUNDS * size - 1, None)
+        with served(model, tmp_path / "state", *options) as client, broker.listening() as heard:
+            post(client, len(rows))
+            whole = diagnoser.diagnose(day, 3)
+            for name in "http", "mqtt":
+                eventually(lambda name=name: client.get(f"/streams/{name}").json()["rows"] == len(rows))
+                assert client.get(f"/streams/{name}/rows?newest=20000").json() == rows
+                rig.assert_same(client.get(f"/streams/{name}/windows").json(), whole.windows)
+                rig.assert_same(client.get(f"/streams/{name}/alarms").json(), whole.alarms)
+            alarms = {(alarm["id"], alarm["open"]) for alarm in client.get("/alarms").json()}
+            assert len(alarms) >= 2 * ROUNDS
+            eventually(lambda: alarms <= {(alarm["id"], alarm["open"]) for _, alarm in heard})
+
+
+def test_after_sigterm_the_one_file_holds_everything(diagnoser, rows, tmp_path):
+    diagnoser.save(tmp_path / "rig.fgm")
+    with served(tmp_path / "rig.fgm", tmp_path / "state") as client:
+        client.post("/streams/a/rows", json=rows)
+        client.process.terminate()
+        assert client.process.wait() == 0
+    (tmp_path / "copy").mkdir()
+    shutil.copy(tmp_path / "state/state.sqlite", tmp_path / "copy")
+    with closing(Service(diagnoser.fitted, tmp_path / "copy")) as service:
+        assert service.feed("a").taken == len(rows)

@@ -5,12 +5,17 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from faultgraph import InputError, read_recordings
+from faultgraph import Diagnoser, InputError, read_recordings
 from faultgraph.live import Monitor
 from faultgraph.runtime.alarms import PROBLEMS
+
+
+def identity(alarm):
+    """A fault may be named anew, and may be raised in the same window as a failed sensor."""
+    return alarm["raised"], alarm["fault"] if alarm["fault"] in PROBLEMS else ""
 
 
 def follow(diagnoser, frame, sizes=(7,), stride=None):
@@ -20,9 +25,9 @@ def follow(diagnoser, frame, sizes=(7,), stride=None):
         for size in sizes:
             update = monitor.feed(frame.iloc[first : first + size])
             windows += update.windows.to_dict("records")
-            alarms |= {(a["raised"], a["fault"] in PROBLEMS): a for a in update.alarms.to_dict("records")}
+            alarms |= {identity(a): a for a in update.alarms.to_dict("records")}
             first += size
-    return windows, sorted(alarms.values(), key=lambda alarm: alarm["raised"])
+    return windows, [alarms[key] for key in sorted(alarms)]
 
 
 def assert_as_diagnose(rig, diagnoser, frame, sizes=(7,), stride=None):
@@ -30,14 +35,39 @@ def assert_as_diagnose(rig, diagnoser, frame, sizes=(7,), stride=None):
     windows, alarms = follow(diagnoser, frame, sizes, stride)
     assert len(whole.alarms)
     rig.assert_same(windows, whole.windows)
-    rig.assert_same(alarms, whole.alarms)
+    rig.assert_same(alarms, pd.DataFrame(sorted(whole.alarms.to_dict("records"), key=identity)))
 
 
-@settings(max_examples=8)
-@given(st.lists(st.integers(1, 150), min_size=1, max_size=4), st.sampled_from([None, 3, 7, 13]))
-def test_batches_of_any_size_give_the_answers_of_diagnose(rig, diagnoser, sizes, stride):
+CELLS = None, "Bad", "", "I/O Timeout", 9.9e37, "off", float("inf"), "bad quality"
+SENSORS = "flow", "pressure", "supply", "back"
+
+
+@settings(max_examples=15, phases=[Phase.generate])
+@given(
+    sizes=st.lists(st.integers(1, 150), min_size=1, max_size=4).filter(
+        lambda sizes: sum(sizes) > 3 * len(sizes)
+    ),
+    stride=st.sampled_from([None, 3, 7, 13]),
+    spoilt=st.lists(
+        st.tuples(st.integers(5, 200), st.integers(1, 25), *map(st.sampled_from, (SENSORS, CELLS))),
+        max_size=4,
+    ),
+    gaps=st.lists(st.tuples(st.integers(1, 200), st.integers(1, 12)), max_size=3),
+)
+def test_any_cutting_gives_the_answers_of_diagnose(rig, diagnoser, sizes, stride, spoilt, gaps):
     assert diagnoser.fitted.sensors.meters == ("energy_kwh",)
-    assert_as_diagnose(rig, diagnoser, rig.day(), sizes, stride)
+    day = (
+        rig.day()
+        .astype(dict.fromkeys(SENSORS, object))
+        .assign(**{f"{name} quality": "Good" for name in SENSORS})
+    )
+    for first, length, sensor, cell in spoilt:
+        column, cell = (f"{sensor} quality", "Uncertain") if cell == "bad quality" else (sensor, cell)
+        day.loc[first : first + length - 1, column] = cell
+    day = day.drop(
+        sorted({row for first, length in gaps for row in range(first, first + length)} & {*day.index})
+    )
+    assert_as_diagnose(rig, diagnoser, day, sizes, stride)
 
 
 def with_holes(day):
@@ -74,6 +104,8 @@ TROUBLES = {
     "another name for the time": lambda day: day.astype({"time": str}).rename(columns={"time": "Date Time"}),
     "times under any name": lambda day: day.rename(columns={"time": "logged at"}),
     "numbers as text": lambda day: with_holes(day).astype({"flow": str, "back": str}).fillna({"flow": "N/A"}),
+    "dates as in Germany": lambda day: day.assign(time=day.time.dt.strftime("%d.%m.%Y %H:%M")),
+    "a quality for the row": lambda day: day.assign(quality=np.where(day.index % 17 == 3, "Bad", "Good")),
     "other columns": lambda day: day.assign(site="north", spare=1.5),
     "times in the index": lambda day: day.set_index("time"),
     "no times": lambda day: day.drop(columns="time"),
@@ -85,6 +117,35 @@ TROUBLES = {
 @pytest.mark.parametrize("trouble", TROUBLES)
 def test_troubled_rows_give_the_answers_of_diagnose(rig, diagnoser, trouble):
     assert_as_diagnose(rig, diagnoser, TROUBLES[trouble](rig.day()), sizes=(1, 30), stride=4)
+
+
+def test_units_and_stand_ins_are_those_of_the_training_files(rig):
+    def exported(frame, heading="pressure [bar]", scale=1):
+        frame = frame.assign(pressure=frame.pressure * scale).rename(columns={"pressure": heading})
+        return frame.assign(back=frame.back.mask(frame.index % 23 == 0, -999))
+
+    frames = [exported(rig.frame(("normal", 90), ("leak", 50), seed=seed)) for seed in range(3)]
+    diagnoser = Diagnoser(10, model="trees").fit(read_recordings(frames, label="label", missing=-999))
+    day = exported(rig.day(), "Pressure (kPa)", 100)
+    assert_as_diagnose(rig, diagnoser, day)
+    assert follow(diagnoser, day)[0][0]["fault"] == "normal"
+    with pytest.raises(InputError, match="kg cannot be converted to bar"):
+        Monitor(diagnoser).feed(exported(rig.day(), "pressure [kg]"))
+
+
+@pytest.mark.parametrize("step", ["1min", "1h"])
+def test_the_hour_that_comes_twice_in_autumn_is_kept(rig, step):
+    diagnoser, day = rig.train(timed=False), rig.day()
+    diagnoser.model_ = diagnoser.fitted.but(
+        sensors=diagnoser.fitted.sensors.but(step_ns=pd.Timedelta(step).value)
+    )
+    start = pd.Timestamp("2026-10-25 02:00+02:00") - 30 * pd.Timedelta(step)
+    times = pd.date_range(start, periods=len(day), freq=step).tz_convert("Europe/Berlin")
+    local = day.assign(time=times.strftime("%Y-%m-%d %H:%M"))
+    assert local.time.duplicated().any()
+    monitor = Monitor(diagnoser, timezone="Europe/Berlin")
+    windows = [monitor.feed(local[first : first + 31]).windows for first in range(0, len(day), 31)]
+    rig.assert_same(pd.concat(windows), diagnoser.diagnose(day.assign(time=times)).windows)
 
 
 def test_a_model_without_a_step_takes_it_from_the_rows(rig):
@@ -154,14 +215,14 @@ def test_streams_are_apart_and_old_rows_are_left_out(rig, diagnoser):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"flow": "Bad"}, 'Row 2 of 2: "flow" is "Bad", which is no number'),
-        ({"flow": [1]}, "no number"),
-        ({"flow": 10**400}, "no number"),
-        ({"time": "05/01/2026 00:01"}, "is no time"),
+        ({"time": "06/01/2026 00:01"}, "Row 2 of 2.* is ambiguous"),
+        ({"time": "soon"}, "Row 2 of 2.* is no time"),
+        ({"time": [1]}, "is no time"),
+        ({"time": float("nan")}, "is no time"),
+        ({"time": 10**400}, "is no time"),
         ({"time": None}, "is no time"),
-        ({"time": "9999-01-01"}, "is no time"),
+        ({"time": "9999-01-01"}, "not a time that exists"),
         ({"time": 1e30}, "is no time"),
-        ({"time": "2200-01-01"}, "Check the sender's clock"),
         ({"time": "2026-01-05T00:01:00Z"}, "Keep to one form"),
     ],
 )

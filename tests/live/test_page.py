@@ -1,3 +1,5 @@
+import colorsys
+import re
 import shutil
 from pathlib import Path
 
@@ -6,8 +8,14 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from faultgraph import Diagnoser, read_recordings
+from faultgraph.live.guard import Guard
 
 MARKUP = "<img src=x onerror=alert(1)>"
+LONG = "Nordhavn district heating substation 17 (apartment blocks A to F) hot water loop"
+TOKEN = "a token for the tests"
+COLOURS = """() => [...document.querySelectorAll("body, body *")].filter((node) => node.checkVisibility())
+    .map((node) => getComputedStyle(node))
+    .flatMap((own) => [own.color, own.backgroundColor, own.borderTopColor, own.fill, own.stroke])"""
 
 expect.set_options(timeout=30_000)
 
@@ -23,62 +31,158 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Open a service's page. It must raise no error and ask nothing of any other site."""
-    page, trouble, asked, sites = browser.new_page(), [], [], []
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("request", lambda request: asked.append(request.url))
+    pages, trouble, asked, sites = [], [], [], []
 
-    def open_page(client):
+    def open_page(client, place="", **settings):
+        pages.append(page := browser.new_page(**settings))
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("request", lambda request: asked.append(request.url))
         sites.append(str(client.base_url))
-        page.goto(sites[0])
+        page.goto(f"{sites[0]}/{place}")
         return page
 
     yield open_page
-    page.close()
+    for page in pages:
+        page.close()
     assert not trouble
     assert all(url.startswith(sites[0]) for url in asked)
 
 
-def test_an_operator_follows_judges_and_downloads(rig, serving, visit):
-    client, rows = serving(), rig.rows(rig.day())
-    page = visit(client)
-    expect(page.locator("h1")).to_have_text("Waiting for rows")
-    client.post("/streams/north/rows", json=rows[:40])
-    expect(page.locator("h1")).to_have_text("All is normal")
-    client.post("/streams/south/rows", json=rows)
-    expect(page.locator("h1")).to_have_text("1 open alarm, 1 not acknowledged")
-    expect(page.locator("#timeline i")).to_have_count(21)
-    standing, earlier = page.locator("#open .alarm"), page.locator("#closed .alarm")
-    expect(standing.locator("figcaption b").first).to_have_text("supply")
+def hues(page):
+    """Those of all that is not grey, in degrees."""
+    found = (re.findall(r"[\d.]+", colour) for colour in set(page.evaluate(COLOURS)))
+    colours = (colorsys.rgb_to_hsv(*map(float, own[:3])) for own in found if own and own[3:] != ["0"])
+    return {round(360 * hue) for hue, saturation, _ in colours if saturation > 0.02}
 
-    standing.get_by_role("button", name="Acknowledge").click()
-    expect(page.locator("h1")).to_have_text("1 open alarm")
-    standing.get_by_role("button", name="Confirm").click()
-    expect(standing.locator(".standing")).to_have_text("Confirmed")
-    expect(page.locator(".stream .aside").first).to_have_text("An alarm ended, not acknowledged")
-    earlier.locator("summary").click()
-    earlier.get_by_label("The true fault").fill(MARKUP)
-    earlier.get_by_role("button", name="Correct").click()
-    expect(earlier.locator(".standing")).to_have_text(f"Corrected to {MARKUP}")
-    expect(page.locator(".stream .aside").first).to_be_hidden()
+
+def button(page, name):
+    return page.locator("#detail").get_by_role("button", name=name, exact=True)
+
+
+def test_the_headline_and_the_colours_tell_what_needs_action(rig, serving, visit, rows):
+    client = serving()
+    page = visit(client, "#stream=north")
+    headline = page.locator("h1")
+    expect(headline).to_have_text("Waiting for rows")
+    expect(page.locator("#hint")).to_have_text('There is no stream "north".')
+    client.post("/streams/north/rows", json=rows[:40])
+    expect(headline).to_have_text("All is normal")
+    expect(page.locator("#sensors figure")).to_have_count(5)
+    assert all(path.get_attribute("d") for path in page.locator("#sensors path").all())
+    assert hues(page) == set()
+
+    client.post("/streams/north/rows", json=rows[40:160])  # an alarm comes and goes unseen
+    expect(headline).to_have_text("1 alarm not acknowledged")
+    expect(page.locator("#state")).to_have_text("Normal")
+    assert min(hues(page)) > 350
+    page.locator(".line button").click()
+    expect(headline).to_have_text("All is normal")
+
+    client.service.feeds["north"].timeline.append("unfamiliar")
+    expect(page.locator("#state")).to_have_text("Unfamiliar")
+    expect(page.locator("#tally")).to_have_text("1 stream: 1 unfamiliar")
+    expect(headline).to_have_text("No open alarm")
+    client.service.feeds["north"].heard -= 3600
+    expect(headline).to_have_text("1 stream fell silent")
+    expect(page.locator("#remark")).to_contain_text("No row has come for 60 min")
+    client.service.report("publishing", "The broker refuses alarms.")
+    expect(page.locator("#problems")).to_have_text("The broker refuses alarms.")
+    client.stop()
+    expect(headline).to_have_text("No connection")
+
+
+def test_an_operator_judges_undoes_and_downloads(serving, visit, rows):
+    client = serving()
+    client.post("/streams/south/rows", json=rows)
+    page = visit(client)
+    page.get_by_role("link", name="drift").click()
+    standing = page.locator("#standing")
+    expect(page.locator("#sensors figcaption b").first).to_have_text("supply")
+    place = button(page, "Acknowledge").bounding_box()
+    button(page, "Acknowledge").click()
+    expect(standing).to_have_text("Acknowledged")
+    page.mouse.click(place["x"] + 9, place["y"] + 9)  # the second half of a slow double click
+    assert button(page, "Acknowledge").bounding_box() == place
+
+    page.get_by_label("The true fault").fill(MARKUP)
+    page.reload()
+    expect(page.get_by_label("The true fault")).to_have_value(MARKUP)
+    assert client.get("/alarms/2").json()["verdict"] is None
+    button(page, "Correct").click()
+    expect(page.locator(".line .fault")).to_have_text(["leak", MARKUP])
     with page.expect_download() as download:
         page.get_by_role("link", name="Fault log").click()
-    assert list(pd.read_csv(Path(download.value.path())).fault) == [MARKUP, "drift"]
+    assert list(pd.read_csv(Path(download.value.path())).fault) == ["unknown", MARKUP]
 
-    client.intake.service.watched["north"].heard -= 3600
-    page.get_by_role("button", name="north").click()
-    expect(page.locator("#state")).to_have_text("Stale")
-    expect(page.locator("#remark")).to_contain_text("No row has come for 60 min")
-    client.stop()
-    expect(page.locator("h1")).to_have_text("No connection")
+    button(page, "Undo verdict").click()
+    expect(standing).to_have_text("Acknowledged")
+    button(page, "False alarm").click()
+    expect(page.locator(".line .status").last).to_contain_text("False alarm")
+    page.get_by_role("link", name="leak").click()
+    expect(page.locator("#what")).to_have_text("leak")
+    page.get_by_label("Shelve").select_option("1 hour")
+    expect(page.locator("h1")).to_have_text("1 shelved alarm")
+    page.get_by_label("Which alarms").select_option("Shelved")
+    expect(page.locator(".line .fault")).to_have_text(["leak"])
+
+
+@pytest.mark.parametrize("size", [(1440, 900), (820, 1180)], ids=["desktop", "tablet"])
+def test_one_list_reaches_every_alarm_and_nothing_moves_under_the_pointer(serving, visit, rows, size):
+    client = serving()
+    client.post("/rows", json={f"s{n}": rows[20:60] for n in range(54)})
+    client.post("/alarms/54/acknowledge")
+    page = visit(client, "#stream=s3", viewport=dict(zip(("width", "height"), size, strict=True)))
+    names = page.locator(".line .name")
+    expect(names.first).to_have_text("s52")
+    names.first.hover()
+    client.post(f"/streams/{LONG}/rows", json=rows[20:60])
+    expect(page.locator("#news")).to_have_text("Show 1 more alarm")
+    page.locator(".line button").first.dblclick()
+    expect(page.locator("h1")).to_have_text("53 alarms not acknowledged")
+    assert (names.first.inner_text(), page.locator("#name").inner_text()) == ("s52", "s3")
+
+    page.locator("#news").click()
+    expect(names.first).to_have_text(LONG)
+    cut = "(name) => name.getBoundingClientRect().right > name.parentNode.getBoundingClientRect().right + 1"
+    assert not names.first.evaluate(cut)
+    names.last.scroll_into_view_if_needed()
+    expect(page.locator("h1")).to_be_in_viewport(ratio=1)
+    page.get_by_role("button", name="Next").click()
+    expect(names).to_have_text(["s2", "s1", "s0", "s53", "s52"])
+    page.get_by_label("Search").fill("nordhavn LEAK")
+    expect(names).to_have_text([LONG])
+    page.get_by_label("Search").fill("s5")
+    page.get_by_role("tab", name="Streams").click()
+    expect(names).to_have_text(["s5", "s50", "s51", "s52", "s53"])
+    assert page.evaluate("document.documentElement.scrollWidth") == size[0]
+
+
+def test_a_wrong_token_is_no_outage(serving, visit, monkeypatch):
+    client = serving(token=TOKEN)
+    assert "The token is wrong" in client.get("/", auth=("", "wrong")).text
+    page = visit(client, http_credentials={"username": "operator", "password": TOKEN})
+    expect(page.locator("h1")).to_have_text("Waiting for rows")
+    monkeypatch.setattr(Guard, "token", property(lambda _: "since then another token"), raising=False)
+    expect(page.locator("h1")).to_have_text("The token is wrong")
+
+
+def test_a_fleet_wide_event_is_one_line(rig, fleet, serving, visit):
+    client = serving(fleet[0])
+    client.post("/rows", json={name: rig.rows(frame.reset_index()) for name, frame in fleet[1].items()})
+    page = visit(client)
+    expect(page.locator(".line .name")).to_have_text(["all assets", "S5"])
+    page.get_by_role("link", name="6 of 6 assets").click()
+    button(page, "Its alarms").click()
+    expect(page.locator(".line")).to_have_count(6)
 
 
 def test_the_suspect_component_is_lit(rig, serving, visit, plant_diagnoser, episodes):
-    client, failing = serving(plant_diagnoser), episodes[-1]
-    frame = pd.DataFrame(failing.values, columns=failing.sensors).assign(time=failing.times)
-    client.post("/streams/plant/rows", json=rig.rows(frame))
-    page = visit(client)
+    client = serving(plant_diagnoser)
+    client.post("/streams/plant/rows", json=rig.rows(episodes[-1].to_frame().reset_index()))
+    page = visit(client, f"#alarm={client.get('/alarms?open=true').json()[0]['id']}")
     expect(page.locator("#drawing .lit")).to_have_attribute("data-component", "pump")
-    page.get_by_role("button", name="False alarm").click()
+    assert min(hues(page)) > 350
+    button(page, "False alarm").click()
     expect(page.locator("#drawing .lit")).to_have_count(0)
 
 
@@ -87,7 +191,7 @@ def test_names_stay_text(rig, serving, visit):
     frames = [frame.rename(columns={"pressure": MARKUP}).replace("leak", "<b>leak") for frame in frames]
     client = serving(Diagnoser(rig.window, model="trees").fit(read_recordings(frames, label="label")))
     client.post("/streams/a/rows", json=rig.rows(frames[0].drop(columns="label")))
-    page = visit(client)
-    expect(page.locator("#open .what")).to_have_text("<b>leak")
-    expect(page.locator("#open figcaption b").first).to_have_text(MARKUP)
+    page = visit(client, "#alarm=1")
+    expect(page.locator("#what")).to_have_text("<b>leak")
+    expect(page.locator("figcaption b").first).to_have_text(MARKUP)
     expect(page.locator("img")).to_have_count(0)

@@ -1,7 +1,4 @@
-import io
 import json
-import sqlite3
-import zipfile
 from contextlib import closing
 
 import numpy as np
@@ -13,13 +10,9 @@ from faultgraph.live.guard import check_exposure
 from faultgraph.live.limits import MAX_BYTES, MAX_ROWS
 from faultgraph.live.replay import Replay
 from faultgraph.live.service import Service
+from faultgraph.runtime.model import Model
 
 TOKEN = "a token for the tests"
-
-
-@pytest.fixture
-def rows(rig):
-    return rig.rows(rig.day())
 
 
 def state_of(client):
@@ -27,15 +20,15 @@ def state_of(client):
     return stream["state"]
 
 
-@pytest.mark.parametrize("zone", [None, "Asia/Kolkata"])
-def test_restarts_anywhere_change_no_answer(rig, diagnoser, tmp_path, zone):
+@pytest.mark.parametrize(("zone", "keep"), [(None, 1000), ("Asia/Kolkata", 210)])
+def test_restarts_anywhere_change_no_answer(rig, diagnoser, tmp_path, zone, keep):
     day = rig.day().drop([30, 31, *range(120, 130)])
     day = day.assign(time=day.time.dt.tz_localize(zone))
     rows, whole = rig.rows(day), diagnoser.diagnose(day, 3)
     for first in range(0, len(rows), 13):
-        with closing(Service(diagnoser.fitted, tmp_path, stride=3)) as service:
+        with closing(Service(diagnoser.fitted, tmp_path, stride=3, keep_rows=keep)) as service:
             service.receive([("a", rows[max(first - 5, 0) : first + 13])])
-            windows, alarms = service.store.windows("a"), service.store.alarms()
+            windows, alarms = service.store.windows("a"), service.store.alarms.lines()
     rig.assert_same([json.loads(window) for window in windows], whole.windows)
     rig.assert_same(alarms, whole.alarms)
     assert alarms[0]["start"] == whole.alarms.start[0].isoformat()
@@ -58,11 +51,12 @@ def test_a_batch_sent_twice_changes_nothing(rig, diagnoser, serving, rows):
 
 def test_late_and_incomplete_rows_get_a_clear_answer(serving, rows):
     client = serving()
-    client.post("/streams/a/rows", json=rows[:5] + rows[6:9])
+    client.post("/streams/a/rows", json=rows[:5] + rows[6:19])
     late = client.post("/streams/a/rows", json=[rows[5], rows[6] | {"flow": 0}])
     assert (late.status_code, late.json()["late"]) == (409, 2)
-    assert "2026-01-05 00:08:00" in late.json()["notes"][0]
-    misspelt = {name.replace("pressure", "presure"): cell for name, cell in rows[9].items()}
+    assert "2026-01-05 00:18:00" in late.json()["notes"][0]
+    assert client.get("/streams/a/set-aside").json()[0] == rows[5] | {"set_aside": "late"}
+    misspelt = {name.replace("pressure", "presure"): cell for name, cell in rows[19].items()}
     receipt = client.post("/streams/a/rows", json=[misspelt]).json()
     assert receipt["accepted"] == 1
     assert 'lack them: "pressure". Closest: "presure".' in receipt["notes"][0]
@@ -77,7 +71,7 @@ def test_late_and_incomplete_rows_get_a_clear_answer(serving, rows):
         (b"3", "Send a list of rows"),
         (b"[[1, 2]]", "Row 1 of 1"),
         (b'[{"level": 1}]', "none of the model's sensors"),
-        (b'[{"flow": "\\ud800"}]', "no number"),
+        (b'[{"flow": 1, "time": "\\ud800"}]', "is no time"),
     ],
     ids=lambda given: str(given)[:20],
 )
@@ -89,25 +83,6 @@ def test_malformed_rows_are_refused_and_open_no_stream(diagnoser, serving, body,
     assert client.get("/streams/a/windows").status_code == 404
 
 
-def test_a_failure_in_one_stream_harms_no_other(rig, diagnoser, rows, monkeypatch):
-    with closing(Service(diagnoser.fitted)) as service:
-        service.receive([("a", rows[:45]), ("b", rows[:45])])
-        save = service.store.save_alarm
-
-        def fail_for_b(alarm, announce):
-            if alarm["recording"] == "b":
-                raise sqlite3.OperationalError("database or disk is full")
-            return save(alarm, announce)
-
-        monkeypatch.setattr(service.store, "save_alarm", fail_for_b)
-        good, bad, failed = service.receive([("a", rows[45:]), ("c", [1]), ("b", rows[45:])])
-        assert (good.accepted, type(bad), "disk is full" in str(failed)) == (165, InputError, True)
-        monkeypatch.undo()
-        assert service.receive([("b", rows[45:])])[0].accepted == 165
-        for name in "ab":
-            rig.assert_same(service.store.alarms(stream=name), diagnoser.diagnose(rig.day()).alarms)
-
-
 def test_a_stream_is_never_normal_without_fresh_answers(serving, rows):
     client, states = serving(), []
     blank = [{"time": row["time"], "flow": None} for row in rows[20:30]]
@@ -115,53 +90,141 @@ def test_a_stream_is_never_normal_without_fresh_answers(serving, rows):
         client.post("/streams/a/rows", json=part)
         states.append(state_of(client))
     assert states == ["waiting", "normal", "no_data", "waiting", "alarm", "alarm"]
-    client.intake.service.watched["a"].heard -= 301
+    client.service.feeds["a"].heard -= 301
     client.post("/streams/a/rows", json=rows[:40])
     assert state_of(client) == "stale"
 
 
-def test_the_state_of_another_model_stride_or_format_is_refused_and_kept(rig, diagnoser, rows, tmp_path):
-    with closing(Service(diagnoser.fitted, tmp_path)) as service:
-        service.receive([("a", rows)])
-        with pytest.raises(InputError, match="is in use"):
-            Service(diagnoser.fitted, tmp_path)
-    path = tmp_path / "state.sqlite"
-    before = path.read_bytes()
-    with pytest.raises(InputError, match="another model"):
-        Service(rig.train(seed=1).fitted, tmp_path)
-    with pytest.raises(InputError, match="Give --stride 10"):
-        Service(diagnoser.fitted, tmp_path, stride=5)
-    assert path.read_bytes() == before
-    with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 99")
-    with pytest.raises(InputError, match="has format 99"):
-        Service(diagnoser.fitted, tmp_path)
-    path.write_text("my notes, and no database")
-    with pytest.raises(InputError, match="cannot be used"):
-        Service(diagnoser.fitted, tmp_path)
+def test_a_failure_in_one_stream_harms_no_other(rig, diagnoser, whole, rows, monkeypatch):
+    with closing(Service(diagnoser.fitted, keep_rows=100)) as service:
+        service.receive([("a", rows[:45]), ("b", rows[:45])])
+        save = service.store.alarms.save
+        monkeypatch.setattr(
+            service.store.alarms,
+            "save",
+            lambda alarm: 1 / 0 if alarm.line["recording"] == "b" else save(alarm),
+        )
+        good, bad, failed = service.receive([("a", rows[45:]), ("c", [1]), ("b", rows[45:])])
+        assert (good.accepted, type(bad), "could not take" in str(failed)) == (165, InputError, True)
+        monkeypatch.undo()
+        assert service.receive([("b", rows[45:])])[0].accepted == 165
+        for name in "ab":
+            rig.assert_same(service.store.alarms.lines(stream=name), whole.alarms)
 
 
-@pytest.mark.parametrize("timed", [True, False])
-def test_verdicts_and_kept_rows_download_as_training_data(rig, serving, tmp_path, timed):
-    client, day = serving(keep_rows=150), rig.day() if timed else rig.day().drop(columns="time")
-    client.post("/streams/boiler house/rows", json=rig.rows(day))
-    client.post("/streams/new/rows", json=rig.rows(day[:3]))
-    client.post("/streams/slow/rows", json=rig.rows(rig.day()[:40:2]))
-    leak, drift = client.get("/streams/boiler house/alarms").json()
-    judged = client.post(f"/alarms/{leak['id']}/verdict", json={"fault": "=burst", "component": "P1"}).json()
-    assert judged["acknowledged"]
-    assert client.post("/alarms/99/acknowledge").status_code == 404
-    assert client.get("/alarms?open=true").json()[0] == drift
-    assert len(client.get("/streams/boiler house/windows").json()) == 15
+def test_a_full_disk_is_told_and_the_same_rows_are_taken_later(rig, serving, whole, rows):
+    client = serving()
+    client.post("/streams/a/rows", json=rows[:45])
+    with rig.full_disk(client.service):
+        for name in "ab":
+            refused = client.post(f"/streams/{name}/rows", json=rows[45:])
+            assert (refused.status_code, "disk is full" in refused.text) == (503, True)
+        assert "disk is full" in client.get("/health").json()["problems"][0]
+        assert [(stream["name"], stream["rows"]) for stream in client.get("/streams").json()] == [("a", 45)]
+    assert client.post("/streams/a/rows", json=rows[45:]).json()["accepted"] == 165
+    assert client.get("/health").json() == {"status": "ok"}
+    rig.assert_same(client.get("/streams/a/windows").json(), whole.windows)
 
-    zipfile.ZipFile(io.BytesIO(client.get("/recordings.zip").content)).extractall(tmp_path)
-    assert (tmp_path / "events.csv").read_bytes() == client.get("/events.csv").content
-    assert {path.name for path in (tmp_path / "set_aside").iterdir()} == {"new.csv", "slow.csv"}
-    (recording,) = read_recordings(tmp_path / "recordings", tmp_path / "events.csv")
-    np.testing.assert_array_equal(recording.values, day[list(recording.sensors)][60:])
-    burst, unjudged = recording.events
-    assert (burst.first, burst.fault, burst.component) == (0, "=burst", "P1")
-    assert (unjudged.first, unjudged.last, unjudged.fault) == (100, 149, "unknown")
+
+def test_many_streams_in_one_request_are_scored_in_one_call(rig, serving, whole, rows, monkeypatch):
+    client, calls, answer = serving(), [], Model.answer
+    monkeypatch.setattr(Model, "answer", lambda *given: calls.append(1) or answer(*given))
+    first = client.post("/rows", json={f"s{n}": rows[:20] for n in range(30)})
+    assert (first.status_code, first.json()["accepted"], len(calls)) == (200, 600, 1)
+    named = [row | {"stream": name} for row in rows[20:] for name in ("s0", "s1", "no/name")]
+    second = client.post("/rows", json=named)
+    assert (second.status_code, second.json()["accepted"], [*second.json()["refused"]]) == (
+        207,
+        380,
+        ["no/name"],
+    )
+    rig.assert_same(client.get("/streams/s1/alarms").json(), whole.alarms)
+    assert 'has no "stream"' in client.post("/rows", json=rows).json()["detail"]
+    assert client.post("/rows", json={"a": [1]}).status_code == 422
+
+
+def test_times_since_1970_are_told_in_utc(serving, rig):
+    client, day = serving(), rig.day()
+    client.post("/streams/a/rows", json=rig.rows(day.assign(time=day.time.dt.as_unit("ms").astype(int))))
+    alarm = client.get("/alarms").json()[0]
+    assert alarm["start"] == "2026-01-05T00:40:00Z"
+
+
+def test_a_word_is_a_missing_reading_and_half_a_character_breaks_nothing(serving, rows):
+    client = serving()
+    rows[3] |= {"flow": "Bad", "back": "\ud800", "\ud800": 1}
+    receipt = client.post("/streams/a/rows", content=json.dumps(rows)).json()
+    assert (receipt["accepted"], '"flow" is "Bad"' in receipt["notes"][0]) == (210, True)
+    assert client.get("/streams/a/rows?newest=207").json()[0]["flow"] is None
+    assert client.post("/rows", content=json.dumps({"\ud800": rows[:1]})).status_code == 422
+    for verdict in {"fault": "\ud800"}, {"fault": "leak", "component": "\ud800"}, {"\ud800": 1}:
+        answer = client.post(
+            "/alarms/1/verdict", content=json.dumps(verdict), headers={"content-type": "application/json"}
+        )
+        assert answer.status_code == 422
+    assert client.get("/alarms/1").json()["verdict"] is None
+
+
+def test_the_journal_and_the_rows_stay_bounded(rig, diagnoser):
+    rows = rig.rows(rig.frame(("normal", 1200)).drop(columns="label"))
+    with closing(Service(diagnoser.fitted, stride=200, keep_rows=20)) as service:
+        service.receive([("silent", rows[:7])])
+        for row in rows:
+            service.receive([("a", row)])
+        assert service.store.db.execute("SELECT count(*) FROM journal").fetchone()[0] < 20
+        assert 20 <= len(service.store.rows.numbered("a").times) <= 60
+        assert len(service.store.rows.numbered("silent").times) == 7
+
+
+def test_a_fleet_has_a_stream_for_each_asset_and_one_line_for_what_all_see(rig, fleet, serving, eventually):
+    (diagnoser, days), client = fleet, serving(fleet[0])
+    whole = diagnoser.diagnose(read_recordings(days))
+    assert sorted(whole.alarms.recording) == ["S5", "all assets"]
+    for first in range(0, 16 * 24, 48):
+        rows = {name: rig.rows(frame[first : first + 48].reset_index()) for name, frame in days.items()}
+        assert client.post("/rows", json=rows).json()["notes"] == {}
+    for name in "S4", "S5":
+        rig.assert_same(
+            client.get(f"/streams/{name}/windows").json(), whole.windows.query("recording == @name")
+        )
+    eventually(lambda: client.get("/alarm-list").json()["total"] == 2)
+    event, own = client.get("/alarm-list").json()["items"]
+    rig.assert_same([event, own], whole.alarms)
+    client.post(f"/alarms/{event['id']}/acknowledge")
+    members = client.get(f"/alarm-list?event={event['id']}").json()["items"]
+    assert (len(members), all(member["acknowledged"] for member in members)) == (6, True)
+    assert client.get("/overview").json()["alarms"]["unacknowledged"] == 1
+
+
+def test_the_band_holds_healthy_readings_and_not_a_fault(serving, rows):
+    client = serving()
+    client.post("/streams/a/rows", json=rows)
+    found = client.get("/streams/a/sensors?alarm=1&limit=2").json()
+    sensor, place = found["sensors"][0], found["times"].index(rows[40]["time"])
+    inside = [
+        low <= value <= high
+        for value, low, high in zip(sensor["reading"], sensor["low"], sensor["high"], strict=True)
+    ]
+    assert (sensor["name"], found["more"], sensor["reading"][place]) == ("pressure", 3, rows[40]["pressure"])
+    assert (np.mean(inside[:place]) > 0.8, any(inside[place : place + 60])) == (True, False)
+
+
+def test_shelving_holds_for_a_fault_that_comes_again_and_ends_on_time(rig, serving, eventually):
+    client = serving()
+    rows = rig.rows(
+        rig.frame(*[("normal", 80), ("leak", 30)] * 2, ("normal", 80), ("drift", 30)).drop(columns="label")
+    )
+    client.post("/streams/a/rows", json=rows[:110])
+    assert client.post("/alarms/1/shelve", json={"minutes": 60}).json()["shelved_until"]
+    client.post("/streams/a/rows", json=rows[110:])
+
+    def listed(show):
+        return [alarm["fault"] for alarm in client.get(f"/alarm-list?show={show}").json()["items"]]
+
+    assert (listed("active"), listed("shelved")) == (["drift"], ["leak", "leak"])
+    client.post("/alarms/1/shelve", json={"minutes": 0.002})
+    eventually(lambda: listed("active") == ["drift", "leak", "leak"])
+    assert client.post("/alarms/1/shelve", json={"minutes": 10**6}).status_code == 422
 
 
 def test_the_limits_are_kept(serving, rows):

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import signal
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +13,7 @@ from faultgraph.cli import console
 from faultgraph.cli.reading import Read, reads_data
 from faultgraph.extras import require
 
-_ACCESS, _REPLAY = "Access", "Replay"
+_ACCESS, _MQTT, _REPLAY = "Access", "MQTT", "Replay"
 
 
 @reads_data
@@ -31,11 +32,19 @@ def serve(
             metavar="DURATION", help="The silence that makes a stream stale.", show_default="5 steps"
         ),
     ] = None,
+    wait: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DURATION",
+            help="How long each row waits for those that it overtook.",
+            show_default="5 steps, after a gap",
+        ),
+    ] = None,
     keep_rows: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Rows kept of each stream.", show_default="100000")
     ] = None,
     max_streams: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="The most streams.", show_default="1000")
+        int | None, typer.Option(metavar="N", min=1, help="The most streams.", show_default="10000")
     ] = None,
     port: Annotated[
         int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free one.", rich_help_panel=_ACCESS)
@@ -53,7 +62,23 @@ def serve(
             metavar="URL",
             envvar="FAULTGRAPH_MQTT",
             help="Take rows from this broker and publish alarms there: mqtt://HOST:PORT/PREFIX.",
-            rich_help_panel=_ACCESS,
+            rich_help_panel=_MQTT,
+        ),
+    ] = None,
+    mqtt_ca: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Trust the broker if this authority signed it.", rich_help_panel=_MQTT
+        ),
+    ] = None,
+    mqtt_cert: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A client certificate to show the broker.", rich_help_panel=_MQTT),
+    ] = None,
+    mqtt_key: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Its private key, unless that is in the same file.", rich_help_panel=_MQTT
         ),
     ] = None,
     replay: Annotated[
@@ -88,22 +113,38 @@ def serve(
     from faultgraph.parallel import one_thread_each
 
     check_exposure(host, token)
-    patience = duration(stale_after, "--stale-after")
-    fitted, recordings = load_model(model), read(replay) if replay else []
+    patience, waiting = duration(stale_after, "--stale-after"), duration(wait, "--wait")
+    if mqtt:
+        from faultgraph.live.mqtt import Bridge, Broker
+
+        broker = Broker.at(mqtt, mqtt_ca, mqtt_cert, mqtt_key)
+    fitted = load_model(model)
+    recordings = read(replay, remembered=fitted.sensors.reading) if replay else []
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("faultgraph").setLevel(logging.INFO)
-    limits = {"keep_rows": keep_rows or KEEP_ROWS, "max_streams": max_streams or MAX_STREAMS}
     with ExitStack() as parts, one_thread_each(), suppress(KeyboardInterrupt):
-        service = parts.enter_context(closing(Service(fitted, state, stride=stride, **limits)))
+        # Uvicorn raises the signal again once it has stopped, and by default that skips closing the state.
+        parts.callback(
+            signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
+        )
         listener = parts.enter_context(listen(host, port))
+        service = Service(
+            fitted,
+            state,
+            stride=stride,
+            wait=waiting,
+            options=read.options,
+            keep_rows=keep_rows or KEEP_ROWS,
+            max_streams=max_streams or MAX_STREAMS,
+            announcing=bool(mqtt),
+        )
+        parts.enter_context(closing(service))
         intake = parts.enter_context(closing(Intake(service)))
         if mqtt:
-            from faultgraph.live.mqtt import Bridge
-
-            parts.enter_context(closing(Bridge(intake, mqtt)))
+            parts.enter_context(closing(Bridge(intake, broker)))
         if recordings:
             parts.enter_context(closing(Replay(intake, recordings, speed)))
-        server = http_server(create_app(intake, token, patience.total_seconds() if patience else None))
+        server = http_server(create_app(intake, token, patience.total_seconds() if patience else None, model))
         console.out.print(f"Serving {model} at {address_of(listener)} until Ctrl+C.")
         if state is None:
             console.out.print("Nothing is kept when it stops. --state DIR keeps rows, alarms and verdicts.")

@@ -3,40 +3,63 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import compress
+from typing import NamedTuple
 
-from faultgraph.live.stream import Feed, Record
+from faultgraph.live.feed import Feed, Record
 from faultgraph.runtime import stream as engine
 from faultgraph.runtime.alarms import Alarm
 from faultgraph.runtime.explanation import explain
 from faultgraph.runtime.model import Model
-from faultgraph.runtime.tables import alarm_line, moments, window_columns
+from faultgraph.runtime.tables import alarm_line, moment, window_columns
+
+
+class Told(NamedTuple):
+    """An alarm's line, and what the page needs beside it."""
+
+    line: Record
+    number: int  # among its stream's alarms
+    channel: int | None  # the relation that its first sensor departs from
 
 
 @dataclass
 class Findings:
     windows: list[Record] = field(default_factory=list)
-    alarms: list[Record] = field(default_factory=list)  # those that ended, then those that stand
+    alarms: list[Told] = field(default_factory=list)  # those that ended, then those that stand
+    answered: dict[str, Feed] = field(default_factory=dict)  # the streams that had a window
 
 
-def answer(model: Model, due: Iterable[engine.Due], streams: Mapping[str, Feed]) -> Findings:
+def answer(model: Model, due: Iterable[engine.Due], feeds: Mapping[str, Feed]) -> Findings:
+    """All streams' windows are scored together, which takes a tenth of the time of one by one."""
     findings = Findings()
-    moved: dict[Feed, None] = {}
-    for own, start, end, answers, ended in engine.answer(model, due):
-        stream = streams[own.name]
-        columns = {"start": moments(own, start), "end": moments(own, end)} | window_columns(model, answers)
-        for cells in zip(*(column.tolist() for column in columns.values()), strict=True):
-            findings.windows.append({"recording": own.name} | dict(zip(columns, cells, strict=True)))
-        findings.alarms += [_line(model, stream, alarm, is_open=False) for alarm in ended]
-        stream.failed = tuple(compress(model.sensors.names, answers.dead[-1] | answers.frozen[-1]))
-        moved[stream] = None
-    findings.alarms += open_alarms(model, moved)
+    for stream, start, end, answers, ended in engine.answer(model, due):
+        feed = findings.answered[stream.name] = feeds[stream.name]
+        columns = {name: column.tolist() for name, column in window_columns(model, answers).items()}
+        for first, last, *cells in zip(start.tolist(), end.tolist(), *columns.values(), strict=True):
+            place = {"recording": feed.name, "start": moment(stream, first), "end": moment(stream, last)}
+            findings.windows.append(place | dict(zip(columns, cells, strict=True)))
+        findings.alarms += [_told(model, feed, alarm, is_open=False) for alarm in ended]
+        feed.timeline.extend(columns["fault"])
+        feed.failed = tuple(compress(model.sensors.names, answers.dead[-1] | answers.frozen[-1]))
+    findings.alarms += open_alarms(model, findings.answered.values())
     return findings
 
 
-def open_alarms(model: Model, streams: Iterable[Feed]) -> list[Record]:
-    return [_line(model, stream, alarm, True) for stream in streams for alarm in stream.engine.tracker.open]
+def open_alarms(model: Model, feeds: Iterable[Feed]) -> list[Told]:
+    return [_told(model, feed, alarm, is_open=True) for feed in feeds for alarm in feed.engine.tracker.open]
 
 
-def _line(model: Model, stream: Feed, alarm: Alarm, is_open: bool) -> Record:
-    why = explain(model, stream.engine.asset, alarm)
-    return alarm_line(model, stream.engine, alarm, is_open, why) | {"number": alarm.number}
+def _told(model: Model, feed: Feed, alarm: Alarm, is_open: bool) -> Told:
+    """An explanation takes as long as twenty windows, and so is kept while its grounds stay the same."""
+    sites = [
+        share
+        for (fault, _), share in zip(model.scorers.sites, alarm.sites, strict=True)
+        if fault == alarm.fault
+    ]
+    window = alarm.latest if alarm.subjects else alarm.clearest
+    grounds = alarm.fault, window.end, sites.index(max(sites)) if sites else None
+    before, why = feed.explained.pop(alarm.number, (None, None))
+    if why is None or before != grounds:
+        why = explain(model, feed.engine.asset, alarm)
+    if is_open:
+        feed.explained[alarm.number] = grounds, why
+    return Told(alarm_line(model, feed.engine, alarm, is_open, why), alarm.number, why.channel)

@@ -2,38 +2,44 @@
 
 import asyncio
 import tempfile
+from collections import Counter
 from collections.abc import Callable
+from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi import Path as InPath
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 from starlette.background import BackgroundTask
 
+from faultgraph.diagnosis import load_model
 from faultgraph.errors import FaultgraphError, InputError
 from faultgraph.live import history
 from faultgraph.live.guard import Guard
-from faultgraph.live.history import moments
 from faultgraph.live.intake import Intake
-from faultgraph.live.limits import MAX_NAME, MAX_ROWS, TooMuch
+from faultgraph.live.limits import MAX_NAME, MAX_ROWS, MAX_SHELVING_MIN, TooMuch
+from faultgraph.live.messages import as_json, line_as_json
 from faultgraph.live.metrics import Metrics
-from faultgraph.live.service import NotFound, Receipt, Service
-from faultgraph.live.status import Status, statuses
-from faultgraph.live.store import as_json
-from faultgraph.report import state_colours
-from faultgraph.report.plant import plant_svg
+from faultgraph.live.receipts import OUTCOMES, Receipt
+from faultgraph.live.service import NotFound, Service
+from faultgraph.live.state.alarms import Show
+from faultgraph.live.status import State, Status, Survey
+from faultgraph.live.traces import traces
 
 _PAGE = Path(__file__).parent / "page"
 _STATUS_CODES = {NotFound: 404, TooMuch: 413, InputError: 422, FaultgraphError: 503}
 
 Newest = Annotated[int | None, Query(ge=1, lt=2**63, description="Only so many of the newest.")]
 AlarmId = Annotated[int, InPath(ge=1, lt=2**63)]
+SomeAlarm = Annotated[int | None, Query(ge=1, lt=2**63)]
+Offset = Annotated[int, Query(ge=0, lt=2**63)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
 Line = dict[str, Any]
 
 
@@ -42,79 +48,180 @@ class Verdict(BaseModel, str_strip_whitespace=True, extra="forbid"):
     component: str | None = Field(default=None, max_length=MAX_NAME)
 
 
-def create_app(intake: Intake, token: str | None = None, stale_after_s: float | None = None) -> FastAPI:
+class Shelving(BaseModel, extra="forbid"):
+    minutes: float = Field(ge=0, le=MAX_SHELVING_MIN, description="0 takes it off the shelf.")
+
+
+def create_app(
+    intake: Intake,
+    token: str | None = None,
+    stale_after_s: float | None = None,
+    model_file: Path | None = None,
+) -> FastAPI:
     # FastAPI's own pages about the routes load scripts from other sites.
     app = FastAPI(title="faultgraph", version=version("faultgraph"), docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token)
     app.add_exception_handler(FaultgraphError, _explain)
+    app.add_exception_handler(RequestValidationError, _explain)
     service = intake.service
-    for routes in _rows(intake), _answers(service), _overview(intake, stale_after_s), _downloads(service):
+    _rows_in(app.router, intake)
+    for routes in _streams(service, stale_after_s), _alarms(service), _model(service, model_file):
         app.include_router(routes)
+    app.include_router(_overview(intake, stale_after_s))
+    app.include_router(_downloads(service))
     app.mount("/page", StaticFiles(directory=_PAGE))
     return app
 
 
-async def _explain(request: Request, error: Exception) -> JSONResponse:
-    code = next(code for kind, code in _STATUS_CODES.items() if isinstance(error, kind))
-    # A sender's text can hold halves of characters, which JSON cannot.
-    return JSONResponse({"detail": str(error).encode(errors="replace").decode()}, code)
+async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        return _json(
+            {"detail": [{key: own[key] for key in ("type", "loc", "msg")} for own in error.errors()]}, 422
+        )
+    return _json({"detail": str(error)}, _status_code(error))
 
 
-def _rows(intake: Intake) -> APIRouter:
-    routes, service = APIRouter(tags=["rows"]), intake.service
-    cells = {sensor: {"type": ["number", "null"]} for sensor in service.model.sensors.names}
+def _status_code(error: Exception) -> int:
+    return next(code for kind, code in _STATUS_CODES.items() if isinstance(error, kind))
+
+
+def _rows_in(routes: APIRouter, intake: Intake) -> None:
+    """These come first, and check nothing through pydantic: they are called thousands of times a second."""
+    cells = {sensor: {"type": ["number", "null"]} for sensor in intake.service.model.sensors.names}
     row = {"type": "object", "properties": {"time": {"type": "string", "format": "date-time"}, **cells}}
-    content = {"application/json": {"schema": {"type": "array", "maxItems": MAX_ROWS, "items": row}}}
+    batch = {"type": "array", "maxItems": MAX_ROWS, "items": row}
 
-    @routes.post(
-        "/streams/{name}/rows", openapi_extra={"requestBody": {"required": True, "content": content}}
-    )
-    async def add_rows(name: str, request: Request, response: Response) -> Receipt:
-        """Answers once the rows and all that follows from them are on disk; 409 if the only news is late."""
-        receipt = await asyncio.wrap_future(intake.submit(name, await request.body()))
-        if receipt.late and not receipt.accepted:
-            response.status_code = 409
-        return receipt
+    def taking(schema: Line) -> Line:
+        body = {"required": True, "content": {"application/json": {"schema": schema}}}
+        return {"tags": ["rows"], "openapi_extra": {"requestBody": body}}
 
-    @routes.get("/streams/{name}/rows", response_model=list[Line])
-    def rows(name: str, newest: Annotated[int, Query(ge=1, le=MAX_ROWS)] = 100) -> Response:
-        """The newest rows, as they were sent."""
+    @routes.post("/streams/{name}/rows", response_model=Receipt, **taking(batch))
+    async def add_rows(name: str, request: Request) -> Response:
+        """Answers once the rows and all that follows from them are on disk; 409 if none of them is new."""
+        receipt = (await asyncio.wrap_future(intake.submit(name, await request.body())))[name]
+        if isinstance(receipt, Exception):
+            raise receipt
+        content = {key: getattr(receipt, key) for key in (*OUTCOMES, "notes")}
+        return _json(content, 409 if (receipt.late or receipt.ahead) and not receipt.accepted else 200)
+
+    @routes.post("/rows", **taking({"type": "object", "additionalProperties": batch}))
+    async def add_rows_of_many_streams(request: Request) -> Response:
+        """The sum of the streams' receipts. 207 if some were `refused`, and the others taken."""
+        receipts = await asyncio.wrap_future(intake.submit(None, await request.body()))
+        counts: Counter[str] = Counter()
+        notes, refused = {}, {}
+        for name, receipt in receipts.items():
+            if isinstance(receipt, Exception):
+                refused[name] = receipt
+                continue
+            receipt.add_to(counts)
+            if receipt.notes:
+                notes[name] = receipt.notes
+        code = (
+            200
+            if not refused
+            else 207
+            if len(refused) < len(receipts)
+            else _status_code(next(iter(refused.values())))
+        )
+        reasons = {name: str(error) for name, error in refused.items()}
+        return _json({key: counts[key] for key in OUTCOMES} | {"notes": notes, "refused": reasons}, code)
+
+
+def _streams(service: Service, stale_after_s: float | None) -> APIRouter:
+    routes = APIRouter(tags=["streams"])
+
+    @routes.get("/streams", response_model=list[Status])
+    def streams() -> Response:
+        """How each stream stands."""
         with service.locked():
-            recording, taken = history.recording_of(service, name, newest), service.stream(name).taken
-        untimed = taken - len(recording) if recording.times is None else 0
-        times = moments(recording, untimed + np.arange(len(recording)))
-        lines = zip(times, recording.values.tolist(), strict=True)
-        names = "time", *recording.sensors
-        return _array([as_json(dict(zip(names, (time, *values), strict=True))) for time, values in lines])
+            survey = Survey(service, stale_after_s)
+            found = [vars(survey.status(feed)) for _, feed in sorted(service.feeds.items())]
+        return _json(found)
+
+    @routes.get("/stream-list")
+    def stream_list(
+        state: State | None = None, search: str = "", offset: Offset = 0, limit: Limit = 50
+    ) -> Line:
+        """One page of the streams, the most urgent first."""
+        with service.locked():
+            survey = Survey(service, stale_after_s)
+            found = survey.listed(state, search)
+            return {"total": len(found), "items": [survey.status(feed) for feed in found[offset:][:limit]]}
+
+    @routes.get("/streams/{name}")
+    def stream(name: str) -> Status:
+        with service.locked():
+            return Survey(service, stale_after_s).status(service.feed(name))
 
     @routes.delete("/streams/{name}", status_code=204)
     def delete_stream(name: str) -> None:
         """Delete a stream with its rows, windows, alarms and verdicts."""
         service.remove(name)
 
-    return routes
+    @routes.get("/streams/{name}/rows", response_model=list[Line])
+    def rows(name: str, newest: Annotated[int, Query(ge=1, le=MAX_ROWS)] = 100) -> Response:
+        """The newest rows, as they were sent."""
+        with service.locked():
+            found, clock = history.rows_of(service, name, newest), service.feed(name).clock
+            names = "time", *service.model.sensors.names
+        times = map(clock.moment, found.times.tolist()) if clock.timed else found.numbers.tolist()
+        lines = zip(times, found.values.tolist(), strict=True)
+        return _array([line_as_json(dict(zip(names, (time, *row), strict=True))) for time, row in lines])
 
-
-def _answers(service: Service) -> APIRouter:
-    routes = APIRouter(tags=["answers"])
+    @routes.get("/streams/{name}/set-aside", response_model=list[Line])
+    def set_aside(name: str) -> Response:
+        """The rows that came late, or were dated far ahead."""
+        with service.locked() as store:
+            return _array(store.rows.aside(service.feed(name).name))
 
     @routes.get("/streams/{name}/windows", response_model=list[Line])
     def windows(name: str, newest: Newest = None) -> Response:
         """The lines of windows.csv."""
         with service.locked() as store:
-            return _array(store.windows(service.stream(name).name, newest))
+            return _array(store.windows(service.feed(name).name, newest))
 
     @routes.get("/streams/{name}/alarms")
     def alarms(name: str, newest: Newest = None) -> list[Line]:
         """The lines of alarms.csv, each with its `id` and what an operator said of it."""
         with service.locked() as store:
-            return store.alarms(newest, stream=service.stream(name).name)
+            return store.alarms.lines(newest, stream=service.feed(name).name)
+
+    @routes.get("/streams/{name}/sensors", response_model=Line)
+    def sensors(name: str, alarm: SomeAlarm = None, limit: Annotated[int, Query(ge=1)] = 24) -> Response:
+        """The latest readings, or those around an alarm, with the band of healthy ones: `low` to `high`."""
+        return _json(traces(service, name, alarm, limit))
+
+    return routes
+
+
+def _alarms(service: Service) -> APIRouter:
+    routes = APIRouter(tags=["alarms"])
 
     @routes.get("/alarms")
     def all_alarms(open: bool | None = None, newest: Newest = None) -> list[Line]:
         """The alarms of all streams."""
         with service.locked() as store:
-            return store.alarms(newest, open=open)
+            return store.alarms.lines(newest, open=open)
+
+    @routes.get("/alarm-list")
+    def alarm_list(
+        show: Show = "active",
+        search: str = "",
+        stream: str | None = None,
+        event: SomeAlarm = None,
+        offset: Offset = 0,
+        limit: Limit = 50,
+        also: Annotated[list[int], Query(max_length=1000, description="Ids, for `also` in the answer.")] = [],  # noqa: B006
+    ) -> Line:
+        """One page of the alarms: the unacknowledged first, and then the newest."""
+        with service.locked() as store:
+            total, items = store.alarms.listed(show, search, offset, limit, stream=stream, event=event)
+            return {"total": total, "items": items, "also": store.alarms.with_ids(also)}
+
+    @routes.get("/alarms/{alarm}")
+    def one_alarm(alarm: AlarmId) -> Line:
+        return service.alarm(alarm)
 
     @routes.post("/alarms/{alarm}/acknowledge")
     def acknowledge(alarm: AlarmId) -> Line:
@@ -124,29 +231,39 @@ def _answers(service: Service) -> APIRouter:
     @routes.post("/alarms/{alarm}/verdict")
     def judge(alarm: AlarmId, verdict: Verdict) -> Line:
         """Confirm or correct the alarm's fault, which acknowledges it too."""
-        return service.acknowledge(alarm, verdict.fault, verdict.component or None)
+        return service.judge(alarm, verdict.fault, verdict.component or None)
+
+    @routes.delete("/alarms/{alarm}/verdict")
+    def undo_verdict(alarm: AlarmId) -> Line:
+        return service.judge(alarm, None)
+
+    @routes.post("/alarms/{alarm}/shelve")
+    def shelve(alarm: AlarmId, shelving: Shelving) -> Line:
+        """Keep this fault of this stream off the list for so long, also if it comes again."""
+        return service.shelve(alarm, shelving.minutes)
 
     return routes
 
 
-def _overview(intake: Intake, stale_after_s: float | None) -> APIRouter:
-    routes, service = APIRouter(tags=["overview"]), intake.service
-    fitted, sensors = service.model, service.model.sensors
-    plant = fitted.asset("").plant
+def _model(service: Service, path: Path | None) -> APIRouter:
+    routes = APIRouter(tags=["model"])
 
-    @routes.get("/", include_in_schema=False)
-    def page() -> FileResponse:
-        return FileResponse(_PAGE / "index.html")
+    @lru_cache(maxsize=1)
+    def drawing(fingerprint: str) -> str | None:
+        if not (plant := service.model.asset("").plant):
+            return None
+        from faultgraph.report.plant import plant_svg
 
-    @routes.get("/health")
-    async def health() -> dict[str, str]:
-        """Whether the service runs. It says nothing of the plant, and needs no token."""
-        return {"status": "ok"}
+        return plant_svg(plant.plant)
 
     @routes.get("/model")
     def model() -> Line:
         """What the model reads and tells, and the drawing of its plant."""
+        from faultgraph.report import state_colours
+
+        fitted, sensors = service.model, service.model.sensors
         return {
+            "fingerprint": service.fingerprint,
             "sensors": sensors.names,
             "units": sensors.units,
             "meters": sensors.meters,
@@ -155,18 +272,51 @@ def _overview(intake: Intake, stale_after_s: float | None) -> APIRouter:
             "step_s": sensors.step_s,
             "stride": service.stride,
             "colours": state_colours(fitted.states),
-            "drawing": plant_svg(plant.plant) if plant else None,
+            "drawing": drawing(service.fingerprint),
         }
 
-    @routes.get("/streams")
-    def streams() -> list[Status]:
-        """How each stream stands."""
-        return statuses(service, stale_after_s)
+    @routes.post("/model/reload")
+    def reload() -> Line:
+        """Go on with the model that is now in the file that is served. Rows wait meanwhile."""
+        if path is None:
+            raise NotFound("The model was not read from a file.")
+        service.swap(load_model(path))
+        return model()
+
+    return routes
+
+
+def _overview(intake: Intake, stale_after_s: float | None) -> APIRouter:
+    routes, service = APIRouter(tags=["overview"]), intake.service
+
+    @routes.get("/", include_in_schema=False)
+    def page() -> FileResponse:
+        return FileResponse(_PAGE / "index.html")
+
+    @routes.get("/health")
+    async def health() -> Line:
+        """Whether the service works. It says nothing of the plant, and needs no token."""
+        problems = list(service.problems.values())
+        return {"status": "degraded", "problems": problems} if problems else {"status": "ok"}
+
+    @routes.get("/overview")
+    def overview() -> Line:
+        """How many streams are in each state, how many alarms need what, and the service's own problems."""
+        with service.locked() as store:
+            return {
+                "streams": Survey(service, stale_after_s).counts(),
+                "alarms": store.alarms.counts(),
+                "problems": list(service.problems.values()),
+                "model": service.fingerprint,
+            }
 
     @routes.get("/metrics", response_class=Response)
     def metrics() -> Response:
         """For Prometheus."""
-        return Response(generate_latest(Metrics(intake, streams())), media_type=CONTENT_TYPE_LATEST)
+        with service.locked() as store:
+            streams = list(map(Survey(service, stale_after_s).status, service.feeds.values()))
+            unsent = store.alarms.unsent()
+        return Response(generate_latest(Metrics(intake, streams, unsent)), media_type=CONTENT_TYPE_LATEST)
 
     return routes
 
@@ -190,6 +340,10 @@ def _downloads(service: Service) -> APIRouter:
         return download(history.write_archive)
 
     return routes
+
+
+def _json(content: Any, status: int = 200) -> Response:
+    return Response(as_json(content), status, media_type="application/json")
 
 
 def _array(lines: list[str]) -> Response:

@@ -4,9 +4,9 @@ import base64
 import ipaddress
 import secrets
 from contextlib import suppress
+from functools import lru_cache
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -23,6 +23,7 @@ _HEADERS = {
     "x-content-type-options": "nosniff",
     "cache-control": "no-store",
 }
+_RAW_HEADERS = [(name.encode(), value.encode()) for name, value in _HEADERS.items()]
 
 
 def is_loopback(host: str | None) -> bool:
@@ -48,7 +49,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        headers, received = Headers(scope=scope), 0
+        headers, received = {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}, 0
 
         async def counted() -> Message:
             nonlocal received
@@ -62,16 +63,16 @@ class Guard:
 
         async def hardened(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                message["headers"] = [*message.get("headers", ()), *_RAW_HEADERS]
             await send(message)
 
         await (self._refusal(scope["path"], headers) or self.app)(scope, counted, hardened)
         return None
 
-    def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
+    def _refusal(self, path: str, headers: dict[str, str]) -> JSONResponse | None:
         host = headers.get("host", "")
         # Another site can point its own name at 127.0.0.1, and the browser then takes us for that site.
-        if self.token is None and not is_loopback(_host_name(host)):
+        if self.token is None and not _names_loopback(host):
             return JSONResponse({"detail": "Without a token the service answers only as localhost."}, 403)
         foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and path != "/"
         if foreign or headers.get("origin", f"http://{host}") not in (f"http://{host}", f"https://{host}"):
@@ -82,17 +83,21 @@ class Guard:
             and not secrets.compare_digest(_shown(headers), self.token.encode())
         ):
             detail = 'Send the token as "Authorization: Bearer TOKEN", or in a browser as the password.'
-            return JSONResponse({"detail": detail}, 401, {"www-authenticate": 'Basic realm="faultgraph"'})
+            detail = f"The token is wrong. {detail}" if _shown(headers) else detail
+            # A browser holds a script's request while it asks for a password, which looks like an outage.
+            scheme = "Bearer" if "x-requested-with" in headers else "Basic"
+            return JSONResponse({"detail": detail}, 401, {"www-authenticate": f'{scheme} realm="faultgraph"'})
         return None
 
 
-def _host_name(header: str) -> str | None:
+@lru_cache(maxsize=16)
+def _names_loopback(header: str) -> bool:
     with suppress(ValueError):
-        return urlsplit(f"//{header}").hostname
-    return None
+        return is_loopback(urlsplit(f"//{header}").hostname)
+    return False
 
 
-def _shown(headers: Headers) -> bytes:
+def _shown(headers: dict[str, str]) -> bytes:
     """The token that a request shows: as a bearer token, or as the password of any user."""
     scheme, _, credentials = headers.get("authorization", "").partition(" ")
     if scheme.lower() == "basic":

@@ -1,17 +1,27 @@
 """The queue before the service. All that waits is taken together: one model call and one write to disk."""
 
-import json
-import queue
+import logging
 import threading
 import time
+from collections import deque
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
 
 from prometheus_client import Histogram
 
 from faultgraph.errors import FaultgraphError, InputError
-from faultgraph.live.limits import MAX_BYTES, MAX_WAITING_BYTES, check_bytes
-from faultgraph.live.service import Receipt, Service
+from faultgraph.live.limits import MAX_BYTES, MAX_WAITING_BYTES
+from faultgraph.live.messages import by_stream, decoded, tag_message
+from faultgraph.live.receipts import Receipt
+from faultgraph.live.service import Delivery, Service, StateError
+
+Receipts = dict[str, Receipt | Exception]  # by stream
+
+_TICK_S, _RETRY_S = 0.25, 0.5
+_OVERHEAD_BYTES = 1_000  # what a job takes beside its rows
+_log = logging.getLogger(__name__)
 
 
 class Busy(FaultgraphError):
@@ -19,10 +29,21 @@ class Busy(FaultgraphError):
 
 
 class _Job(NamedTuple):
-    name: str
+    stream: str | None  # None where the message names its streams
+    tag: str | None
     body: bytes
+    patient: bool
     came: float
-    result: Future[Receipt]
+    result: Future[Receipts]
+
+    @property
+    def size(self) -> int:
+        return len(self.body) + _OVERHEAD_BYTES
+
+    def deliveries(self) -> list[Delivery]:
+        if self.stream is None:
+            return list(by_stream(decoded(self.body)).items())
+        return [(self.stream, tag_message(self.tag, self.body) if self.tag else decoded(self.body))]
 
 
 class Intake:
@@ -32,65 +53,87 @@ class Intake:
         self.delay = Histogram(
             "faultgraph_delay_seconds", "From a batch's arrival to its answers on disk.", registry=None
         )
-        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
-        self._room = threading.Condition()
+        self._jobs: deque[_Job] = deque()
+        self._closing = False
+        self._news = threading.Condition()
         self._worker = threading.Thread(target=self._work, name="intake", daemon=True)
         self._worker.start()
 
-    def submit(self, name: str, body: bytes, wait: bool = False) -> Future[Receipt]:
-        """Queue JSON rows for a stream. If the queue is full, `wait` for room or raise `Busy`."""
-        job = _Job(name, body, time.monotonic(), Future())
+    def submit(
+        self, stream: str | None, body: bytes, tag: str | None = None, patient: bool = False
+    ) -> Future[Receipts]:
+        """Queue a JSON message. A sender that cannot send again is `patient`: its rows stay in the queue,
+        in their order, for as long as the state cannot be written. A full queue raises `Busy`.
+        """
+        job = _Job(stream, tag, body, patient, time.monotonic(), Future())
         job.result.set_running_or_notify_cancel()  # a sender who hangs up cannot take the rows back
-        with self._room:
-            if not self._room.wait_for(lambda: self.waiting_bytes < MAX_WAITING_BYTES, None if wait else 0):
+        with self._news:
+            if self.waiting_bytes >= MAX_WAITING_BYTES or self._closing:
                 raise Busy("The service is behind with its rows. Send these again in a moment.")
-            self.waiting_bytes += len(body)
-        self._jobs.put(job)
+            self.waiting_bytes += job.size
+            self._jobs.append(job)
+            self._news.notify()
         return job.result
 
     def close(self) -> None:
         """Finish what waits."""
-        self._jobs.put(None)
+        with self._news:
+            self._closing = True
+            self._news.notify()
         self._worker.join()
 
     def _work(self) -> None:
-        jobs: list[_Job] = []
-        size = 0
-        while job := self._jobs.get():
-            jobs.append(job)
-            size += len(job.body)
-            if self._jobs.empty() or size >= MAX_BYTES:
+        next_tick = 0.0
+        while self._jobs or not self._closing:
+            if jobs := self._next_jobs():
                 self._take(jobs)
-                with self._room:
-                    self.waiting_bytes -= size
-                    self._room.notify_all()
-                jobs, size = [], 0
-        self._take(jobs)
+            if time.monotonic() >= next_tick and not self._jobs_are_stuck():
+                try:
+                    with suppress(StateError):
+                        self.service.tick()
+                except Exception:
+                    _log.exception("The work that falls due by the clock failed")
+                next_tick = time.monotonic() + _TICK_S
+
+    def _jobs_are_stuck(self) -> bool:
+        return bool(self._jobs) and "state" in self.service.problems
+
+    def _next_jobs(self) -> list[_Job]:
+        jobs, size = [], 0
+        with self._news:
+            self._news.wait_for(lambda: self._jobs or self._closing, _TICK_S)
+            while self._jobs and size < MAX_BYTES:
+                jobs.append(self._jobs.popleft())
+                size += jobs[-1].size
+            self.waiting_bytes -= size
+        return jobs
 
     def _take(self, jobs: list[_Job]) -> None:
-        readable, deliveries = [], []
+        readable = []
         for job in jobs:
             try:
-                deliveries.append((job.name, _decoded(job.body)))
-                readable.append(job)
+                readable.append((job, job.deliveries()))
             except InputError as error:
-                self.service.counts.update(refused=1)
+                self.service.counts["refused"] += 1
                 job.result.set_exception(error)
         try:
-            results = self.service.receive(deliveries)
-        except Exception as error:  # even the state cannot be read; the senders must not wait for ever
-            results = [FaultgraphError(f"The service's state cannot be used ({error}).")] * len(readable)
-        for job, result in zip(readable, results, strict=True):
-            self.delay.observe(time.monotonic() - job.came)
-            if isinstance(result, Exception):
-                job.result.set_exception(result)
-            else:
-                job.result.set_result(result)
+            results = iter(self.service.receive([delivery for _, own in readable for delivery in own]))
+        except StateError as error:
+            self._put_back([job for job, _ in readable], error)
+            return
+        now = time.monotonic()
+        for job, own in readable:
+            self.delay.observe(now - job.came)
+            job.result.set_result(
+                {name: result for (name, _), result in zip(own, islice(results, len(own)), strict=True)}
+            )
 
-
-def _decoded(body: bytes) -> Any:
-    check_bytes(len(body))
-    try:
-        return json.loads(body)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"The rows are not JSON: {error}. No row was taken.") from None
+    def _put_back(self, jobs: list[_Job], error: StateError) -> None:
+        with self._news:
+            jobs += self._jobs
+            self._jobs = deque(job for job in jobs if job.patient and not self._closing)
+            self.waiting_bytes = sum(job.size for job in self._jobs)
+            given_up = [job for job in jobs if not job.patient or self._closing]
+        for job in given_up:
+            job.result.set_exception(error)
+        time.sleep(_RETRY_S * (not self._closing))

@@ -2,25 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import get_args
 
 from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from faultgraph.live.intake import Intake
-from faultgraph.live.status import State, Status
+from faultgraph.live.receipts import OUTCOMES
+from faultgraph.live.status import STATES, Status
 
 
 @dataclass
 class Metrics(Collector):
     intake: Intake
     streams: Sequence[Status]
+    unsent: int  # alarms
 
     def collect(self) -> Iterator[Metric]:
         counts = self.intake.service.counts
         rows = CounterMetricFamily("faultgraph_rows", "Rows that came, by outcome.", labels=["outcome"])
-        for outcome in "accepted", "repeated", "late":
+        for outcome in OUTCOMES:
             rows.add_metric([outcome], counts[outcome])
         yield rows
         yield CounterMetricFamily(
@@ -29,13 +30,16 @@ class Metrics(Collector):
         yield CounterMetricFamily("faultgraph_windows", "Windows answered.", counts["windows"])
         yield CounterMetricFamily("faultgraph_alarms", "Alarms raised.", counts["alarms"])
         yield GaugeMetricFamily("faultgraph_waiting_bytes", "Rows in the queue.", self.intake.waiting_bytes)
+        yield GaugeMetricFamily("faultgraph_unsent_alarms", "Messages that wait for the broker.", self.unsent)
+        problems = len(self.intake.service.problems)
+        yield GaugeMetricFamily("faultgraph_problems", "Those that /health tells of.", problems)
         yield from self._of_streams()
         yield from self.intake.delay.collect()
         yield from ProcessCollector(registry=None).collect()
 
     def _of_streams(self) -> Iterator[Metric]:
         states = GaugeMetricFamily("faultgraph_streams", "Streams in each state.", labels=["state"])
-        for state in get_args(State):
+        for state in STATES:
             states.add_metric([state], sum(stream.state == state for stream in self.streams))
         silence = GaugeMetricFamily("faultgraph_silent_seconds", "Since the last new row.", labels=["stream"])
         alarms = GaugeMetricFamily("faultgraph_open_alarm", "1 for each.", labels=["stream", "fault"])

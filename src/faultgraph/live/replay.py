@@ -1,18 +1,15 @@
 """Playing recordings into the service, each as a stream of its own."""
 
-import json
 import logging
 import re
 import threading
 from collections.abc import Sequence
-
-import numpy as np
-import pandas as pd
+from concurrent.futures import Future
 
 from faultgraph.data import Recording
-from faultgraph.live.history import moments
-from faultgraph.live.intake import Intake
+from faultgraph.live.intake import Busy, Intake, Receipts
 from faultgraph.live.limits import MAX_NAME
+from faultgraph.live.messages import as_json
 
 _PAUSE_S = 0.25
 _MOST_READINGS = 20_000  # in one batch
@@ -26,7 +23,7 @@ class Replay:
         model = intake.service.model
         self._intake, self._speed = intake, speed or model.window
         self._most_rows = _MOST_READINGS // (len(model.sensors.names) + 1)
-        self._recordings = [model.sensors.conform(recording) for recording in recordings]
+        self._recordings = [model.sensors.conform(recording, model.fleet) for recording in recordings]
         self._stop = threading.Event()
         self._player = threading.Thread(target=self._play, name="replay", daemon=True)
         self._player.start()
@@ -39,15 +36,29 @@ class Replay:
         size = min(max(1, round(self._speed * _PAUSE_S)), self._most_rows)
         playing, first = self._recordings, 0
         while playing and not self._stop.wait(size / self._speed):
-            sent = [self._intake.submit(_stream_name(r), _rows(r, first, size), wait=True) for r in playing]
+            sent = [self._send(recording, first, size) for recording in playing]
             first, before, playing = first + size, playing, []
             for recording, result in zip(before, sent, strict=True):
-                if error := result.exception():
-                    _log.warning("%s cannot be replayed: %s", recording.origin, error)
+                while not (result and result.done()):
+                    if self._stop.wait(0.002):
+                        return
+                outcome = result.exception() or result.result()[_stream_name(recording)]
+                if isinstance(outcome, Exception):
+                    _log.warning("%s cannot be replayed: %s", recording.origin, outcome)
                 elif first < len(recording):
                     playing.append(recording)
         if not playing:
             _log.info("The replay has ended.")
+
+    def _send(self, recording: Recording, first: int, size: int) -> Future[Receipts] | None:
+        while not self._stop.is_set():
+            try:
+                return self._intake.submit(
+                    _stream_name(recording), _rows(recording, first, size), patient=True
+                )
+            except Busy:
+                self._stop.wait(_PAUSE_S)
+        return None
 
 
 def _stream_name(recording: Recording) -> str:
@@ -55,8 +66,7 @@ def _stream_name(recording: Recording) -> str:
 
 
 def _rows(recording: Recording, first: int, size: int) -> bytes:
-    rows = np.arange(first, min(first + size, len(recording)))
-    names = "time", *recording.sensors
-    lines = zip(moments(recording, rows), recording.values[rows].tolist(), strict=True)
-    batch = [dict(zip(names, (time, *values), strict=True)) for time, values in lines]
-    return json.dumps(batch, default=pd.Timestamp.isoformat).encode()
+    values = recording.values[first : first + size]
+    times = range(first, first + len(values)) if recording.times is None else recording.times[first:][:size]
+    names, lines = ("time", *recording.sensors), zip(times, values.tolist(), strict=True)
+    return as_json([dict(zip(names, (time, *row), strict=True)) for time, row in lines]).encode()

@@ -1,176 +1,240 @@
-"""Rows as they arrive, each a mapping of `time` and sensors, checked and put in order."""
+"""A message's rows and tags as readings of the model's sensors, by the rules that a file is read by."""
 
-import datetime as dt
 import math
-import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Mapping
 from functools import lru_cache
-from numbers import Real
-from typing import Any, Literal, NamedTuple
-from zoneinfo import ZoneInfo
-
-import numpy as np
-import pandas as pd
+from typing import Any, NamedTuple
 
 from faultgraph.data import MAX_SENSORS, closest, match_sensors
-from faultgraph.data.names import heading_key, listing, split_unit
+from faultgraph.data.matching import is_difference
+from faultgraph.data.names import counted, heading_key, listing, split_unit
 from faultgraph.data.units import convert
 from faultgraph.errors import InputError
+from faultgraph.io.numbers import BAD, SWITCH, read_value
+from faultgraph.io.options import Options
+from faultgraph.io.quality import objects, read_headings
+from faultgraph.io.tags import TAG
+from faultgraph.live.clock import LOCAL, UNTIMED, Clock, TimeReader
+from faultgraph.live.messages import STREAM_KEY, Metric, unwrapped
+from faultgraph.live.ordering import Batch, Entrance, Readings
+from faultgraph.runtime.model import ANY_ASSET, Model
 
-_TIME_KEYS = ("time", "timestamp", "datetime", "ts", "date")  # the first that a row has counts
-_EPOCH_S = 3.2e8, 4.1e9  # 1980 to 2100, as in a file; a smaller number is a count
-_NUMBER = re.compile(r"-?\d+(\.\d*)?([eE][-+]?\d+)?")
-_NO_READING = {"", "null", "none", "na", "n/a", "#n/a"}
-_SECOND = 10**9
-
-
-@dataclass(frozen=True)
-class Clock:
-    """How a stream tells its time."""
-
-    kind: Literal["no time", "a count", "a time without a zone", "a time with a zone"]
-    offset_s: float = 0
-    named: str | None = None  # the zone, where the times are Python's and name one
-
-    @property
-    def timed(self) -> bool:
-        return self.kind not in ("no time", "a count")
-
-    @property
-    def zone(self) -> dt.tzinfo | None:
-        if self.named:
-            return ZoneInfo(self.named)
-        return dt.timezone(dt.timedelta(seconds=self.offset_s)) if self.kind == "a time with a zone" else None
-
-    def moment(self, tick: int) -> pd.Timestamp | int:
-        return pd.Timestamp(tick, tz=self.zone) if self.timed else tick
-
-    def joined(self, later: "Clock") -> "Clock":
-        """The clock for the rows of both. As in a file, times with several offsets are told in UTC."""
-        if later.kind != self.kind:
-            raise InputError(
-                f"It has {later.kind}, and the rows before it have {self.kind}. Keep to one form."
-            )
-        return self if later == self else Clock(self.kind)
+# Of each kind, the first that a row has counts.
+_TIME_KEYS = "time", "sourcetimestamp", "t", "timestamp", "datetime", "ts", "date"
+_VALUE_KEYS, _UNIT_KEYS = ("value", "val", "v"), ("unit", "units", "uom")
+_MOST_NOTES = 3
+_SURELY_A_READING = 1e29  # in size; a larger number may be a logger's mark of an overload
 
 
-@dataclass(frozen=True)
-class Batch:
-    clock: Clock
-    times: np.ndarray  # (row,) int64, in order: nanoseconds, or billionths of a count
-    values: np.ndarray  # (row, sensor) in the model's order
-    notes: tuple[str, ...] = ()
-
-    def __getitem__(self, chosen: np.ndarray) -> "Batch":
-        return replace(self, times=self.times[chosen], values=self.values[chosen])
+class _Quality(NamedTuple):
+    key: str
+    sure: bool  # that it holds quality codes, and no state of the plant
 
 
 class _Layout(NamedTuple):
-    time: str | None  # the key that holds it
-    sensors: tuple[str | None, ...]  # the key of each of the model's sensors
-    note: str | None
-    units: tuple[tuple[int, str, str], ...]  # the sensors whose key names another unit: from and to
+    """What the keys of a row mean."""
+
+    time: str | None
+    sensors: dict[int, str]  # by each sensor's place, its key
+    quality: dict[int, list[_Quality]]
+    spare: tuple[str, ...]
+    plain: bool  # no key gives a unit to convert from, or a quality
 
 
-def parse_rows(rows: Any, sensors: tuple[str, ...], clock: Clock | None = None) -> Batch:
-    """Check rows that follow others on `clock`. One malformed row refuses them all."""
-    rows = [rows] if isinstance(rows, Mapping) else rows
-    if isinstance(rows, str) or not isinstance(rows, Sequence):
-        raise InputError(
-            f'Send a list of rows, such as [{{"time": "2026-01-31T14:30:00", "{sensors[0]}": 1.5}}].'
-        )
-    times, values = np.empty(len(rows), np.int64), np.empty((len(rows), len(sensors)))
-    notes: dict[str | None, None] = {}
-    for number, row in enumerate(rows):
+class _TagLayout(NamedTuple):
+    """What the keys mean in the message of one tag, or in the object that stands for one reading."""
+
+    time: str | None
+    tag: str | None
+    value: str | None
+    unit: str | None
+    quality: list[_Quality]
+
+
+class Reader:
+    def __init__(self, model: Model, options: Options, epoch: Clock = LOCAL) -> None:
+        self.model, self.options, self.names = model, options, model.sensors.names
+        self._times = TimeReader(options, model.sensors.step_ns or 0, epoch)
+        self._units = [model.sensors.units.get(name) or split_unit(name)[1] for name in self.names]
+        # A file's on and off count in a column without numbers. Such a sensor averages between 0 and 1.
+        centre = model.assets[ANY_ASSET].baselines[0].relations.terms.centre
+        self._switches = [
+            0 <= mean <= 1 and not unit for mean, unit in zip(centre, self._units, strict=False)
+        ]
+        self._layout = lru_cache(maxsize=2 * len(self.names) + 256)(self._new_layout)
+        self._place = lru_cache(maxsize=2**14)(self._new_place)
+        self._tag_layout = lru_cache(maxsize=256)(self._new_tag_layout)
+
+    def read(self, message: Any, stream: str, entrance: Entrance) -> Batch:
+        """The next rows of the stream with that entrance. One malformed row refuses them all."""
+        given, clock, tagged = unwrapped(message), entrance.clock, entrance.tags is not None
+        cells, rows = [], []
+        notes: dict[str, None] = {}
+        strangers: dict[str, None] = {}  # tags that are no sensors
+        layouts: dict[int, _Layout] = {}
+        for number, row in enumerate(given):
+            try:
+                keys = _keys(row)
+                layout = self._layout(keys)
+                if layout.sensors:
+                    own, key, layouts[id(layout)] = self._row(row, layout, notes), layout.time, layout
+                    tagged = tagged or (type(row) is Metric and bool(self._absent(layout, stream)))
+                elif (parts := self._tag_layout(keys)).tag and parts.value:
+                    own, key, tagged = self._tag(row, parts, notes, strangers), parts.time, True
+                elif type(row) is Metric or tagged:
+                    own, strangers = {}, strangers | dict.fromkeys(layout.spare)
+                else:
+                    raise InputError(f"It has none of the model's sensors, which are {listing(self.names)}.")
+            except InputError as error:
+                raise InputError(f"Row {number + 1} of {len(given)}: {error} No row was taken.") from None
+            if own:
+                rows.append(own)
+                cells.append(row[key] if key else UNTIMED)
+        if clock is None and layouts and not tagged and UNTIMED not in cells and self.model.sensors.step_ns:
+            # No window of such rows could be answered, unless they are parts of a row.
+            tagged = all(len(self._absent(own, stream)) > len(own.sensors) for own in layouts.values())
+        if tagged:
+            cells = [time.time() if cell is UNTIMED else cell for cell in cells]
+        clock, times = self._times.read(cells, clock, entrance.reached)
+        if tagged and rows and not (clock.timed and self.model.sensors.step_ns):
+            raise InputError(
+                "Single tags need times, and a model that was trained with times. Send whole rows."
+            )
+        for layout in layouts.values():
+            if layout.spare or len(layout.sensors) < len(self.names):
+                notes[self._remark([] if tagged else self._absent(layout, stream), layout.spare)] = None
+        if strangers:
+            notes[self._remark([], tuple(strangers)) + closest(next(iter(strangers)), self.names)] = None
+        return Batch(clock, times, rows, tagged, list(filter(None, notes))[:_MOST_NOTES])
+
+    def _row(self, row: Mapping[str, Any], layout: _Layout, notes: dict[str, None]) -> Readings:
+        if layout.plain:
+            readings = {place: row[key] for place, key in layout.sensors.items()}
+            try:  # nearly all rows hold nothing but ordinary numbers
+                if math.hypot(*readings.values()) < _SURELY_A_READING and not (
+                    self.options.missing and set(self.options.missing).intersection(readings.values())
+                ):
+                    return readings
+            except (TypeError, OverflowError):
+                pass
+        readings = {}
+        for place, key in layout.sensors.items():
+            unit, cell = split_unit(str(key))[1], row[key]
+            if isinstance(cell, dict) and (parts := self._tag_layout(_keys(cell))).value:
+                readings[place] = self._described(place, unit, cell, parts, notes)
+            else:
+                readings[place] = self._reading(place, unit, cell, notes)
+            if self._distrusted(row, layout.quality[place], notes):
+                readings[place] = BAD
+        return readings
+
+    def _tag(
+        self, row: Mapping[str, Any], parts: _TagLayout, notes: dict[str, None], strangers: dict[str, None]
+    ) -> Readings:
+        tag = str(row[parts.tag or ""])[:500]
+        if (place := self._place(tag)) is None:
+            strangers[tag] = None
+            return {}
+        return {place: self._described(place, split_unit(tag)[1], row, parts, notes)}
+
+    def _described(
+        self, place: int, unit: str, cells: Mapping[str, Any], parts: _TagLayout, notes: dict[str, None]
+    ) -> float:
+        """A reading that comes with its own quality and unit."""
+        if self._distrusted(cells, parts.quality, notes):
+            return BAD
+        unit = str(cells[parts.unit] or unit) if parts.unit else unit
+        return self._reading(place, unit, cells[parts.value or ""], notes)
+
+    def _reading(self, place: int, unit: str, cell: Any, notes: dict[str, None]) -> float:
+        name, wanted = self.names[place], self._units[place]
         try:
-            layout = _layout(_keys(row), sensors)
-            own, times[number] = _time(row[layout.time]) if layout.time else (Clock("no time"), number)
-            clock = clock.joined(own) if clock else own
-            values[number] = [math.nan if key is None else _reading(key, row[key]) for key in layout.sensors]
-            for place, unit, wanted in layout.units:
-                values[number, place] = convert(values[number, place], unit, wanted)
+            value = read_value(cell, self.options.missing, unit or wanted, self.options.decimal)
+            if math.isnan(value) and isinstance(cell, str) and cell.strip():
+                if self._switches[place] and cell.strip().casefold() in SWITCH:
+                    return SWITCH[cell.strip().casefold()]
+                notes[f'Took a word for a missing reading: "{name}" is {listing([cell])}.'] = None
+                return BAD
+            return convert(value, unit, wanted, is_difference(name)) if unit else value
         except InputError as error:
-            raise InputError(f"Row {number + 1} of {len(rows)}: {error} No row was taken.") from None
-        notes[layout.note] = None
-    values[np.isinf(values)] = np.nan
-    batch = Batch(clock or Clock("no time"), times, values, tuple(filter(None, notes))[:3])
-    return batch[np.argsort(times, kind="stable")]
+            raise InputError(f'"{name}" is in another unit than the model: {error} Send {wanted}.') from None
+
+    def _distrusted(self, cells: Mapping[str, Any], quality: list[_Quality], notes: dict[str, None]) -> bool:
+        try:
+            return any(objects(cells[key], key, sure, self.options.good_quality) for key, sure in quality)
+        except InputError as error:
+            notes[f"Took a reading for missing, as {error}"] = None
+            return True
+
+    def _new_layout(self, keys: tuple[str, ...]) -> _Layout:
+        names = list(map(str, keys))
+        columns = {place: at for place, at in enumerate(match_sensors(self.names, names)) if at is not None}
+        taken = set(columns.values())
+        free = [key for at, key in enumerate(keys) if at not in taken]
+        if (parts := self._tag_layout(keys)).tag in free and parts.value and len(columns) < len(self.names):
+            columns = {}  # a tag's message, whose `t`, `v` or `q` is named like a sensor
+        when = self._time_key(free)
+        graded = {
+            keys[at]: (owner, sure or keys[at] in self.options.quality)
+            for at, (owner, sure) in read_headings(dict(enumerate(names)), long=False).items()
+            if (sure is not None or keys[at] in self.options.quality) and keys[at] in free
+        }
+        quality = {
+            place: [_Quality(key, sure) for key, (owner, sure) in graded.items() if owner in (None, at)]
+            for place, at in columns.items()
+        }
+        same_units = all(
+            split_unit(names[at])[1] in ("", self._units[place]) for place, at in columns.items()
+        )
+        return _Layout(
+            when,
+            {place: keys[at] for place, at in columns.items()},
+            quality,
+            tuple(str(key) for key in free if key not in (when, STREAM_KEY, *graded)),
+            same_units and not any(quality.values()),
+        )
+
+    def _new_tag_layout(self, keys: tuple[str, ...]) -> _TagLayout:
+        tags = [key for key in keys if key in self.options.tag or TAG.fullmatch(heading_key(str(key)))]
+        tag = _first(keys, ("tag",)) or next(iter(tags), None) or _first(keys, ("id", "nodeid"))
+        graded = read_headings(dict(enumerate(map(str, keys))), long=True)
+        quality = [_Quality(keys[at], True) for at, (_, sure) in graded.items() if sure or keys[at] == "q"]
+        return _TagLayout(
+            self._time_key(keys), tag, _first(keys, _VALUE_KEYS), _first(keys, _UNIT_KEYS), quality
+        )
+
+    def _time_key(self, keys: Any) -> str | None:
+        return _first(keys, (heading_key(self.options.time or "time"), *_TIME_KEYS))
+
+    def _new_place(self, tag: str) -> int | None:
+        """A gateway may put its own path before the name, as in `Channel1.Device1.flow`."""
+        ends = [tag, *(tag[at + 1 :] for at, letter in enumerate(tag) if letter in "./=:")]
+        return next((at for end in ends for at in match_sensors([end], self.names) if at is not None), None)
+
+    def _absent(self, layout: _Layout, stream: str) -> list[str]:
+        used = self.model.asset(stream).health.used
+        return [name for place, name in enumerate(self.names) if used[place] and place not in layout.sensors]
+
+    @staticmethod
+    def _remark(absent: list[str], spare: tuple[str, ...]) -> str:
+        parts = []
+        if absent:
+            parts += [f"Took as missing readings, since rows lack them: {listing(absent)}."]
+            parts += [closest(absent[0], spare).strip()]
+        if spare:
+            parts += [f"Left out, as no sensors of the model: {listing(spare)}."]
+        return " ".join(filter(None, parts))
 
 
 def _keys(row: Any) -> tuple[str, ...]:
-    if not isinstance(row, Mapping):
+    if not isinstance(row, dict | Mapping):
         raise InputError(f"It is {listing([row])}, and not an object of names and readings.")
-    if len(row) > 2 * MAX_SENSORS:
-        raise InputError(f"It has {len(row):,} names; the limit is {2 * MAX_SENSORS:,}.")
+    if len(row) > 2 * MAX_SENSORS + 2:
+        raise InputError(f"It has {counted(len(row), 'name')}; the limit is {2 * MAX_SENSORS + 2:,}.")
     return tuple(row)
 
 
-@lru_cache(maxsize=32)
-def _layout(keys: tuple[str, ...], sensors: tuple[str, ...]) -> _Layout:
-    """Match a row's names to the model's sensors as a file's columns are matched."""
-    headings = {heading_key(str(key)): key for key in reversed(keys) if key not in sensors}
-    time = next((headings[name] for name in _TIME_KEYS if name in headings), None)
-    matched = tuple(None if at is None else keys[at] for at in match_sensors(sensors, list(map(str, keys))))
-    if all(key is None for key in matched):
-        raise InputError(f"It has none of the model's sensors, which are {listing(sensors)}.")
-    pairs = (
-        (split_unit(str(key))[1], split_unit(name)[1]) for key, name in zip(matched, sensors, strict=True)
-    )
-    units = tuple((place, *pair) for place, pair in enumerate(pairs) if all(pair) and pair[0] != pair[1])
-    spare = [str(key) for key in keys if key not in (time, *matched)]
-    notes = []
-    if absent := [sensor for sensor, key in zip(sensors, matched, strict=True) if key is None]:
-        notes.append(f"Took as missing readings, since rows lack them: {listing(absent)}.")
-        notes.append(closest(absent[0], spare).strip())
-    if spare:
-        notes.append(f"Left out, as no sensors of the model: {listing(spare)}.")
-    return _Layout(time, matched, " ".join(filter(None, notes)) or None, units)
-
-
-def _time(cell: Any) -> tuple[Clock, int]:
-    with suppress(ValueError, OverflowError):
-        moment = cell
-        if isinstance(cell, str):
-            text = cell.strip().upper()
-            moment = float(text) if _NUMBER.fullmatch(text) else _from_iso(text)
-        if isinstance(moment, dt.datetime) and moment is not pd.NaT:
-            offset, nanoseconds = moment.utcoffset(), pd.Timestamp(moment).value
-            if offset is None:
-                return Clock("a time without a zone"), nanoseconds
-            if isinstance(moment.tzinfo, ZoneInfo):
-                return Clock("a time with a zone", 0, moment.tzinfo.key), nanoseconds
-            return Clock("a time with a zone", offset.total_seconds()), nanoseconds
-        if isinstance(moment, Real) and not isinstance(moment, bool):
-            return _from_number(float(moment))
-    raise InputError(
-        f"Its time {listing([cell])} is no time. Write it as 2026-01-31T14:30:00+01:00, or in seconds "
-        "since 1970."
-    )
-
-
-def _from_iso(text: str) -> dt.datetime:
-    """Also as Java and Go print it: with the zone's name after the offset."""
-    return dt.datetime.fromisoformat(re.sub(r"\[.*\]$|(?<=[+-]\d{4}) [A-Z]+$", "", text).replace(" UTC", "Z"))
-
-
-def _from_number(number: float) -> tuple[Clock, int]:
-    if abs(number) <= _EPOCH_S[0]:
-        return Clock("a count"), round(number * _SECOND)
-    for per_second in 1, 1e3, 1e6, 1e9:
-        if _EPOCH_S[0] < number / per_second < _EPOCH_S[1]:
-            return Clock("a time without a zone"), round(number * (1e6 / per_second)) * 1000
-    raise ValueError(number)
-
-
-def _reading(sensor: str, cell: Any) -> float:
-    try:
-        return float(cell)
-    except (TypeError, ValueError, OverflowError):
-        if cell is None or cell is pd.NA or (isinstance(cell, str) and cell.strip().lower() in _NO_READING):
-            return math.nan
-    raise InputError(
-        f'"{sensor}" is {listing([cell])}, which is no number. Send one such as 1.5, 1 or 0 for on and off, '
-        "or null for a missing reading."
-    )
+def _first(keys: Any, wanted: tuple[str, ...]) -> str | None:
+    headings = {heading_key(str(key)): key for key in reversed(keys)}
+    return next((headings[name] for name in wanted if name in headings), None)

@@ -35,6 +35,7 @@ def http_server(app: FastAPI) -> uvicorn.Server:
         log_level="warning",
         access_log=False,
         lifespan="off",
+        proxy_headers=False,
         timeout_keep_alive=_KEEP_ALIVE_S,
         timeout_graceful_shutdown=10,
     )

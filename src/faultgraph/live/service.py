@@ -4,32 +4,48 @@ import hashlib
 import json
 import logging
 import re
+import sqlite3
 import threading
 import time
-from collections import Counter, deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from faultgraph.data.names import closest, counted, listing
+from faultgraph.data.labels import state_of
+from faultgraph.data.names import closest, listing
+from faultgraph.data.times import SECOND
 from faultgraph.data.windows import check_window
 from faultgraph.errors import FaultgraphError, InputError
+from faultgraph.io.options import Options
+from faultgraph.live import fleet
 from faultgraph.live.answering import answer
-from faultgraph.live.limits import KEEP_ROWS, MAX_NAME, MAX_ROWS, MAX_STREAMS, TooMuch
-from faultgraph.live.rows import Batch
-from faultgraph.live.store import Store
-from faultgraph.live.stream import Feed
+from faultgraph.live.clock import UNTIMED, UTC
+from faultgraph.live.feed import UNTIMED_NOTE, Feed, Record, pace_of
+from faultgraph.live.limits import KEEP_ROWS, MAX_NAME, MAX_STREAMS, TooMuch, check_rows
+from faultgraph.live.messages import unwrapped
+from faultgraph.live.receipts import Receipt, receipt_for
+from faultgraph.live.recovery import Recovery
+from faultgraph.live.rows import Reader
+from faultgraph.live.state import memory
+from faultgraph.live.state.rows import BLOCK_ROWS, Layout
+from faultgraph.live.state.store import Store
+from faultgraph.runtime.alarms import PROBLEMS
+from faultgraph.runtime.fleet_events import ALL_ASSETS
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.stream import Due
 
-TIMELINE_WINDOWS = 48
+Delivery = tuple[str, Any]  # a stream's name, and its rows
 
 _NAME = re.compile(rf"\w[\w .()-]{{0,{MAX_NAME - 1}}}")  # it names a file in downloads
-_CHECKPOINT_ROWS = 32  # a restart takes up to so many of each stream's rows again
+_LONGEST_SILENCE_S = 60  # after which rows stop waiting for others, unless --wait says otherwise
+_LAGGING_AT_ONCE = 20  # streams that are folded before their time, in one transaction
+_REGROUPING_SHARE = 0.05  # of the time, at most
 _log = logging.getLogger(__name__)
 
 
@@ -37,26 +53,12 @@ class NotFound(InputError):
     """There is no such stream or alarm."""
 
 
-@dataclass
-class Receipt:
-    """What became of one batch of rows."""
-
-    accepted: int
-    repeated: int  # rows that were there already
-    late: int  # other rows that are no newer than the stream's newest
-    notes: list[str]
-
-
-@dataclass
-class Watched:
-    stream: Feed
-    heard: float = 0  # when its last new row came, in seconds since 1970
-    saved: int = 0  # the rows that its checkpoint covers
-    timeline: deque[str] = field(default_factory=lambda: deque(maxlen=TIMELINE_WINDOWS))  # windows' faults
+class StateError(FaultgraphError):
+    """The state cannot be written now. Nothing was changed."""
 
 
 class Service:
-    """Safe for any thread; `store` and `watched` are touched only inside `locked()`."""
+    """Safe for any thread; `store` and `feeds` are touched only inside `locked()`."""
 
     def __init__(
         self,
@@ -64,149 +66,276 @@ class Service:
         state: Path | None = None,
         *,
         stride: int | None = None,
+        wait: pd.Timedelta | None = None,
+        options: Mapping[str, Any] | None = None,
         keep_rows: int = KEEP_ROWS,
         max_streams: int = MAX_STREAMS,
+        announcing: bool = False,
     ) -> None:
+        """`options` are those of `read_recordings`. If `announcing`, alarms are queued for a broker."""
         check_window(model.window, stride)
-        self.model, self.stride = model, stride or model.window
+        self._stride, self._wait, self._options = stride, wait, options or {}
         self.keep_rows, self.max_streams = keep_rows, max_streams
-        self.announcing = False  # whether somebody empties the outbox
         self.counts: Counter[str] = Counter()  # since the start
-        self.store = Store(state, _fingerprint(model), self.stride)
-        self.watched: dict[str, Watched] = {}
+        self.problems: dict[str, str] = {}  # what is wrong with the service itself, by its part
+        self.feeds: dict[str, Feed] = {}
+        self._waiting: set[str] = set()  # the streams whose entrance holds something
+        self._changed: set[str] = set()  # those that are ahead of the state, if a transaction fails
+        self._listening_since = time.time()
+        self._regroup_at: float | None = 0 if model.fleet else None
         self._lock = threading.RLock()
-        self._restore(list(self.store.heard()))
+        self.store = Store(state, model.sensors)
+        self.store.alarms.announcing = announcing
+        try:
+            self.swap(model)
+        except BaseException:
+            self.close()
+            raise
 
     @contextmanager
     def locked(self) -> Iterator[Store]:
-        """The store, for one transaction."""
-        with self._lock, self.store.db:
-            yield self.store
+        """The store, for one transaction. If that fails, the streams go back to where it has them."""
+        with self._lock:
+            try:
+                self._go_back()
+                written = self.store.db.total_changes
+                with self.store.db:
+                    yield self.store
+                self._changed.clear()
+            except BaseException as error:
+                with suppress(sqlite3.Error):  # the next transaction tries again
+                    self._go_back()
+                if not isinstance(error, sqlite3.OperationalError):
+                    raise
+                self._listening_since = time.time()
+                self.report(
+                    "state", f"The state cannot be written ({error}). No rows are taken until it can."
+                )
+                raise StateError(f"The state cannot be written ({error}). Send this again.") from error
+            if self.store.db.total_changes > written and self.problems.get("state"):
+                self.report("state", None, "The state can be written again.")
+
+    def report(self, part: str, problem: str | None, relief: str = "") -> None:
+        """Tell of a problem on the page, in /health and once in the log; or of its end."""
+        if problem != self.problems.get(part):
+            _log.log(logging.WARNING if problem else logging.INFO, problem or relief)
+            others = {name: text for name, text in self.problems.items() if name != part}
+            self.problems = others | ({part: problem} if problem else {})
 
     def close(self) -> None:
+        """SQLite then moves its write-ahead log into the one file."""
         with self._lock:
             self.store.db.close()
 
-    def receive(self, deliveries: Sequence[tuple[str, Any]]) -> list[Receipt | Exception]:
-        """Take the rows for each named stream in one transaction. One that fails harms no other."""
+    def swap(self, model: Model) -> None:
+        """Go on with this model. All that is stored stays, and on failure so does the old model."""
         with self._lock:
+            before = dict(vars(self))
             try:
-                return self._receive(deliveries)
-            except Exception as error:
-                self._restore([name for name, _ in deliveries])
-                if len(deliveries) > 1:
-                    return [self.receive([delivery])[0] for delivery in deliveries]
-                _log.exception("Rows could not be taken")
-                return [FaultgraphError(f"The service could not take the rows ({error}). Send them again.")]
+                with self.locked() as store:
+                    self._use(model, store)
+            except BaseException:
+                vars(self).update(before | {"problems": self.problems})
+                self.store.rows.reload(None)
+                raise
 
-    def stream(self, name: str) -> Feed:
-        if name not in self.watched:
-            raise NotFound(f"There is no stream {listing([name])}.{closest(name, self.watched)}")
-        return self.watched[name].stream
+    def receive(self, deliveries: Sequence[Delivery]) -> list[Receipt | Exception]:
+        """Take the rows for each named stream in one transaction. Raise `StateError` if none can be."""
+        try:
+            with self.locked():
+                results: list[Receipt | Exception] = []
+                arrived: dict[str, bool] = {}
+                for name, rows in deliveries:
+                    try:
+                        results.append(self._admit(name, rows, arrived))
+                    except InputError as error:
+                        results.append(error)
+                found = self._advance(arrived, everything=False)
+        except StateError:
+            raise
+        except Exception as error:  # one stream's failure must harm no other
+            if half := len(deliveries) // 2:
+                return self.receive(deliveries[:half]) + self.receive(deliveries[half:])
+            _log.exception("Rows could not be taken")
+            results, found = [FaultgraphError(f"The service could not take the rows ({error}).")], Counter()
+        for (name, _), result in zip(deliveries, results, strict=True):
+            if isinstance(result, Receipt):
+                result.notes += self.feeds[name].notes if name in self.feeds else []
+                result.add_to(found)
+            else:
+                found["refused"] += 1
+        self.counts.update(found)
+        return results
+
+    def tick(self) -> None:
+        """What falls due by the clock: a silent stream's rows stop waiting, and fleet events are found."""
+        now, patience = time.time(), self.pace.wait / SECOND
+        patience = min(patience, _LONGEST_SILENCE_S) if self._wait is None else patience
+        with self.locked() as store:
+            silent = [
+                name
+                for name in self._waiting
+                if now - max(self.feeds[name].heard, self._listening_since) > patience
+            ]
+            found = self._advance(dict.fromkeys(silent, True), everything=True) if silent else Counter()
+            self._waiting.difference_update(silent)
+            if self._regroup_at is not None and self._regroup_at <= now:
+                fleet.regroup(self.model, store.alarms, self.feeds)
+                self._regroup_at, self._regrouped = None, now + (time.time() - now) / _REGROUPING_SHARE
+        self.counts.update(found)
+
+    def feed(self, name: str) -> Feed:
+        if name not in self.feeds:
+            raise NotFound(f"There is no stream {listing([name])}.{closest(name, self.feeds)}")
+        return self.feeds[name]
+
+    def alarm(self, number: int) -> Record:
+        with self.locked() as store:
+            for found in store.alarms.lines(id=number):
+                return found
+        raise NotFound(f"There is no alarm {number}.")
 
     def remove(self, name: str) -> None:
         with self.locked() as store:
-            store.remove(self.stream(name).name)
-            del self.watched[name]
+            self._changed.add(self.feed(name).name)
+            store.remove(name)
+            del self.feeds[name]
+            self._waiting.discard(name)
 
-    def acknowledge(
-        self, alarm: int, fault: str | None = None, component: str | None = None
-    ) -> dict[str, Any]:
-        """Note that an operator has seen the alarm and, given a `fault`, what it turned out to be."""
+    def acknowledge(self, number: int) -> Record:
         with self.locked() as store:
-            store.acknowledge(alarm, pd.Timestamp.now("UTC").isoformat(timespec="seconds"))
+            store.alarms.acknowledge(number)
+        return self.alarm(number)
+
+    def judge(self, number: int, fault: str | None, component: str | None = None) -> Record:
+        """Note what an alarm turned out to be, or with no `fault` take that back.
+
+        From then on the alarm keeps its fault, and another fault gets an alarm of its own.
+        """
+        with self.locked() as store:
+            store.alarms.judge(number, fault and state_of(fault), component)
             if fault:
-                store.judge(alarm, fault, component)
-            for found in store.alarms(id=alarm):
-                return found
-        raise NotFound(f"There is no alarm {alarm}.")
+                store.alarms.acknowledge(number)
+                for alarm in store.alarms.stored(id=number) + store.alarms.stored(event=number):
+                    if alarm.open and alarm.fault not in PROBLEMS and (feed := self.feeds.get(alarm.stream)):
+                        self._changed.add(feed.name)
+                        feed.engine.tracker.settle()
+                        store.save_tracker(feed.name, memory.dump_tracker(feed))
+        return self.alarm(number)
 
-    def _receive(self, deliveries: Sequence[tuple[str, Any]]) -> list[Receipt | Exception]:
-        results: list[Receipt | Exception] = []
+    def shelve(self, number: int, minutes: float) -> Record:
+        """Keep this fault of this stream off the list for so long, also if it comes again."""
         with self.locked() as store:
-            found = answer(
-                self.model,
-                list(self._due(deliveries, results)),
-                {name: own.stream for name, own in self.watched.items()},
-            )
-            store.add_windows(found.windows)
-            raised = sum(store.save_alarm(alarm, self.announcing) for alarm in found.alarms)
-            for window in found.windows:
-                self.watched[window["recording"]].timeline.append(window["fault"])
-            for name in {name for name, _ in deliveries} & self.watched.keys():
-                self._checkpoint(self.watched[name])
-        self.counts.update(windows=len(found.windows), alarms=raised)
-        for result in results:
-            if isinstance(result, Receipt):
-                self.counts.update(accepted=result.accepted, repeated=result.repeated, late=result.late)
+            store.alarms.shelve(number, time.time() + 60 * minutes if minutes else 0)
+        return self.alarm(number)
+
+    def _use(self, model: Model, store: Store) -> None:
+        check_window(model.window, self._stride)
+        origin = store.origin()
+        # A model that was trained on the downloads knows nothing of how the gateways write.
+        reading = origin.get("reading", {}) | model.sensors.reading
+        self.model, self.stride = model, self._stride or model.window
+        self.reader = Reader(model, Options.of(self._options, reading), UTC)
+        self.pace = pace_of(model, self.reader.options, self._wait)
+        self.fingerprint, self._regrouped = _fingerprint(model), 0.0
+        self._recovery = Recovery(store, model, self.stride, self.pace)
+        made_with = [version("faultgraph"), self.fingerprint, self.stride, self.pace.max_gap]
+        if origin.get("made_with") == made_with:
+            self.feeds = {name: self._recovery.restored(name, *own) for name, own in store.streams().items()}
+        else:
+            before = store.rows.layout if store.streams() else Layout((), {})
+            store.rows.use(model.sensors.names, model.sensors.units)
+            self.feeds = {
+                name: self._recovery.rebuilt(name, *own, before) for name, own in store.streams().items()
+            }
+            store.set_origin({"made_with": made_with, "reading": reading})
+        self._waiting = {name for name, feed in self.feeds.items() if not feed.entrance.settled}
+
+    def _go_back(self) -> None:
+        if not self._changed or self.store.db.in_transaction:
+            return
+        self.store.rows.reload(self._changed)
+        stored = self.store.streams()
+        for name in self._changed:
+            if name in stored:
+                self.feeds[name] = self._recovery.restored(name, *stored[name])
+                self._waiting.add(name)
             else:
-                self.counts.update(refused=1)
-        return results
+                self.feeds.pop(name, None)
+                self._waiting.discard(name)
+        self._changed.clear()
 
-    def _due(
-        self, deliveries: Sequence[tuple[str, Any]], results: list[Receipt | Exception]
-    ) -> Iterator[Due]:
-        for name, rows in deliveries:
-            try:
-                watched = self.watched.get(name) or self._new(name)
-                if isinstance(rows, list) and len(rows) > MAX_ROWS:
-                    raise TooMuch(f"The batch has {len(rows):,} rows; the limit is {MAX_ROWS:,}. Split it.")
-                new, old = watched.stream.sort_out(rows, self.model)
-            except InputError as error:
-                results.append(error)
-                continue
-            if len(new.times):
-                self.watched[name], watched.heard = watched, time.time()
-                if new.clock != watched.stream.clock:
-                    watched.saved = -_CHECKPOINT_ROWS  # rows are stored without their clock
-                self.store.add_rows(name, watched.stream.taken, new, watched.heard)
-                yield from watched.stream.take(new, self.model)
-            results.append(self._receipt(watched.stream, new, old))
+    def _admit(self, name: str, message: Any, arrived: dict[str, bool]) -> Receipt:
+        """`arrived` gains the stream if it has new rows, with whether its entrance must be saved."""
+        feed, rows = self.feeds.get(name) or self._new(name), unwrapped(message)
+        entrance, now = feed.entrance, time.time()
+        check_rows(len(rows))
+        batch = self.reader.read(rows, name, entrance)
+        if not batch.rows:
+            return Receipt(0, 0, 0, batch.notes)
+        if batch.clock is UNTIMED and name not in self.feeds:
+            batch.notes.append(UNTIMED_NOTE)
+        differs = not entrance.settled or batch.clock != entrance.clock
+        self._changed.add(name)
+        admitted = entrance.admit(batch, self.pace, int(now * SECOND))
+        self.feeds[name], arrived[name] = feed, differs or arrived.get(name, False)
+        if admitted.new or not feed.heard:
+            feed.heard = now
+        return receipt_for(feed, admitted, batch.notes, self.store.rows)
 
-    def _new(self, name: str) -> Watched:
-        if not _NAME.fullmatch(name):
+    def _new(self, name: str) -> Feed:
+        if not _NAME.fullmatch(name) or (name == ALL_ASSETS and self.model.fleet):
             raise InputError(
                 f"{listing([name])} cannot name a stream. Use up to {MAX_NAME} letters, digits, spaces and "
                 "_ . - ( ), and begin with a letter or digit."
             )
-        if len(self.watched) >= self.max_streams:
+        if len(self.feeds) >= self.max_streams:
             raise TooMuch(
                 f"The limit of {self.max_streams:,} streams is reached. Delete one, or raise --max-streams."
             )
-        return Watched(Feed.new(name, self.model, self.stride))
+        return Feed.new(name, self.model, self.stride)
 
-    def _receipt(self, stream: Feed, new: Batch, old: Batch) -> Receipt:
-        rows = zip(old.times.tolist(), old.values, strict=True)
-        late = sum(not self.store.has_row(stream.name, *row) for row in rows)
-        notes = [*new.notes, *stream.notes]
-        if late:
-            newest = f", {old.clock.moment(stream.newest or 0)}" if old.clock.timed else ""
-            final = f"answers are final up to the stream's newest row{newest}"
-            notes.append(f"Left out {counted(late, 'late row')}: {final}.")
-        return Receipt(len(new.times), len(old.times) - late, late, notes)
+    def _advance(self, streams: dict[str, bool], everything: bool) -> Counter[str]:
+        """Let rows through those streams' entrances, answer all windows that fall due, and store it all."""
+        store, feeds = self.store, self.feeds
+        self._changed.update(streams)
+        troubled = {name for name in streams if not feeds[name].engine.tracker.idle or feeds[name].failed}
+        full: list[str] = []
+        found = answer(self.model, self._due(streams, everything, full), feeds)
+        store.add_windows(found.windows)
+        raised = sum(store.alarms.save(alarm)[1] for alarm in found.alarms)
+        for name, feed in found.answered.items():
+            if (tracker := memory.dump_tracker(feed)) or name in troubled:
+                store.save_tracker(name, tracker)
+        unsettled = [name for name in streams if not feeds[name].entrance.settled]
+        self._waiting.difference_update(streams)
+        self._waiting.update(unsettled)
+        store.save_streams(
+            (name, feeds[name].heard, memory.dump_entrance(feeds[name].entrance))
+            for name in {*unsettled, *(name for name, differs in streams.items() if differs)}
+        )
+        for name in {*full, *store.rows.lagging(len(feeds), _LAGGING_AT_ONCE)}:
+            self._changed.add(name)
+            store.rows.fold(name)
+            store.save_checkpoint(name, memory.dump_checkpoint(feeds[name]))
+            store.prune(name, self.keep_rows, feeds[name].clock.timed)
+        store.rows.write()
+        if found.alarms and self.model.fleet:
+            self._regroup_at = self._regrouped
+        return Counter(windows=len(found.windows), alarms=raised)
 
-    def _checkpoint(self, watched: Watched) -> None:
-        if watched.stream.taken - watched.saved >= _CHECKPOINT_ROWS:
-            self.store.save_checkpoint(watched.stream)
-            self.store.prune(watched.stream, self.keep_rows)
-            watched.saved = watched.stream.taken
-
-    def _restore(self, names: Sequence[str]) -> None:
-        """Bring streams to where the store has them: their checkpoint, and then the rows after it."""
-        for name in names:
-            self.watched.pop(name, None)
-        heard = self.store.heard()
-        for name in heard.keys() & names:
-            stream = self.store.checkpoint(name)
-            watched = self.watched[name] = Watched(stream, heard[name], stream.taken)
-            watched.timeline.extend(
-                json.loads(w)["fault"] for w in self.store.windows(name, TIMELINE_WINDOWS)
-            )
-            assert stream.clock is not None
-            since = Batch(stream.clock, *self.store.rows(name, stream.taken, len(self.model.sensors.names)))
-            answer(
-                self.model, stream.take(since, self.model), {name: stream}
-            )  # what it finds was stored with those rows
+    def _due(self, streams: Mapping[str, bool], everything: bool, full: list[str]) -> Iterator[Due]:
+        """`full` gains the streams that have filled a block."""
+        size = min(BLOCK_ROWS, self.keep_rows)
+        for name in streams:
+            feed = self.feeds[name]
+            times, values = feed.entrance.release(self.pace, everything)
+            if len(times):
+                self.store.rows.append(name, feed.taken, times, values, feed.heard)
+                # Streams that began together must not all fill their blocks in the same second.
+                if (feed.taken + zlib.crc32(name.encode())) % size + len(times) >= size:
+                    full.append(name)
+                yield from feed.take(times, values, self.model, self.pace)
 
 
 def _fingerprint(model: Model) -> str:

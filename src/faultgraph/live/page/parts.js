@@ -14,8 +14,9 @@ export function say(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
-export function pill(node, state, text) {
-  node.dataset.state = state;
+/** `level` is how much it needs the operator: "new", "seen", "doubt", "unfamiliar" or "calm". */
+export function mark(node, level, text) {
+  node.dataset.level = level;
   say(node, text);
 }
 
@@ -35,7 +36,7 @@ export function showEach(parent, items, keyOf, make, fill) {
 /** Times are shown as the stream wrote them, whatever the zone of this browser. */
 export function moment(value) {
   if (typeof value === "number") return `row ${value.toLocaleString("en")}`;
-  return value.replace(/T(\d\d:\d\d)(?::00|(:\d\d))(\.\d+)?/, " $1$2 ").replace("+00:00", "UTC").trim();
+  return value.replace(/T(\d\d:\d\d)(?::00|(:\d\d))(\.\d+)?/, " $1$2 ").replace(/\+00:00|Z/, "UTC").trim();
 }
 
 export const tick = (value) => (typeof value === "number" ? value : Date.parse(value.replace(/T[\d:.]+$/, "$&Z")));
@@ -46,9 +47,33 @@ export function duration(seconds) {
   return `${Math.round(seconds / size)} ${unit}`;
 }
 
-export async function ask(path, body) {
-  const posting = body && { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(path, { signal: AbortSignal.timeout(10_000), ...posting });
-  if (!response.ok) throw new Error(`the service answered ${response.status}`);
+/** The service answered, and not with what was asked. */
+export class Refusal extends Error {
+  constructor(status, detail) {
+    super(typeof detail === "string" ? detail : (detail?.[0]?.msg ?? `The service answered ${status}.`));
+    this.status = status;
+  }
+}
+
+export async function ask(path, { query = {}, method = "GET", body } = {}) {
+  // Not from the page's own address, which may hold the token: a script may not ask with one there.
+  const url = new URL(path, location.origin + location.pathname);
+  for (const [name, given] of Object.entries(query)) {
+    for (const value of [given].flat()) if (value) url.searchParams.append(name, value);
+  }
+  const headers = { "x-requested-with": "page", "content-type": "application/json" };
+  const response = await fetch(url, { method, headers, body: body && JSON.stringify(body), signal: AbortSignal.timeout(10_000) });
+  if (!response.ok) throw new Refusal(response.status, (await response.json().catch(() => ({}))).detail);
   return response.json();
 }
+
+/** What the address names. Only the operator changes it. */
+export function chosen() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  return { stream: given.get("stream"), alarm: given.get("alarm") };
+}
+
+export const linkTo = (what) => `#${new URLSearchParams(what)}`;
+
+/** Have the page ask again at once. */
+export const refreshNow = () => dispatchEvent(new Event("refresh"));

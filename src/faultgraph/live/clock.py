@@ -1,0 +1,165 @@
+"""How a stream tells its time, and the time of each of its rows."""
+
+import datetime as dt
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from numbers import Real
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from faultgraph.data.names import listing
+from faultgraph.data.times import FOREVER, NO_TIME, SECOND
+from faultgraph.errors import InputError
+from faultgraph.io.dates import parse_times
+from faultgraph.io.options import Options
+
+_LARGEST_COUNT = 3.2e8  # as seconds since 1970, it is 1980
+_LAST_SECOND = 3e9  # from here on the numbers are LabVIEW's
+_NUMBER = re.compile(r"-?\d+(\.\d*)?([eE][-+]?\d+)?")
+_EPOCH, _MICROSECOND = dt.datetime(1970, 1, 1), dt.timedelta(microseconds=1)
+_UTC_EPOCH = _EPOCH.replace(tzinfo=dt.UTC)
+
+
+@dataclass(frozen=True)
+class Clock:
+    kind: Literal["no time", "a count", "a time without a zone", "a time with a zone"]
+    offset_s: float = 0
+    named: str | None = None  # the zone, where it has a name
+
+    @property
+    def timed(self) -> bool:
+        return self.kind not in ("no time", "a count")
+
+    @property
+    def zone(self) -> dt.tzinfo | None:
+        if self.named:
+            return ZoneInfo(self.named)
+        return dt.timezone(dt.timedelta(seconds=self.offset_s)) if self.kind == "a time with a zone" else None
+
+    @cached_property
+    def zone_name(self) -> str | None:
+        return str(self.zone) if self.zone else None
+
+    def moment(self, time: int) -> pd.Timestamp | int | float:
+        if self.timed:
+            return pd.Timestamp(time, tz=self.zone)
+        return time if self.kind == "no time" else time / SECOND
+
+    def joined(self, later: "Clock") -> "Clock":
+        """The clock for the rows of both. As in a file, times with several offsets are told in UTC."""
+        if later.kind != self.kind:
+            raise InputError(
+                f"It has {later.kind}, and the rows before it have {self.kind}. Keep to one form."
+            )
+        return self if later == self or self.named else Clock(self.kind)
+
+
+@lru_cache(maxsize=256)
+def _zoned(offset_s: float = 0, named: str | None = None) -> Clock:
+    return Clock("a time with a zone", offset_s, named)
+
+
+UNTIMED, COUNTED, LOCAL, UTC = Clock("no time"), Clock("a count"), Clock("a time without a zone"), _zoned()
+_SINCE_1970 = Clock("a time without a zone")  # told from LOCAL by identity: in UTC, though it does not say so
+
+Stamp = tuple[Clock, int]  # nanoseconds, or billionths of a count
+
+
+@dataclass(frozen=True)
+class TimeReader:
+    options: Options
+    step: int  # the model's, or 0
+    epoch: Clock  # that times since 1970 are told on. A file's have no zone
+
+    def read(self, cells: list[Any], clock: Clock | None, newest: int | None) -> tuple[Clock, list[int]]:
+        """The times of rows that follow `newest` on `clock`. A row without a time has UNTIMED for a cell."""
+        stamps = [self._usual(cell) for cell in cells]
+        if None in stamps:
+            self._read_as_a_file(cells, stamps)
+        times = []
+        for number, stamp in enumerate(stamps):
+            try:
+                if stamp is None:
+                    raise InputError(
+                        f"Its time {listing([cells[number]])} is no time. Write it as "
+                        "2026-01-31T14:30:00+01:00, or in seconds since 1970."
+                    )
+                own, newest = self._placed(*stamp, clock, newest)
+                clock = own if clock is None or own is clock else clock.joined(own)
+            except InputError as error:
+                raise InputError(f"Row {number + 1} of {len(cells)}: {error} No row was taken.") from None
+            times.append(newest)
+        return clock or UNTIMED, times
+
+    def _placed(self, own: Clock, time: int, clock: Clock | None, before: int | None) -> Stamp:
+        """In the zone that was named, if one was. A stream that began without a zone stays so."""
+        if clock and clock.kind == LOCAL.kind:
+            return (clock if own.kind == LOCAL.kind else own), time
+        named = (clock and clock.named) or self.options.timezone
+        if not named or not own.timed:
+            return (self.epoch if own is _SINCE_1970 else own), time
+        if own is LOCAL:
+            # Of an hour that comes twice, it is the one that follows on from the row before.
+            wall, zone = _EPOCH + time // 1000 * _MICROSECOND, ZoneInfo(named)
+            both = [time - zone.utcoffset(wall.replace(fold=n)) // _MICROSECOND * 1000 for n in (0, 1)]  # type: ignore[operator]
+            time = both[0] if before is None else min(both, key=lambda each: abs(each - before - self.step))
+        return _zoned(0, named), time
+
+    def _usual(self, cell: Any) -> Stamp | None:
+        """ISO 8601 and Unix times, at a thousandth of the cost of the reader of files."""
+        if cell is UNTIMED:
+            return UNTIMED, 0
+        if isinstance(cell, dt.datetime):
+            return None if cell is pd.NaT else _from_datetime(cell)
+        if self.options.date_format and self.options.stated("date_format"):
+            return None
+        if isinstance(cell, str):
+            with suppress(ValueError):
+                if not _NUMBER.fullmatch(cell := cell.strip()):
+                    return _from_datetime(dt.datetime.fromisoformat(cell))
+                cell = float(cell)
+        return _from_number(cell) if isinstance(cell, int | float | Real) and type(cell) is not bool else None
+
+    def _read_as_a_file(self, cells: list[Any], stamps: list[Stamp | None]) -> None:
+        places = [n for n, own in enumerate(stamps) if own is None and isinstance(cells[n], str | Real)]
+        texts = [str(cells[n])[:100].encode(errors="replace").decode() for n in places]
+
+        def place(row: int | None) -> str:
+            return f"Row {places[row or 0] + 1} of {len(cells)}"
+
+        with np.errstate(all="ignore"):
+            found = parse_times(pa.chunked_array([texts]), place, self.options) if places else None
+        if found:
+            offset = found.zone and found.zone.utcoffset(None)
+            clock = _zoned(offset.total_seconds()) if offset else UTC if found.zone else LOCAL
+            for n, time in zip(places, found.values.tolist(), strict=True):
+                stamps[n] = None if time == NO_TIME else (_SINCE_1970 if found.utc else clock, time)
+
+
+def _from_datetime(moment: dt.datetime) -> Stamp | None:
+    offset = moment.utcoffset()
+    if isinstance(moment, pd.Timestamp):
+        time = moment.value if 1677 < moment.year < 2262 else FOREVER
+    else:
+        time = (moment - (_EPOCH if offset is None else _UTC_EPOCH)) // _MICROSECOND * 1000
+    if abs(time) >= FOREVER:
+        return None
+    if offset is None:
+        return LOCAL, time
+    named = moment.tzinfo.key if isinstance(moment.tzinfo, ZoneInfo) else None
+    return _zoned(0 if named else offset.total_seconds(), named), time
+
+
+def _from_number(number: Any) -> Stamp | None:
+    if abs(number) <= _LARGEST_COUNT:
+        return COUNTED, round(float(number) * SECOND)
+    for per_second in 1, 1e3, 1e6, 1e9:
+        if _LARGEST_COUNT * per_second < number < _LAST_SECOND * per_second:
+            return _SINCE_1970, round(float(number) * (1e6 / per_second)) * 1000
+    return None
