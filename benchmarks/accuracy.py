@@ -16,7 +16,7 @@ import pandas as pd
 from peers import PEERS
 
 import faultgraph as fg
-from faultgraph.diagnosis import calibration_error
+from faultgraph.training.trust import calibration_error
 from faultgraph.plant import load_plant
 from faultgraph.simulation import simulate
 

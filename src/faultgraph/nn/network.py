@@ -81,11 +81,15 @@ class SensorIdentity(nn.Module):
 
 
 class LayerStack(nn.Module):
-    """h ← ReLU(LayerNorm(layer(h))) at each depth (Eq. 8), with dropout between layers."""
+    """h ← ReLU(LayerNorm(layer(h))) at each depth (Eq. 8), with dropout between layers.
+
+    With `residual`, h ← h + ReLU(LayerNorm(layer(h))), and the summary is the sensors' mean and maximum.
+    """
 
     def __init__(self, inputs: int, settings: NetworkSettings) -> None:
         super().__init__()
-        self.outputs = settings.width
+        self.residual = settings.residual
+        self.outputs = settings.width * (2 if settings.residual else 1)
         sizes = [inputs] + [settings.width] * (settings.layers - 1)
         self.layers = nn.ModuleList(_layer(size, settings) for size in sizes)
         self.norms = nn.ModuleList(nn.LayerNorm(settings.width) for _ in sizes)
@@ -93,11 +97,12 @@ class LayerStack(nn.Module):
 
     def forward(self, x: Tensor, graph: Tensor) -> tuple[Tensor, list[Tensor]]:
         pooled: list[Tensor] = []
-        graph = graph.to(x.dtype)
+        graph, x = graph.to(x.dtype), x.relu() if self.residual else x
         for layer, norm in zip(self.layers, self.norms, strict=True):
-            x = norm(layer(self.dropout(x) if pooled else x, graph)).relu_()
+            update = norm(layer(self.dropout(x) if pooled else x, graph)).relu_()
+            x = x + update if self.residual else update
             pooled.append(x.sum(1))
-        return pooled[-1], pooled
+        return torch.cat([x.mean(1), x.amax(1)], 1) if self.residual else pooled[-1], pooled
 
 
 def _layer(inputs: int, settings: NetworkSettings) -> nn.Module:

@@ -18,6 +18,9 @@ class NetworkSettings:
     heads: int = 4
     dropout: float = 0.2
     identity: bool = True  # a projection and an embedding for each sensor; False is the model as printed
+    # Add each layer to its input, and pool by mean and maximum. LayerNorm alone forgets how far a sensor is
+    # from healthy, and a sum drowns the few sensors that show a fault.
+    residual: bool = False
     graph: str = "knn"
     neighbours: int = 5
     theta: float | None = None
@@ -37,5 +40,7 @@ class NetworkSettings:
             raise InputError(
                 f"A width of {self.width} cannot be shared by {self.heads} heads. Use a multiple."
             )
+        if self.residual and not self.identity:
+            raise InputError("residual needs identity, which brings the features to the layers' width.")
         if self.theta is not None and self.quantile is not None:
             raise InputError("theta and quantile both set the graph's threshold. Give only one.")

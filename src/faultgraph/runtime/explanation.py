@@ -72,6 +72,7 @@ def explain(model: Model, asset: str, alarm: Alarm) -> Explanation:
         component = _component(model, alarm)
         sensors = _telling_sensors(window, baseline, features, alarm.fault)
         rules = _broken_rules(window, baseline, features, component)
+        sensors[1:] = [sensor for sensor in sensors[1:] if _stands_out(window, baseline, features, sensor)]
         against = window.against(baseline)
         channels = [_channel(window, baseline, features, sensor) for sensor in sensors]
         findings = [
@@ -232,6 +233,15 @@ def _channel(window: _Window, baseline: int, features: np.ndarray, sensor: int) 
         abs(np.sinh(features[sensor, model.features.place(n, summary)])) for n in (CONTEXT, best)
     )
     return CONTEXT if others < min(_CLEAR, context) else best
+
+
+def _stands_out(window: _Window, baseline: int, features: np.ndarray, sensor: int) -> bool:
+    """Whether the sensor itself is outside its healthy scatter, and is not merely part of others' relations."""
+    stage, channel = window.model.features, _channel(window, baseline, features, sensor)
+    told = [name for name in stage.summaries if name in (LEVEL, TRIMMED_LEVEL, SPREAD)]
+    return not told or any(
+        abs(np.sinh(features[sensor, stage.place(channel, name)])) > _CLEAR / 2 for name in told
+    )
 
 
 def _finding(

@@ -99,11 +99,17 @@ def stopped_modes(terms: Terms, rows: np.ndarray, mode: np.ndarray) -> np.ndarra
 
 def describe_modes(terms: Terms, names: tuple[str, ...]) -> list[str]:
     """What sets each mode apart, in the sensors' own numbers."""
-    conditions: list[list[str]] = [[]]
+    bounds: list[dict[tuple[int, int], tuple[float, float]]] = [{}]  # of a mode, for a lag and a signal
     for parent, term, threshold in terms.switches:
         lag, signal = divmod(term - terms.signals - (term > 2 * terms.signals), terms.signals)
         level = threshold * terms.scale[signal] + terms.centre[signal]
-        when = ("", " a row before", " two rows before")[lag]
-        conditions.append([*conditions[parent], f"{names[signal]} above {level:.3g}{when}"])
-        conditions[parent].append(f"{names[signal]} below {level:.3g}{when}")
-    return [" and ".join(mode) for mode in conditions]
+        low, high = bounds[parent].get((lag, signal), (-np.inf, np.inf))
+        bounds.append(bounds[parent] | {(lag, signal): (level, high)})
+        bounds[parent][lag, signal] = low, level
+
+    def condition(lag: int, signal: int, low: float, high: float) -> str:
+        side = f"below {high:.3g}" if low == -np.inf else f"above {low:.3g}"
+        side = f"from {low:.3g} to {high:.3g}" if np.isfinite(high - low) else side
+        return f"{names[signal]} {side}{('', ' a row before', ' two rows before')[lag]}"
+
+    return [" and ".join(condition(*key, *span) for key, span in mode.items()) for mode in bounds]

@@ -42,15 +42,15 @@ class Recipe:
 
 
 _OURS = Recipe(
-    NetworkSettings(width=48, layers=2, heads=2, dropout=0.1),
+    NetworkSettings(width=48, layers=2, heads=1, dropout=0.1, residual=True),
     Schedule(
-        epochs=12,
+        epochs=10,
         learning_rate=5e-3,
         batch=64,
         drawn=True,
         weight_decay=0.05,
         smoothing=0.05,
-        noise=1.0,
+        noise=0.7,
         sensor_dropout=0.15,
     ),
 )
@@ -68,10 +68,13 @@ def recipe_for(model: str, preset: str | None = None, epochs: int | None = None)
         raise InputError(f"Training needs at least 1 epoch, not {epochs}.")
     base = _PAPER if preset else _OURS
     assert base.network is not None
-    consistency = base.schedule.consistency if model in ("default", "congt") else 0.0
+    # Beside the trees, a second layer and the consistency loss take twice the time and gain nothing.
+    blended = model == "default" and not preset
+    layers = 1 if blended else base.network.layers
+    consistency = base.schedule.consistency if model in ("default", "congt") and not blended else 0.0
     return Recipe(
-        network=replace(base.network, layer=_LAYER_OF[model]) if model in _LAYER_OF else None,
+        network=replace(base.network, layer=_LAYER_OF[model], layers=layers) if model in _LAYER_OF else None,
         schedule=replace(base.schedule, consistency=consistency, epochs=epochs or base.schedule.epochs),
-        trees=model == "trees" or (model == "default" and not preset),
+        trees=model == "trees" or blended,
         printed=base.printed,
     )

@@ -1,4 +1,4 @@
-"""Training the scorers. Every fold is held out once, and the networks of all folds vote in the model."""
+"""Training the scorers. Every fold is held out once, and the scorers of all folds vote in the model."""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -8,14 +8,19 @@ import pandas as pd
 
 from faultgraph.data import NORMAL
 from faultgraph.parallel import cores
+from faultgraph.runtime.forest import Forest
 from faultgraph.runtime.scorers import Scorers, Votes
 from faultgraph.runtime.trust import Epoch
-from faultgraph.training.examples import EVERY_FOLD, balanced
+from faultgraph.training.examples import EVERY_FOLD, balanced, thinned
 from faultgraph.training.recipes import Recipe
 from faultgraph.training.settings import Progress
-from faultgraph.training.trees import grow_forest
+from faultgraph.training.trees import grow_forest, joined
 
-_TREES, _FOLD_TREES, _LOCATOR_TREES = 150, 40, 60
+# For each fold, so many draws of so many windows grow so many trees each. Neighbouring windows are much alike,
+# so trees that saw all would take longer and be no better.
+_DRAWS, _TREE_WINDOWS, _TREES = 3, 3000, 10
+_LOCATOR_TREES = 60
+_HEALTHY_WEIGHT = 2  # of each fault's, in a network's batches
 _AT_ONCE = 2000  # windows that are only scored
 
 
@@ -63,41 +68,42 @@ def train_scorers(
     if len(data.states) == 1:
         return Trained(bare, dict.fromkeys(folds, bare), ())
     labels, second = data.labels(), data.labels("second")
-    weights = np.ones(len(labels)) if recipe.printed else balanced(data.table)
-    threads = max(cores() - bool(recipe.network), 1)
+    weights = np.ones(len(labels))
+    if not recipe.printed:
+        weights = balanced(data.table) * np.where(labels == 0, _HEALTHY_WEIGHT, 1)
 
-    def grown(chosen: np.ndarray | slice, trees: int) -> Scorers:
-        if not recipe.trees:
-            return bare
-        own = data.features[chosen], labels[chosen], weights[chosen]
-        return bare.but(forest=grow_forest(*own, len(data.states), trees, seed, threads, second[chosen]))
+    def grown(fold: int, draw: int) -> Forest:
+        chosen = np.flatnonzero(data.outside(fold))
+        chosen = chosen if len(chosen) else np.arange(len(labels))
+        rng = np.random.default_rng([seed, fold, draw])
+        chosen = chosen[thinned(data.table.iloc[chosen], _TREE_WINDOWS, rng)]
+        own = data.features[chosen], labels[chosen], balanced(data.table.iloc[chosen])
+        return grow_forest(*own, len(data.states), _TREES, int(rng.integers(2**32)), second[chosen])
 
     # The trees grow on the other cores meanwhile; networks this small gain little from a second one.
-    with ThreadPoolExecutor(1) as beside:
-        forests = [beside.submit(grown, data.outside(fold), _FOLD_TREES) for fold in folds]
-        forests.append(beside.submit(lambda: _with_locator(grown(slice(None), _TREES), data, seed)))
+    with ThreadPoolExecutor(max(cores() - bool(recipe.network), 1)) as beside:
+        growing = [[beside.submit(grown, fold, n) for n in range(_DRAWS * recipe.trees)] for fold in folds]
+        located = beside.submit(_with_locator, bare, data, seed)
         networks, history = None, tuple[Epoch, ...]()
         if recipe.network:
             from faultgraph.training.networks import train_networks
 
             splits = [(data.outside(fold), (data.table["fold"] == fold).to_numpy()) for fold in folds]
+            arrays = data.features, labels, second, weights
             networks, history = train_networks(
-                (data.features, labels, second, weights),
-                splits,
-                len(data.states),
-                recipe,
-                edges,
-                seed,
-                progress,
+                arrays, splits, len(data.states), recipe, edges, seed, progress
             )
         progress("Growing the trees", 1.0)
-        *without, whole = (forest.result() for forest in forests)
-    if networks:
-        without = [
-            own.but(networks=networks.but(weights=(w,)))
-            for own, w in zip(without, networks.weights, strict=True)
-        ]
-    return Trained(whole.but(networks=networks), dict(zip(folds, without, strict=True)), history)
+        forests = [joined([part.result() for part in own]) for own in growing if own]
+    without = {
+        fold: bare.but(
+            forest=forests[n] if forests else None,
+            networks=networks and networks.but(weights=networks.weights[n : n + 1]),
+        )
+        for n, fold in enumerate(folds)
+    }
+    whole = located.result().but(forest=joined(forests) if forests else None, networks=networks)
+    return Trained(whole, without, history)
 
 
 def _with_locator(scorers: Scorers, data: TrainingSet, seed: int) -> Scorers:

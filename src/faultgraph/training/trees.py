@@ -1,5 +1,7 @@
 """Extremely randomised trees, grown by scikit-learn and kept as plain arrays."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
@@ -15,7 +17,6 @@ def grow_forest(
     classes: int,
     trees: int,
     seed: int,
-    threads: int = 1,
     second: np.ndarray | None = None,
 ) -> Forest:
     """`second` is each window's further fault, or 0. Such a window counts half for each of its faults, and
@@ -26,16 +27,14 @@ def grow_forest(
     labels = labels if second is None else np.append(labels, second[paired])
     weights = np.where(paired, weights / 2, weights)[rows]
     flat = features.reshape(len(features), -1)
+    by_feature = np.asfortranarray(flat[rows])  # a split reads one feature of many windows
     grown = ExtraTreesClassifier(
         trees,
         max_features=int(np.clip(0.08 * flat.shape[1], 1, _MOST_TRIED)),
         min_samples_leaf=2,
         max_depth=MOST_DEPTH,
         random_state=seed,
-        n_jobs=threads,
-    ).fit(
-        np.asfortranarray(flat[rows]), labels, sample_weight=weights
-    )  # a split reads one feature of many windows
+    ).fit(by_feature, labels, sample_weight=weights)
     forest = as_arrays(grown, classes)
     if not paired.any():
         return forest
@@ -66,4 +65,27 @@ def as_arrays(grown: ExtraTreesClassifier, classes: int) -> Forest:
         leaf=(is_leaf.cumsum() - 1).clip(0).astype(np.int64),
         shares=shares,
         depth=max(tree.max_depth for tree in trees),
+    )
+
+
+def joined(forests: Sequence[Forest]) -> Forest:
+    """All their trees as one forest. Those that saw no two faults at once vote against that."""
+    outputs = max(forest.shares.shape[1] for forest in forests)
+    nodes = np.cumsum([0, *(len(forest.feature) for forest in forests)])
+    leaves = np.cumsum([0, *(len(forest.shares) for forest in forests)])
+
+    def stacked(name: str, first: np.ndarray | None = None) -> np.ndarray:
+        parts = [getattr(forest, name) for forest in forests]
+        return np.concatenate(parts if first is None else list(map(np.add, parts, first)))
+
+    return Forest(
+        roots=stacked("roots", nodes),
+        feature=stacked("feature"),
+        threshold=stacked("threshold"),
+        successors=stacked("successors", nodes),
+        leaf=stacked("leaf", leaves),
+        shares=np.concatenate(
+            [np.pad(forest.shares, ((0, 0), (0, outputs - forest.shares.shape[1]))) for forest in forests]
+        ),
+        depth=max(forest.depth for forest in forests),
     )
