@@ -115,7 +115,8 @@ def all_work():
             f"generate two-buildings {heating} --events {events} --method transplant --episodes {episodes} "
             "--out out/episodes",
             f"{plant}from faultgraph.synthesis import Synthesizer; history = {history}\n"
-            f"Synthesizer(update_plant(plant, history).plant, history, method='transplant').sample({episodes})",
+            "fitted = update_plant(plant, history).plant\n"
+            f"Synthesizer(fitted, history, method='transplant').sample({episodes})",
         )
     work["plant check"] = Work("plant check two-buildings")
     work["plant update"] = Work(

@@ -3,6 +3,7 @@ import torch
 
 from faultgraph.errors import InputError
 from faultgraph.nn import NetworkSettings, SensorNetwork
+from faultgraph.training.networks import exported
 from faultgraph.nn.settings import LAYERS
 
 
@@ -48,14 +49,19 @@ def test_fixed_edges_replace_the_windows_graphs():
     assert not torch.allclose(model(x).logits, model(x, edges.T).logits)
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
-@pytest.mark.parametrize("settings", [{}, {"layer": "iagnn"}, {"layer": "gat", "graph": "threshold"}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"residual": True}, {"layer": "iagnn"}, {"layer": "gat", "graph": "threshold"}]
+)
 def test_onnx_gives_the_same_answers_at_another_batch_size(settings):
-    runtime = pytest.importorskip("onnxruntime")
     model, x = network(**settings).eval(), torch.randn(5, 6, 4)
-    program = torch.onnx.export(model, (x[:2],), dynamic_shapes=[{0: "batch"}], dynamo=True, verbose=False)
-    session = runtime.InferenceSession(program.model_proto.SerializeToString())
-    torch.testing.assert_close(torch.from_numpy(session.run(None, {"x": x.numpy()})[0]), model(x).logits)
+    (logits,) = exported([model], 6, 4).logits(x.numpy())
+    torch.testing.assert_close(torch.from_numpy(logits), model(x).logits)
+
+
+@pytest.mark.parametrize("residual", [False, True])
+def test_only_a_residual_network_tells_a_large_departure_from_a_larger(residual):
+    model, x = network(residual=residual, layer="sage").eval(), torch.randn(3, 6, 4)
+    assert torch.allclose(model(1e4 * x).logits, model(2e4 * x).logits, atol=1e-2) != residual
 
 
 @pytest.mark.parametrize(

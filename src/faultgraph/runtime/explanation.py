@@ -236,7 +236,7 @@ def _channel(window: _Window, baseline: int, features: np.ndarray, sensor: int) 
 
 
 def _stands_out(window: _Window, baseline: int, features: np.ndarray, sensor: int) -> bool:
-    """Whether the sensor itself is outside its healthy scatter, and is not merely part of others' relations."""
+    """Whether the sensor itself is outside its healthy scatter, and not just part of another's relation."""
     stage, channel = window.model.features, _channel(window, baseline, features, sensor)
     told = [name for name in stage.summaries if name in (LEVEL, TRIMMED_LEVEL, SPREAD)]
     return not told or any(

@@ -65,7 +65,7 @@ def train_networks(
     edges: np.ndarray | None,
     seed: int,
     progress: Progress,
-) -> tuple[Networks, tuple[Epoch, ...]]:
+) -> tuple[list[SensorNetwork], tuple[Epoch, ...]]:
     """A network for each split into training and held-out windows, and the history of the first."""
     assert recipe.network is not None
     samples, networks, histories = as_samples(*arrays, states), [], []
@@ -86,7 +86,7 @@ def train_networks(
                 train_network(network, samples.of(train), validation, recipe.schedule, partial(tell, number))
             )
             networks.append(network)
-        return exported(networks, nodes, features), tuple(histories[0])
+    return networks, tuple(histories[0])
 
 
 def train_network(

@@ -16,9 +16,12 @@ from faultgraph.training.recipes import Recipe
 from faultgraph.training.settings import Progress
 from faultgraph.training.trees import grow_forest, joined
 
-# For each fold, so many draws of so many windows grow so many trees each. Neighbouring windows are much alike,
-# so trees that saw all would take longer and be no better.
-_DRAWS, _TREE_WINDOWS, _TREES = 3, 3000, 10
+# For each fold, so many draws of so many windows grow so many trees each. Neighbouring windows are much
+# alike, so trees that saw all would take longer and be no better.
+_DRAWS, _TREE_WINDOWS, _TREES = 4, 3000, 10
+# The draws of each fold that the model keeps. Limits are set on one fold's votes, and would be too strict for
+# a model whose votes were much steadier.
+_KEPT_DRAWS = 2
 _LOCATOR_TREES = 60
 _HEALTHY_WEIGHT = 2  # of each fault's, in a network's batches
 _AT_ONCE = 2000  # windows that are only scored
@@ -86,23 +89,24 @@ def train_scorers(
         located = beside.submit(_with_locator, bare, data, seed)
         networks, history = None, tuple[Epoch, ...]()
         if recipe.network:
-            from faultgraph.training.networks import train_networks
+            from faultgraph.training.networks import exported, train_networks
 
             splits = [(data.outside(fold), (data.table["fold"] == fold).to_numpy()) for fold in folds]
             arrays = data.features, labels, second, weights
-            networks, history = train_networks(
-                arrays, splits, len(data.states), recipe, edges, seed, progress
-            )
+            learned, history = train_networks(arrays, splits, len(data.states), recipe, edges, seed, progress)
         progress("Growing the trees", 1.0)
-        forests = [joined([part.result() for part in own]) for own in growing if own]
+        forests = [[draw.result() for draw in own] for own in growing]
+    if recipe.network:  # not beside the trees, whose threads would undo the exporter's filter of warnings
+        networks = exported(learned, *data.features.shape[1:])
     without = {
         fold: bare.but(
-            forest=forests[n] if forests else None,
+            forest=joined(forests[n]) if recipe.trees else None,
             networks=networks and networks.but(weights=networks.weights[n : n + 1]),
         )
         for n, fold in enumerate(folds)
     }
-    whole = located.result().but(forest=joined(forests) if forests else None, networks=networks)
+    kept = [draw for own in forests for draw in own[:_KEPT_DRAWS]]
+    whole = located.result().but(forest=joined(kept) if kept else None, networks=networks)
     return Trained(whole, without, history)
 
 
