@@ -43,6 +43,8 @@ class Feed:
     engine: Stream
     early: tuple[np.ndarray, np.ndarray]  # the first rows, while they have yet to settle the step
     resampler: Resampler | None = None
+    gathered: list[int] = field(default_factory=list)  # the times of rows that the engine has yet to get
+    readings: bytearray = field(default_factory=bytearray)  # of those rows
     taken: int = 0  # rows that have gone through the entrance
     slow: int = 0  # rows in a row that came over a step after the row before
     interval: int = 0  # between the last two of them
@@ -83,7 +85,7 @@ class Feed:
             return
         self.taken, clock = self.taken + len(times), self.clock
         if not clock.timed:
-            yield from self.engine.take(model, np.arange(self.taken - len(times), self.taken), values)
+            yield from self._gather(np.arange(self.taken - len(times), self.taken), values, model)
             return
         if self.resampler is None:
             times, values = np.append(self.early[0], times), np.vstack([self.early[1], values])
@@ -102,4 +104,18 @@ class Feed:
             self.interval, before = 0 if before is None else time - before, time
             self.slow = min(self.slow + 1, _SLOW_ROWS) if self.interval > longest else 0
         self.engine.zone = clock.zone_name
-        yield from self.engine.take(model, *self.resampler.push(times, values)[:2])
+        ticks, values, opens = self.resampler.push(times, values)
+        yield from self._gather(ticks, values, model, breaks=True in opens.tolist())
+
+    def _gather(
+        self, ticks: np.ndarray, values: np.ndarray, model: Model, breaks: bool = False
+    ) -> Iterator[Due]:
+        """The engine copies a whole span for each call, so it gets rows only once a window is due."""
+        self.gathered += ticks.tolist()
+        self.readings += values.tobytes()
+        unbroken, window = self.engine.unbroken, model.window
+        needed = window - unbroken if unbroken < window else (window - unbroken - 1) % self.engine.stride + 1
+        if breaks or len(self.gathered) >= needed:
+            ticks, values = np.array(self.gathered, np.int64), np.frombuffer(self.readings)
+            self.gathered, self.readings = [], bytearray()
+            yield from self.engine.take(model, ticks, values.reshape(-1, len(model.sensors.names)))

@@ -84,7 +84,7 @@ class Sensors(Stage):
 
     def clock(self, ticks: np.ndarray, zone: object) -> np.ndarray:
         """Hours since Monday 00:00, of times in nanoseconds: since 1970 UTC if they have a `zone`."""
-        if zone:
-            local = pd.to_datetime(ticks, utc=True).tz_convert(self.timezone or str(zone)).tz_localize(None)
-            ticks = local.to_numpy("datetime64[ns]").view(np.int64)
+        if zone and (own := self.timezone or str(zone)) != "UTC":
+            times = pd.DatetimeIndex(np.asarray(ticks, np.int64).view("datetime64[ns]"), tz="UTC")
+            ticks = times.tz_convert(own).tz_localize(None).to_numpy("datetime64[ns]").view(np.int64)
         return (ticks % (_WEEK_H * _HOUR_NS) / _HOUR_NS + _EPOCH_H) % _WEEK_H

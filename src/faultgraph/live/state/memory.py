@@ -8,6 +8,8 @@ import json
 from dataclasses import fields, replace
 from typing import Any
 
+import numpy as np
+
 from faultgraph.data import Resampler, TagResampler
 from faultgraph.live.clock import Clock
 from faultgraph.live.feed import Feed
@@ -16,7 +18,7 @@ from faultgraph.runtime.alarms import AlarmTracker
 from faultgraph.runtime.checkpoint import KINDS, packed, unpacked
 
 _KINDS = KINDS | {"Resampler": Resampler}
-_OF_ROWS = "early", "resampler", "taken", "slow", "interval"
+_OF_ROWS = "early", "resampler", "gathered", "taken", "slow", "interval"
 
 
 def dump_entrance(entrance: Entrance) -> str:
@@ -40,13 +42,14 @@ def load_entrance(text: str) -> Entrance:
 
 def dump_checkpoint(feed: Feed) -> str:
     engine = replace(feed.engine, tracker=None)  # type: ignore[arg-type]
-    return json.dumps(packed({"engine": engine} | {name: getattr(feed, name) for name in _OF_ROWS}))
+    parts = {"engine": engine, "readings": np.frombuffer(feed.readings).copy()}
+    return json.dumps(packed(parts | {name: getattr(feed, name) for name in _OF_ROWS}))
 
 
 def load_checkpoint(feed: Feed, text: str) -> None:
     parts = unpacked(json.loads(text), _KINDS)
     parts["engine"].tracker = feed.engine.tracker
-    vars(feed).update(parts)
+    vars(feed).update(parts, readings=bytearray(parts["readings"].tobytes()))
 
 
 def dump_tracker(feed: Feed) -> str | None:
