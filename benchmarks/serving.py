@@ -2,6 +2,7 @@
 
 First all streams send a row a second through gateways, each of which posts 100 streams' rows in one request,
 while a page is open. Then 200 of the streams post one row in each request, as fast as they are answered.
+At last the service is killed and started again, and what it holds is counted.
 The service has a row on disk, with its windows and alarms, before it answers. A delay counts from the moment
 that the row was due, so a sender that is held up hides nothing.
 """
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import aiohttp
@@ -143,21 +145,31 @@ class Load:
         return {"lost_rows": sum(self.sent) - rows, "lost_windows": windows, "alarms": alarms}
 
 
-async def measure(model, state, given):
+@asynccontextmanager
+async def serving(model, state):
+    """It ends by SIGKILL."""
     command = [*COMMAND, "serve", model, "--port=0", "--state", state]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = next(word for word in server.stdout.readline().split() if word.startswith("http://"))
             async with aiohttp.ClientSession(address, connector=aiohttp.TCPConnector(limit=0)) as session:
-                load = Load(session, psutil.Process(server.pid), given.streams)
-                await load.prime(given.together)
-                watching = asyncio.create_task(load.watch())
-                result = {"streams": given.streams} | await load.steady(given.seconds)
-                result |= await load.single(given.single_seconds)
-                watching.cancel()
-                return result | await load.audit() | {"peak_mib": round(peak(server.pid, load.peak) / 2**20)}
+                yield session, psutil.Process(server.pid)
         finally:
-            server.terminate()
+            server.kill()
+
+
+async def measure(model, state, given):
+    async with serving(model, state) as running:
+        load = Load(*running, given.streams)
+        await load.prime(given.together)
+        watching = asyncio.create_task(load.watch())
+        result = {"streams": given.streams} | await load.steady(given.seconds)
+        result |= await load.single(given.single_seconds)
+        watching.cancel()
+        result["peak_mib"] = round(peak(load.server.pid, load.peak) / 2**20)
+    began = time.monotonic()
+    async with serving(model, state) as (load.session, load.server):
+        return result | {"restart_s": round(time.monotonic() - began, 1)} | await load.audit()
 
 
 def peak(process, sampled):

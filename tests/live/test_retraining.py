@@ -143,6 +143,23 @@ def test_a_model_with_other_sensors_and_windows_keeps_the_history(rig, serving, 
     assert (alarm["start"], alarm["open"], alarm["end"] > rows[90]["time"]) == (rows[40]["time"], True, True)
 
 
+def test_a_stream_of_local_times_can_be_given_its_zone_before_the_clocks_go_back(
+    rig, diagnoser, serving, tmp_path
+):
+    times = pd.date_range("2026-10-25 00:30", periods=210, freq="min", tz="Europe/Berlin")
+    day = rig.day().assign(time=times).drop(73)
+    rows, whole = rig.rows(day.assign(time=day.time.dt.tz_localize(None))), diagnoser.diagnose(day)
+    client = serving(state=tmp_path)
+    client.post("/streams/a/rows", json=rows[:75])
+    client.post("/streams/unzoned/rows", json=rows[:149])
+    assert "--timezone" in client.post("/streams/unzoned/rows", json=rows[149:160]).json()["notes"][0]
+    client.stop()
+    client = serving(state=tmp_path, options={"timezone": "Europe/Berlin"})
+    assert client.post("/streams/a/rows", json=rows[70:]).json()["accepted"] == 134
+    rig.assert_same(client.get("/streams/a/windows").json(), whole.windows)
+    rig.assert_same(client.get("/streams/a/alarms").json(), whole.alarms)
+
+
 def test_a_swap_that_cannot_be_written_leaves_the_old_model(rig, diagnoser, whole, serving, rows):
     client = serving()
     client.post("/rows", json={"a": rows[:75]} | {f"s{n}": rows[:30] for n in range(9)})

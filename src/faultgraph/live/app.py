@@ -1,15 +1,13 @@
 """The service's HTTP routes."""
 
-import asyncio
 import tempfile
-from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, FastAPI, Query, Request, Response
+from fastapi import APIRouter, FastAPI, Query, Response
 from fastapi import Path as InPath
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
@@ -19,21 +17,20 @@ from pydantic import BaseModel, Field
 from starlette.background import BackgroundTask
 
 from faultgraph.diagnosis import load_model
-from faultgraph.errors import FaultgraphError, InputError
-from faultgraph.live import history
+from faultgraph.errors import FaultgraphError
+from faultgraph.live import history, posting
 from faultgraph.live.guard import Guard
 from faultgraph.live.intake import Intake
-from faultgraph.live.limits import MAX_NAME, MAX_ROWS, MAX_SHELVING_MIN, TooMuch
-from faultgraph.live.messages import as_json, line_as_json
+from faultgraph.live.limits import MAX_NAME, MAX_ROWS, MAX_SHELVING_MIN
+from faultgraph.live.messages import line_as_json
 from faultgraph.live.metrics import Metrics
-from faultgraph.live.receipts import OUTCOMES, Receipt
+from faultgraph.live.responses import array_response, explain, json_response
 from faultgraph.live.service import NotFound, Service
 from faultgraph.live.state.alarms import Show
 from faultgraph.live.status import State, Status, Survey
 from faultgraph.live.traces import traces
 
 _PAGE = Path(__file__).parent / "page"
-_STATUS_CODES = {NotFound: 404, TooMuch: 413, InputError: 422, FaultgraphError: 503}
 
 Newest = Annotated[int | None, Query(ge=1, lt=2**63, description="Only so many of the newest.")]
 AlarmId = Annotated[int, InPath(ge=1, lt=2**63)]
@@ -61,71 +58,16 @@ def create_app(
     # FastAPI's own pages about the routes load scripts from other sites.
     app = FastAPI(title="faultgraph", version=version("faultgraph"), docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token)
-    app.add_exception_handler(FaultgraphError, _explain)
-    app.add_exception_handler(RequestValidationError, _explain)
+    app.add_exception_handler(FaultgraphError, explain)
+    app.add_exception_handler(RequestValidationError, explain)
     service = intake.service
-    _rows_in(app.router, intake)
+    posting.add_routes(app.router, intake)  # first, and so found soonest
     for routes in _streams(service, stale_after_s), _alarms(service), _model(service, model_file):
         app.include_router(routes)
     app.include_router(_overview(intake, stale_after_s))
     app.include_router(_downloads(service))
     app.mount("/page", StaticFiles(directory=_PAGE))
     return app
-
-
-async def _explain(request: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
-        return _json(
-            {"detail": [{key: own[key] for key in ("type", "loc", "msg")} for own in error.errors()]}, 422
-        )
-    return _json({"detail": str(error)}, _status_code(error))
-
-
-def _status_code(error: Exception) -> int:
-    return next(code for kind, code in _STATUS_CODES.items() if isinstance(error, kind))
-
-
-def _rows_in(routes: APIRouter, intake: Intake) -> None:
-    """These come first, and check nothing through pydantic: they are called thousands of times a second."""
-    cells = {sensor: {"type": ["number", "null"]} for sensor in intake.service.model.sensors.names}
-    row = {"type": "object", "properties": {"time": {"type": "string", "format": "date-time"}, **cells}}
-    batch = {"type": "array", "maxItems": MAX_ROWS, "items": row}
-
-    def taking(schema: Line) -> Line:
-        body = {"required": True, "content": {"application/json": {"schema": schema}}}
-        return {"tags": ["rows"], "openapi_extra": {"requestBody": body}}
-
-    @routes.post("/streams/{name}/rows", response_model=Receipt, **taking(batch))
-    async def add_rows(name: str, request: Request) -> Response:
-        """Answers once the rows and all that follows from them are on disk; 409 if none of them is new."""
-        receipt = (await asyncio.wrap_future(intake.submit(name, await request.body())))[name]
-        if isinstance(receipt, Exception):
-            raise receipt
-        content = {key: getattr(receipt, key) for key in (*OUTCOMES, "notes")}
-        return _json(content, 409 if (receipt.late or receipt.ahead) and not receipt.accepted else 200)
-
-    @routes.post("/rows", **taking({"type": "object", "additionalProperties": batch}))
-    async def add_rows_of_many_streams(request: Request) -> Response:
-        """The sum of the streams' receipts. 207 if some were `refused`, and the others taken."""
-        receipts = await asyncio.wrap_future(intake.submit(None, await request.body()))
-        counts: Counter[str] = Counter()
-        notes, refused = {}, {}
-        for name, receipt in receipts.items():
-            if isinstance(receipt, Exception):
-                refused[name] = receipt
-                continue
-            receipt.add_to(counts)
-            if receipt.notes:
-                notes[name] = receipt.notes
-        code = (
-            200
-            if not refused
-            else 207
-            if len(refused) < len(receipts)
-            else _status_code(next(iter(refused.values())))
-        )
-        reasons = {name: str(error) for name, error in refused.items()}
-        return _json({key: counts[key] for key in OUTCOMES} | {"notes": notes, "refused": reasons}, code)
 
 
 def _streams(service: Service, stale_after_s: float | None) -> APIRouter:
@@ -137,7 +79,7 @@ def _streams(service: Service, stale_after_s: float | None) -> APIRouter:
         with service.locked():
             survey = Survey(service, stale_after_s)
             found = [vars(survey.status(feed)) for _, feed in sorted(service.feeds.items())]
-        return _json(found)
+        return json_response(found)
 
     @routes.get("/stream-list")
     def stream_list(
@@ -167,19 +109,21 @@ def _streams(service: Service, stale_after_s: float | None) -> APIRouter:
             names = "time", *service.model.sensors.names
         times = map(clock.moment, found.times.tolist()) if clock.timed else found.numbers.tolist()
         lines = zip(times, found.values.tolist(), strict=True)
-        return _array([line_as_json(dict(zip(names, (time, *row), strict=True))) for time, row in lines])
+        return array_response(
+            [line_as_json(dict(zip(names, (time, *row), strict=True))) for time, row in lines]
+        )
 
     @routes.get("/streams/{name}/set-aside", response_model=list[Line])
     def set_aside(name: str) -> Response:
         """The rows that came late, or were dated far ahead."""
         with service.locked() as store:
-            return _array(store.rows.aside(service.feed(name).name))
+            return array_response(store.rows.aside(service.feed(name).name))
 
     @routes.get("/streams/{name}/windows", response_model=list[Line])
     def windows(name: str, newest: Newest = None) -> Response:
         """The lines of windows.csv."""
         with service.locked() as store:
-            return _array(store.windows(service.feed(name).name, newest))
+            return array_response(store.windows(service.feed(name).name, newest))
 
     @routes.get("/streams/{name}/alarms")
     def alarms(name: str, newest: Newest = None) -> list[Line]:
@@ -190,7 +134,7 @@ def _streams(service: Service, stale_after_s: float | None) -> APIRouter:
     @routes.get("/streams/{name}/sensors", response_model=Line)
     def sensors(name: str, alarm: SomeAlarm = None, limit: Annotated[int, Query(ge=1)] = 24) -> Response:
         """The latest readings, or those around an alarm, with the band of healthy ones: `low` to `high`."""
-        return _json(traces(service, name, alarm, limit))
+        return json_response(traces(service, name, alarm, limit))
 
     return routes
 
@@ -256,10 +200,11 @@ def _model(service: Service, path: Path | None) -> APIRouter:
 
         return plant_svg(plant.plant)
 
+    drawing(service.fingerprint)  # now, since its imports would hold up the rows
+
     @routes.get("/model")
     def model() -> Line:
         """What the model reads and tells, and the drawing of its plant."""
-        from faultgraph.report import state_colours
 
         fitted, sensors = service.model, service.model.sensors
         return {
@@ -271,7 +216,6 @@ def _model(service: Service, path: Path | None) -> APIRouter:
             "window": fitted.window,
             "step_s": sensors.step_s,
             "stride": service.stride,
-            "colours": state_colours(fitted.states),
             "drawing": drawing(service.fingerprint),
         }
 
@@ -340,11 +284,3 @@ def _downloads(service: Service) -> APIRouter:
         return download(history.write_archive)
 
     return routes
-
-
-def _json(content: Any, status: int = 200) -> Response:
-    return Response(as_json(content), status, media_type="application/json")
-
-
-def _array(lines: list[str]) -> Response:
-    return Response(f"[{','.join(lines)}]", media_type="application/json")

@@ -31,7 +31,11 @@ def regroup(model: Model, log: AlarmLog, feeds: Mapping[str, Feed]) -> None:
         earlier = Counter(stored[row].event for row in members)
         kept = next((own for own, _ in earlier.most_common() if own and own not in places.values()), None)
         number = log.stored(id=kept)[0].number if kept else log.last_number(ALL_ASSETS) + 1
-        saved, _ = log.save(Told({name: event[name] for name in ALARM_COLUMNS}, number, None))
+        # It stays on the page for as long as it stands for an open alarm.
+        line = {name: event[name] for name in ALARM_COLUMNS} | {
+            "open": any(stored[row].open for row in members)
+        }
+        saved, _ = log.save(Told(line, number, None))
         places |= {stored[row].id: saved for row in members}
     for alarm in stored:
         if alarm.event != places.get(alarm.id):

@@ -151,6 +151,21 @@ class Entrance:
         else:
             self.tags = None
 
+    def shift(self, by: int) -> None:
+        """Move all its times."""
+        self.held = {time + by: readings for time, readings in self.held.items()}
+        self.doubted = {time + by for time in self.doubted}
+        self.newest = None if self.newest is None else self.newest + by
+        self.tag_times = [time if time == NO_TIME else time + by for time in self.tag_times]
+        if (tags := self.tags) and tags.newest is not None:
+            tags.newest, tags.opened, tags.tick = (
+                tags.newest + by,
+                tags.opened + by,
+                tags.tick and tags.tick + by,
+            )
+            tags.recent = [[time + by for time in own] for own in tags.recent]
+            tags.waiting[:2] = [[time + by for time in own] for own in tags.waiting[:2]]
+
     def _break(self, pace: Pace) -> float:
         """The longest silence that is no break in time."""
         if self.tags:
@@ -227,7 +242,8 @@ def as_array(rows: list[Readings], sensors: int) -> np.ndarray:
     """(row, sensor), with NaN for all that is no reading."""
     if len(rows) == 1 and len(rows[0]) == sensors and math.isfinite(sum(rows[0].values())):
         return np.array([[rows[0][place] for place in range(sensors)]], float)  # the usual case, and quicker
-    values = np.array([[row.get(place, math.nan) for place in range(sensors)] for row in rows], float)
+    cells = (row.get(place, math.nan) for row in rows for place in range(sensors))
+    values = np.fromiter(cells, float, len(rows) * sensors)
     values[np.isinf(values)] = math.nan
     return values.reshape(-1, sensors)
 

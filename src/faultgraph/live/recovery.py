@@ -1,5 +1,6 @@
 """Bringing a stream back from the state: as it was, or for another model."""
 
+import logging
 from collections import deque
 from dataclasses import dataclass
 
@@ -8,17 +9,20 @@ import pandas as pd
 from faultgraph.data import match_sensors
 from faultgraph.data.resampling import JITTER
 from faultgraph.live.answering import open_alarms
+from faultgraph.live.clock import LOCAL
 from faultgraph.live.feed import TIMELINE_WINDOWS, Feed
 from faultgraph.live.ordering import Pace
 from faultgraph.live.state import memory
 from faultgraph.live.state.alarms import Stored
 from faultgraph.live.state.rows import Layout, Rows
 from faultgraph.live.state.store import Store
+from faultgraph.live.state.zones import place_in_zone
 from faultgraph.runtime.alarms import PROBLEMS, Alarm
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.stream import answer
 
 _SUSPECT_WINDOWS, _ALARM_WINDOWS = 4, 32  # window lengths that another model answers again, at most
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -39,7 +43,7 @@ class Recovery:
         deque(feed.take(rows.times, rows.values, self.model, self.pace), 0)  # their answers are stored
         return feed
 
-    def rebuilt(self, name: str, heard: float, entrance: str, before: Layout) -> Feed:
+    def rebuilt(self, name: str, heard: float, entrance: str, before: Layout, zone: str | None) -> Feed:
         """The stream for a model that has not seen it, from its last rows. Its windows stay as they are.
 
         An open alarm goes on, with all that was said of it, if this model finds it too. Otherwise it ends.
@@ -51,6 +55,13 @@ class Recovery:
             lambda values: before.converted(values, layout),
             self.pace.step,
         )
+        if zone and feed.clock == LOCAL:
+            if place_in_zone(store, name, feed.entrance, zone):
+                self._follow_rows(feed)
+            else:
+                _log.warning(
+                    'The stream "%s" has times that do not exist in %s, and stays without a zone.', name, zone
+                )
         standing = store.alarms.stored(stream=name, open=True)
         troubled = bool(standing or store.tracker(name))
         rows = self._last_rows(feed, _ALARM_WINDOWS if standing else _SUSPECT_WINDOWS * troubled)
@@ -65,14 +76,18 @@ class Recovery:
 
     def _new(self, name: str, heard: float, entrance: str) -> Feed:
         feed = Feed.new(name, self.model, self.stride, memory.load_entrance(entrance))
-        tail, kept = self.store.rows.tails.get(name), self.store.rows
+        tail = self.store.rows.tails.get(name)
         feed.heard = max(heard, tail.heard if tail else 0)
         feed.timeline.extend(self.store.faults(name, TIMELINE_WINDOWS))
         feed.engine.tracker.count = self.store.alarms.last_number(name)
-        times = kept.numbered(name, kept.count(name) - 2).times.tolist()
-        if times and feed.entrance.tags is None:  # an entrance in which nothing waits is not saved anew
-            feed.entrance.newest, feed.entrance.interval = times[-1], times[-1] - times[0]
+        self._follow_rows(feed)
         return feed
+
+    def _follow_rows(self, feed: Feed) -> None:
+        """An entrance in which nothing waits is not saved anew."""
+        times = self.store.rows.numbered(feed.name, self.store.rows.count(feed.name) - 2).times.tolist()
+        if times and feed.entrance.tags is None:
+            feed.entrance.newest, feed.entrance.interval = times[-1], times[-1] - times[0]
 
     def _last_rows(self, feed: Feed, windows: int) -> Rows:
         """Enough for so many windows, from a row that keeps the next ones in step with the stored ones."""

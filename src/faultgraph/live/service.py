@@ -239,16 +239,20 @@ class Service:
         self.pace = pace_of(model, self.reader.options, self._wait)
         self.fingerprint, self._regrouped = _fingerprint(model), 0.0
         self._recovery = Recovery(store, model, self.stride, self.pace)
-        made_with = [version("faultgraph"), self.fingerprint, self.stride, self.pace.max_gap]
+        zone, streams, feeds = self.reader.options.stated("timezone"), store.streams(), None
+        made_with = [version("faultgraph"), self.fingerprint, self.stride, self.pace.max_gap, zone]
         if origin.get("made_with") == made_with:
-            self.feeds = {name: self._recovery.restored(name, *own) for name, own in store.streams().items()}
-        else:
-            before = store.rows.layout if store.streams() else Layout((), {})
+            with suppress(KeyError, TypeError, ValueError):  # a damaged checkpoint is made anew from the rows
+                feeds = {name: self._recovery.restored(name, *own) for name, own in streams.items()}
+        if feeds is None:
+            before = store.rows.layout if streams else Layout((), {})
             store.rows.use(model.sensors.names, model.sensors.units)
-            self.feeds = {
-                name: self._recovery.rebuilt(name, *own, before) for name, own in store.streams().items()
+            feeds = {
+                name: self._recovery.rebuilt(name, *own, before, zone)
+                for name, own in store.streams().items()
             }
             store.set_origin({"made_with": made_with, "reading": reading})
+        self.feeds = feeds
         self._waiting = {name for name, feed in self.feeds.items() if not feed.entrance.settled}
 
     def _go_back(self) -> None:

@@ -11,7 +11,7 @@ from faultgraph.live.state.alarms import Stored
 from faultgraph.live.state.rows import Rows
 from faultgraph.runtime.expected import against_baseline
 from faultgraph.runtime.model import Model, Spans
-from faultgraph.runtime.tables import SEPARATOR
+from faultgraph.runtime.tables import named_columns
 
 _WINDOWS, _MARGIN, _MOST_WINDOWS = 12, 4, 48  # window lengths: of the latest rows, around an alarm, in all
 _POINTS = 240
@@ -34,8 +34,8 @@ def traces(service: Service, name: str, alarm: int | None, most: int) -> dict[st
     baseline = _nearest_baseline(model, feed, recording.values, int(ticks[-1]))
     readings, value, band = against_baseline(model, recording, begin, len(recording), baseline)
     shown = slice((len(readings) - 1) % (every := len(readings) // _POINTS + 1), None, every)
-    asset, places = model.asset(feed.name), _places(model, named)
-    order = sorted(np.flatnonzero(asset.health.used).tolist(), key=lambda column: places.get(column, np.inf))
+    asset, places = model.asset(feed.name), named_columns(model, named)
+    order = list(dict.fromkeys([*places, *np.flatnonzero(asset.health.used).tolist()]))
     sensors = []
     for rank, column in enumerate(order[:most]):
         channel = asset.baselines[baseline].relations.best
@@ -73,13 +73,6 @@ def _nearest_baseline(model: Model, feed: Feed, values: np.ndarray, end: int) ->
     span[-len(values) :] = model.sensors.rates(values[-model.span :])
     clock = model.sensors.clock(np.array([end]), feed.clock.zone_name) if feed.clock.timed else [np.nan]
     return int(model.see(Spans(feed.engine.asset, span[None], np.array(clock))).baseline[0])
-
-
-def _places(model: Model, named: str) -> dict[int, int]:
-    """By column, where a sensor stands in an alarm's `sensors`. A name may itself hold the separator."""
-    listed = f"{SEPARATOR}{named}{SEPARATOR}"
-    places = (listed.find(f"{SEPARATOR}{name}{SEPARATOR}") for name in model.sensors.names)
-    return {column: place for column, place in enumerate(places) if place >= 0}
 
 
 def _numbers(values: np.ndarray) -> list[float | None]:

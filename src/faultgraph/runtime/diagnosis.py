@@ -16,7 +16,13 @@ from faultgraph.runtime.fleet_events import merge_fleet_events
 from faultgraph.runtime.follow import Followed
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.ranking import Volumes, rank
-from faultgraph.runtime.tables import ALARM_COLUMNS, ALARM_TYPES, SENSOR_TYPES, SEPARATOR, typed
+from faultgraph.runtime.tables import (
+    ALARM_COLUMNS,
+    ALARM_TYPES,
+    SENSOR_TYPES,
+    named_columns,
+    typed,
+)
 
 _TRACE_MARGIN = 6  # window lengths around an alarm, or a third of its own length if that is more
 _TRACE_COLUMNS = ["time", "sensor", "unit", "reading", "expected", "low", "high"]
@@ -61,9 +67,7 @@ class Diagnosis:
         The columns are time, sensor, unit, reading, expected, and the band of healthy readings: low and high.
         """
         line, detail, model = self.alarms.iloc[alarm], self.details.iloc[alarm], self.model
-        names, listed = model.sensors.names, f"{SEPARATOR}{line['sensors']}{SEPARATOR}"
-        places = {listed.find(f"{SEPARATOR}{name}{SEPARATOR}"): n for n, name in enumerate(names)}
-        columns = [column for place, column in sorted(places.items()) if place >= 0]
+        names, columns = model.sensors.names, named_columns(model, line["sensors"])
         recording = next((own for own in self.recordings if own.name == detail["asset"]), None)
         if recording is None:  # an open alarm of an earlier run, whose asset sent nothing
             return pd.DataFrame(columns=_TRACE_COLUMNS)

@@ -101,6 +101,13 @@ def since(start: pd.Timestamp | int) -> str:
     return f" since row {start}"
 
 
+def named_columns(model: Model, sensors: str) -> list[int]:
+    """The columns of those in an alarm's `sensors`, in its order. A name may itself hold the separator."""
+    listed = f"{SEPARATOR}{sensors}{SEPARATOR}"
+    places = {listed.find(f"{SEPARATOR}{name}{SEPARATOR}"): n for n, name in enumerate(model.sensors.names)}
+    return [column for place, column in sorted(places.items()) if place >= 0]
+
+
 def typed(lines: Sequence[Any], types: dict[str, str], moment_type: Any) -> pd.DataFrame:
     """A table of lines, whose columns have their types even if there are none."""
     table = pd.DataFrame(lines, columns=list(types), dtype=object)

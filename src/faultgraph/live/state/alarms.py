@@ -76,7 +76,7 @@ class AlarmLog:
         ):  # shelving holds for one fault of a stream, however often it comes
             self._db.execute(
                 "UPDATE alarms SET shelved_until = (SELECT coalesce(max(shelved_until), 0) FROM alarms "
-                "WHERE stream = ?1 AND fault = ?2 AND id != ?3) WHERE id = ?3",
+                "WHERE stream = ?1 AND fault = ?2 AND id != ?3 AND event IS NULL) WHERE id = ?3",
                 (place[0], line["fault"], number),
             )
         if not old or any(old[key] != line[key] for key in _NEWS):
@@ -158,8 +158,8 @@ class AlarmLog:
 
     def shelve(self, number: int, until: float) -> None:
         self._db.execute(
-            "UPDATE alarms SET shelved_until = ?2 WHERE (stream, fault) IN "
-            "(SELECT stream, fault FROM alarms WHERE id = ?1 OR event = ?1)",
+            "UPDATE alarms SET shelved_until = ?2 WHERE event = ?1 OR (stream, fault) = "
+            "(SELECT stream, fault FROM alarms WHERE id = ?1)",
             (number, until),
         )
 
@@ -184,7 +184,10 @@ class AlarmLog:
                 "(SELECT acknowledged, verdict FROM alarms AS whole WHERE whole.id = alarms.event)",
                 (number,),
             )
-        self._db.execute("UPDATE alarms SET event = ? WHERE id = ?", (event, number))
+        seen = "coalesce(acknowledged, (SELECT acknowledged FROM alarms WHERE id = ?1))"
+        self._db.execute(
+            f"UPDATE alarms SET event = ?1, acknowledged = {seen} WHERE id = ?2", (event, number)
+        )
 
     def drop_empty_events(self) -> None:
         empty = "stream = ? AND NOT EXISTS (SELECT 1 FROM alarms AS own WHERE own.event = alarms.id)"
