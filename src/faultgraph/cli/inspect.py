@@ -109,10 +109,13 @@ def _sensor_row(sensor: "SensorSummary") -> list[str]:
 
 
 def _gaps(recording: "Recording") -> str:
+    from faultgraph.data.times import intervals, nanoseconds
+
     times, starts = recording.times, [first for first, _ in recording.stretches()[1:]]
     if times is None or not starts:
         return ""
-    longest = sorted(starts, key=lambda row: times[row - 1].value - times[row].value)[:_MOST_GAPS]
+    between = intervals(nanoseconds(times))
+    longest = sorted(starts, key=lambda row: -between[row - 1])[:_MOST_GAPS]
     spans = "; ".join(f"{times[row - 1]} to {times[row]}" for row in longest)
     which = (
         f"{len(starts)} gaps, which no window crosses. The longest"
