@@ -7,6 +7,7 @@ its last both stay in sight.
 
 from typing import NamedTuple
 
+import numpy as np
 from pydantic import Field
 
 from faultgraph.data import MAX_WINDOW
@@ -106,7 +107,8 @@ class Features(Stage):
     def _without_ended(self, baseline: Baseline, summaries: Array) -> Array:
         """Where the look-back shows something that the window does not, the window stands in for it.
 
-        Otherwise a fault would be answered until it had left the look-back.
+        Otherwise a fault would be answered until it had left the look-back. Signals are judged by signals
+        alone, so that a plant's rules never change what the baseline sees.
         """
         xp = namespace(summaries)
         stand_in = [
@@ -114,12 +116,19 @@ class Features(Stage):
             for channel in range(len(CHANNELS))
             for name in self.summaries
         ]
-        largest = xp.max(filled(xp.abs((summaries - baseline.centre) / baseline.scale)), axis=1)
-        long, short = (
-            xp.max(columns(largest, [n for n, other in enumerate(stand_in) if (n == other) == own]), axis=1)
-            for own in (False, True)
-        )
-        ended = (long > _ENDED * short)[:, None, None]
+        sizes = filled(xp.abs((summaries - baseline.centre) / baseline.scale))
+        kinds = [[n for n, other in enumerate(stand_in) if (n == other) == own] for own in (False, True)]
+
+        def has_ended(nodes: int) -> Array:
+            largest = xp.max(sizes[:, :nodes, :], axis=1)
+            long, short = (xp.max(columns(largest, kind), axis=1) for kind in kinds)
+            return (long > _ENDED * short)[:, None, None]
+
+        signals, nodes = baseline.relations.terms.signals, baseline.centre.shape[0]
+        ended = has_ended(signals)
+        if nodes > signals:
+            is_rule = xp.asarray((np.arange(nodes) >= signals)[:, None])
+            ended = (ended & ~is_rule) | (has_ended(nodes) & is_rule)
         return xp.where(ended, columns(summaries, stand_in), summaries) if anywhere(ended) else summaries
 
 
