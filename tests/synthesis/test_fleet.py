@@ -100,3 +100,13 @@ import faultgraph.synthesis
 assert "torch" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_behind_a_valve_that_sticks_shut_all_water_cools_to_the_room(substation, fleet):
+    plant = substation(
+        water_heaters={"hot_water": {"installed": False}}, faults={"valve_stuck": {"severity": [0, 0]}}
+    )
+    [episode] = synthesize(plant, [fleet["south"]], episodes=1, faults=["valve_stuck"], rows=240).recordings
+    table = episode.to_frame()[["primary_supply", "primary_return", "heating_supply", "heating_return"]]
+    assert table["primary_supply"].iloc[: episode.events[0].first - 1].min() > 70
+    np.testing.assert_allclose(table.iloc[-1], 20, atol=0.5)

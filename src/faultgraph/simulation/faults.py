@@ -16,6 +16,7 @@ from faultgraph.simulation.state import State
 STRUCK = ("valve_stuck", "pump_failure", "leak", "blockage")  # the mechanisms that strike a branch
 OF_SENSORS = ("sensor_drift", "meter_error")  # those that leave the plant itself alone
 LONGEST_GROWTH = 0.75  # of what is left of the episode, so that a slow fault is seen at its full size too
+SPRINGS_SHUT = 0.2  # of stuck valves whose range goes down to 0: an actuator without power closes its valve
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ def draw_fault(
         raise InputError(f'All severities of the fault "{name}" are below its `least`. Lower that.')
     onset = int(rng.integers(rows // 4, rows // 2, endpoint=True))
     severity, growth = float(rng.choice(felt)), 60 * rng.uniform(*mode.growth_min) / step_s
+    if mode.like == "valve_stuck" and felt[0] == 0 and rng.random() < SPRINGS_SHUT:
+        severity = 0.0
     return Fault(name, component, severity, onset, min(growth, LONGEST_GROWTH * (rows - onset)))
 
 

@@ -9,13 +9,15 @@ from scipy.ndimage import uniform_filter1d
 from faultgraph.data import Event, Recording
 from faultgraph.plant import Plant, derive_rules, residuals, tolerances
 from faultgraph.plant.recorded import columns_of, readings_of
-from faultgraph.plant.rules.estimates import DAY_S
+from faultgraph.plant.rules.dynamics import first_order_lag
+from faultgraph.plant.rules.estimates import DAY_S, HOUR_S
 from faultgraph.plant.substations.history import History
 from faultgraph.simulation import Fault
 from faultgraph.simulation.faults import misread
 from faultgraph.simulation.substation.damage import Traits
 from faultgraph.simulation.substation.duty import measured_duty
 from faultgraph.simulation.substation.simulator import SubstationSimulator
+from faultgraph.simulation.substation.steady import PLANT_ROOM_C
 
 RECOVERY_S = 2 * DAY_S  # after a logged fault, the rooms are not yet as warm as before
 LEAST_COMPLETE = 0.7  # the share of its rows in which a stretch must have readings
@@ -25,6 +27,7 @@ SHOWS_K, SHOWS_SHARE = 1.0, 0.1
 LEAST_SHOWN = 0.3  # of the rows since its onset
 THROTTLING_PER_K, VALVE_SIZE, ROOM_LAG_H = (0.0, 0.06), (0.75, 1.5), (15.0, 80.0)  # of buildings at large
 TRICKLE = 0.02  # of a meter's mean reading
+STANDING_S, STANDING_SHARE = 4 * HOUR_S, 0.05  # water stands below this share of its flow, over this time
 Faults = Sequence[Sequence[Fault]]  # those of each episode
 
 
@@ -66,7 +69,9 @@ class AssetTwin:
         )
         healthy, faulty = self._run(rows, [[]] * len(starts), traits), self._run(rows, struck, traits)
         faulty[np.isnan(real)] = np.nan
-        values = self._laid(real, healthy, faulty) if on_real else faulty.copy()
+        values = (
+            self._cooled(self._laid(real, healthy, faulty), healthy, faulty) if on_real else faulty.copy()
+        )
         for readings in values, faulty:
             misread(self.plant, self._meters.sensors, readings, struck)
         readings = self._meters.to_readings(values)
@@ -100,6 +105,32 @@ class AssetTwin:
                 kept = after * (real[..., heat] + least[heat]) / (before + least[heat]).clip(least[heat] / 2)
                 kept = np.where(after == before, real[..., heat], kept.clip(0))
                 values[..., heat] = np.where(np.isnan(kept), values[..., heat], kept)
+        return values
+
+    def _cooled(self, values: np.ndarray, healthy: np.ndarray, faulty: np.ndarray) -> np.ndarray:
+        """Where a fault stops all flow, the water at every thermometer stands and cools, the supply's too.
+
+        The simulator has only steady states, so it would leave the real readings' stored heat in them.
+        """
+        for one in self._simulator.installations.values():
+            meters = [
+                name for measure in ("flow", "heat") for name in one.sensors.get((one.name, measure), ())
+            ]
+            if not meters:
+                continue
+            meter = self._meters.sensors.index(meters[0])
+            due, passed = (
+                first_order_lag(run[..., meter], STANDING_S, self.step_s) + 1e-9 for run in (healthy, faulty)
+            )
+            # A night without demand leaves the share as it was, since both fade alike.
+            warmth = (passed / due / STANDING_SHARE).clip(0, 1)[..., None]
+            water = [
+                self._meters.sensors.index(name)
+                for (at, measure), names in one.sensors.items()
+                for name in names
+                if at and measure.endswith("_temperature")
+            ]
+            values[..., water] -= (1 - warmth) * (values[..., water] - PLANT_ROOM_C)
         return values
 
     def _events(
