@@ -20,6 +20,7 @@ from faultgraph.plant import (
     separability,
     tolerances,
 )
+from faultgraph.plant.assessment import sound_inputs
 from faultgraph.plant.components.heat_transfer import other_end_k
 from faultgraph.simulation import simulate
 
@@ -137,6 +138,15 @@ def test_an_alarm_names_the_faults_that_its_readings_cannot_rule_out(struck):
     assert "bypass" in alike("fouling", np.full(8, -1))  # at one load the two are the same
     assert alike("wrong_curve", np.s_[-100:]) == ()
     assert alike("valve_stuck", np.s_[-6:]) == ()  # a leaking valve would not leave the supply too cold
+
+
+def test_the_weather_and_set_point_are_cleared_unless_a_rule_or_the_fault_s_name_doubts_them(substation):
+    plant, sensors = substation(), ["heat", "Outdoor", "heating_set_point"]
+    rules = {rule.kind: rule for rule in derive_rules(plant)}
+    assert sound_inputs(plant, sensors, [rules["daily_demand"]], "heating") == [1, 2]
+    assert sound_inputs(plant, sensors, [rules["daily_demand"]], "outdoor") == [2]
+    assert sound_inputs(plant, sensors, [rules["daily_demand"], rules["heating_curve"]], None) == []
+    assert sound_inputs(plant, sensors, [], None) == []
 
 
 def test_a_fault_without_a_mode_gets_the_worst_rule(struck):

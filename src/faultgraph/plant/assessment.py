@@ -8,6 +8,7 @@ import numpy as np
 
 from faultgraph.data import match_sensors
 from faultgraph.plant.graph import KnowledgeGraph
+from faultgraph.plant.recorded import columns_of
 from faultgraph.plant.rules import Rule, residuals, tolerances
 from faultgraph.plant.rules.rule import UNTIMED_STEP_S
 from faultgraph.plant.schema import Plant
@@ -16,6 +17,8 @@ from faultgraph.plant.substations.sizing import Sizer
 
 RECENT_S = 3 * 86400.0  # faults grow, so one is sized on the end of its alarm
 TELLING = 0.25  # of a rule's tolerance; a smaller median residual sizes nothing
+INPUTS = ("outdoor_temperature", "set_point")
+JUDGE_INPUTS = ("network_supply", "heating_curve", "heating_supply", "setback")  # kinds of rule
 CHECKS = {
     "fouling": "the exchanger for scale and sludge, and the pressure drop across it",
     "valve_stuck": "the valve's actuator, its power and linkage, and whether it is set to manual",
@@ -119,6 +122,20 @@ def assess(
             if not (_is_wrong_way(modes[name].like, broken) or sizer.rules_out(modes[name].like, like, at))
         ),
     )
+
+
+def sound_inputs(
+    plant: Plant, sensors: Sequence[str], broken: Sequence[Rule], suspect: str | None
+) -> list[int]:
+    """The columns of the weather and the set points, if rules are broken but none that judges these.
+
+    Then a substation fails to do as it is told. One that stands cold in winter looks, to a baseline, as if
+    its outdoor sensor should read summer.
+    """
+    if not broken or any(rule.kind in JUDGE_INPUTS for rule in broken):
+        return []
+    columns = columns_of(plant, sensors).items()
+    return [column for name, column in columns if plant.sensors[name].measures in INPUTS and name != suspect]
 
 
 def _is_wrong_way(mechanism: str | None, findings: list[Finding]) -> bool:

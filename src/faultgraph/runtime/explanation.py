@@ -70,7 +70,7 @@ def explain(model: Model, asset: str, alarm: Alarm) -> Explanation:
         seen = model.see(Spans(asset, window.readings[None], np.array([window.clock])))
         features, baseline = np.nan_to_num(seen.features[0]), int(seen.baseline[0])
         component = _component(model, alarm)
-        sensors = _telling_sensors(window, baseline, features, alarm.fault)
+        sensors = _telling_sensors(window, baseline, features, alarm.fault, component)
         rules = _broken_rules(window, baseline, features, component)
         sensors[1:] = [sensor for sensor in sensors[1:] if _stands_out(window, baseline, features, sensor)]
         against = window.against(baseline)
@@ -154,7 +154,9 @@ def _component(model: Model, alarm: Alarm) -> str | None:
     return max(own, key=own.__getitem__, default=None)
 
 
-def _telling_sensors(window: _Window, baseline: int, features: np.ndarray, fault: str) -> list[int]:
+def _telling_sensors(
+    window: _Window, baseline: int, features: np.ndarray, fault: str, component: str | None
+) -> list[int]:
     """Put each sensor's expected values in place of its readings, and see how much of the alarm goes.
 
     Two things can go: the odds of the fault against `normal`, and the departure from healthy values.
@@ -185,11 +187,24 @@ def _telling_sensors(window: _Window, baseline: int, features: np.ndarray, fault
     excused = np.isin(suspects, own.relations.terms.context) & (
         measures[0][1:] > _CONTEXT_LEAVES * measures[0][0]
     )
+    excused |= np.isin(suspects, _cleared_by_plant(window, component))
     parts[excused] = np.minimum(parts[excused], 0.5 * np.max(parts[~excused], initial=0))
     first, *others = np.argsort(-parts, kind="stable")[:_MOST_SENSORS].tolist()
     return [
         suspects[n] for n in [first, *(n for n in others if parts[n] > _WORTH_NAMING * abs(parts[first]))]
     ]
+
+
+def _cleared_by_plant(window: _Window, component: str | None) -> list[int]:
+    """The sensors on which the plant's rules show that the fault does not lie, unless it is named at one."""
+    model, plant = window.model, window.model.asset(window.asset).plant
+    if not plant or window.rules is None or not plant.plant.substations:
+        return []
+    from faultgraph.plant.assessment import sound_inputs
+
+    strain = plant.strain(window.readings[None], window.rules[None], model.sensors.step_s, model.window)[0]
+    broken = [rule for rule, size in zip(plant.rules, strain, strict=True) if size > 1]
+    return sound_inputs(plant.plant, plant.sensors, broken, component)
 
 
 def _departure(features: np.ndarray) -> np.ndarray:
