@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from faultgraph.errors import InputError
 from faultgraph.plant import derive_rules, load_plant, plant_from, residuals, update_plant
+from faultgraph.runtime.baseline import FittedPlant
 
 
 def residual(plant, name, **readings):
@@ -165,3 +166,10 @@ def test_a_rule_is_broken_once_it_has_failed_for_its_duration_under_its_conditio
 def test_a_condition_must_be_a_comparison():
     with pytest.raises(InputError, match=r"rules\.mine\.while: it needs a comparison"):
         related({"relation": "a = 0", "while": "b"})
+
+
+def test_an_alarm_gives_a_timed_rule_s_miss_undiluted_by_the_rest_of_its_window():
+    plant = related({"relation": "a >= 2", "for_min": 30})
+    names = tuple(plant.rules)
+    fitted = FittedPlant(content=plant.model_dump(mode="json"), sensors=("a", "b"), rule_names=names)
+    assert fitted.misses(np.array([[np.nan], [0.0], [0.0], [-0.15]])) == [-0.15]

@@ -90,6 +90,13 @@ class FittedPlant(Stage):
         found = residuals(self.rules, readings, step_s, skip_start=self.skip_start)
         return np.where(np.isfinite(found), found, np.nan)
 
+    def misses(self, residuals: np.ndarray) -> np.ndarray:
+        """By how much each rule is off in (row, rule): on the mean, or at its worst if it has a duration."""
+        worst = np.take_along_axis(residuals, np.nan_to_num(np.abs(residuals)).argmax(0)[None], 0)[0]
+        return np.where(
+            [rule.duration_s > 0 for rule in self.rules], worst, mean_of_present(residuals[None])[0]
+        )
+
     def strain(
         self, readings: np.ndarray, residuals: np.ndarray, step_s: float | None, rows: int
     ) -> np.ndarray:

@@ -123,7 +123,7 @@ def _explain_problem(model: Model, asset: str, alarm: Alarm) -> Explanation:
     if alarm.fault == RULE_BROKEN and plant:
         residuals = _Window.of(model, asset, alarm, alarm.latest).rules
         assert residuals is not None
-        sizes = dict(zip(plant.rule_names, mean_of_present(residuals[None, -model.window :])[0], strict=True))
+        sizes = dict(zip(plant.rule_names, plant.misses(residuals[-model.window :]), strict=True))
         rules = [rule for rule in plant.rules if rule.name in alarm.subjects][:_MOST_RULES]
         sensors = tuple(dict.fromkeys(names[column] for rule in rules for column in rule.columns))
         findings = tuple(rule.sentence(sizes[rule.name]) for rule in rules)
@@ -225,8 +225,7 @@ def _broken_rules(
     first, level, rules = len(model.sensors.signal_names), model.features.place(0, LEVEL), asset.plant.rules
     sizes = np.abs(np.sinh(features[first:, level]))
     excess = (
-        mean_of_present(window.rules[None, -model.window :])[0]
-        - asset.baselines[baseline].centre[first:, level]
+        asset.plant.misses(window.rules[-model.window :]) - asset.baselines[baseline].centre[first:, level]
     )
     strain = asset.plant.strain(
         window.readings[None], window.rules[None], model.sensors.step_s, model.window
