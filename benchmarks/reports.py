@@ -68,7 +68,7 @@ def by_the_minute(days, faults, seed):
 
 
 def busy_year():
-    diagnoser = fg.Diagnoser(20, model="trees", preset="paper").fit(by_the_minute(6, 12, seed=0))
+    diagnoser = fg.Diagnoser(20, model="trees").fit(by_the_minute(6, 12, seed=0))
     return diagnoser.diagnose(by_the_minute(365, ALARMS, seed=1))
 
 

@@ -39,18 +39,24 @@ def busy(run, diagnoser, tmp_path_factory):
     return recording, report(diagnoser, recording, tmp_path_factory.mktemp("busy"))
 
 
-def test_it_opens_with_the_open_alarm_and_its_sensor_against_the_band(run, busy, opened, traces):
-    recording, path = busy
-    with opened(path) as page:
-        assert page.inner_text("h1") == f"1 alarm is open: {run.faults[1]}."
-        card = page.locator("main.front > *").first.inner_text()
-        for fact in "5 Mar 2026, 03:10 CET", "50 min", "Confidence", "This fault has 19 other alarms":
-            assert fact in card
-        assert float(re.search(r"</title>p \+([\d.]+)", card)[1]) == pytest.approx(8, abs=1)
-        band, *_, reading = traces(page, f"Readings of {run.sensors[1]}")
-        assert reading["x"][-1] == "2026-03-05T03:59:00.000"
-        assert reading["y"][-50:] == pytest.approx(recording.values[-50:, 1], abs=1e-3)
-        assert 1 < max(filter(None, band["y"])) < 4
+@pytest.fixture(scope="module")
+def page(busy, opened):
+    """For the tests that click nothing, since Plotly takes seconds to start."""
+    with opened(busy[1], viewport={"width": 1600, "height": 500}) as page:
+        yield page
+
+
+def test_it_opens_with_the_open_alarm_and_its_sensor_against_the_band(run, busy, page, traces):
+    recording, _ = busy
+    assert page.inner_text("h1") == f"1 alarm is open: {run.faults[1]}."
+    card = page.locator("main.front > *").first.inner_text()
+    for fact in "5 Mar 2026, 03:10 CET", "50 min", "Confidence", "This fault has 19 other alarms":
+        assert fact in card
+    assert float(re.search(r"</title>p \+([\d.]+)", card)[1]) == pytest.approx(8, abs=1)
+    band, *_, reading = traces(page, f"Readings of {run.sensors[1]}")
+    assert reading["x"][-1] == "2026-03-05T03:59:00.000"
+    assert reading["y"][-50:] == pytest.approx(recording.values[-50:, 1], abs=1e-3)
+    assert 1 < max(filter(None, band["y"])) < 4
 
 
 def test_every_alarm_can_be_reached_sorted_and_filtered(run, busy, opened, traces):
@@ -129,14 +135,13 @@ def test_an_alarm_whose_windows_disagree_is_not_called_sure(run, diagnoser, tmp_
     assert 0 < max(map(int, re.findall(r"Confidence</dt><dd>(\d+)%", page))) <= 80
 
 
-def test_a_fault_has_one_colour_in_every_chart(run, busy, opened, traces):
-    with opened(busy[1]) as page:
-        fills = {t["fillcolor"] for t in traces(page, "Timeline") if t["text"].startswith("&#37;{x}")}
-        chart = page.get_by_role("figure", name="Readings of")
-        shade = chart.evaluate("chart => draw(chart).then(() => chart.layout.shapes[0].fillcolor)")
-        swatches = page.locator(".state", has_text=run.faults[1]).locator("i")
-        styles = set(swatches.evaluate_all("all => all.map(one => one.getAttribute('style'))"))
-        assert (fills, styles) == ({shade}, {f"background:{shade}"})
+def test_a_fault_has_one_colour_in_every_chart(run, page, traces):
+    fills = {t["fillcolor"] for t in traces(page, "Timeline") if t["text"].startswith("&#37;{x}")}
+    chart = page.get_by_role("figure", name="Readings of")
+    shade = chart.evaluate("chart => draw(chart).then(() => chart.layout.shapes[0].fillcolor)")
+    swatches = page.locator(".state", has_text=run.faults[1]).locator("i")
+    styles = set(swatches.evaluate_all("all => all.map(one => one.getAttribute('style'))"))
+    assert (fills, styles) == ({shade}, {f"background:{shade}"})
 
 
 def test_units_come_from_the_plant_file_and_its_drawing_shows_the_alarms(opened, tmp_path):
@@ -164,22 +169,22 @@ def test_a_swipe_over_a_chart_scrolls_a_phone(busy, opened):
         page.wait_for_function(f"() => scrollY > {before} + 50", timeout=10_000)
 
 
-def test_dark_mode_reaches_the_charts(busy, opened, traces):
+def test_dark_mode_reaches_the_charts(page, traces):
     def lightness(colour):
         return int(colour[1:3], 16) if colour.startswith("#") else int(re.search(r"\d+", colour)[0])
 
-    with opened(busy[1], color_scheme="dark") as page:
-        assert lightness(page.evaluate("getComputedStyle(document.body).backgroundColor")) < 50
-        assert lightness(traces(page, "Readings of")[-1]["line"]["color"]) > 200
+    page.emulate_media(color_scheme="dark")
+    assert lightness(page.evaluate("getComputedStyle(document.body).backgroundColor")) < 50
+    assert lightness(traces(page, "Readings of")[-1]["line"]["color"]) > 200
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
-def test_printing_crops_no_chart_and_no_table(busy, opened, tmp_path):
-    with opened(busy[1], color_scheme="dark", viewport={"width": 1600, "height": 500}) as page:
-        page.pdf(path=tmp_path / "report.pdf", format="A4")
+def test_printing_crops_no_chart_and_no_table(page, tmp_path):
+    page.pdf(path=tmp_path / "report.pdf", format="A4")
     printed = subprocess.check_output(["pdftotext", "-layout", tmp_path / "report.pdf", "-"], text=True)
     assert len(re.findall(r"%\s+(open|ended)", printed)) == 40  # the last column of every row
-    assert "Mar 5" in printed  # the timeline's last tick, though it was never on the screen
+    assert printed.count("Confidence") >= 3  # the card's, and the list's heading on each sheet
+    assert "Mar 5" in printed  # the timeline's last tick, which lies where paper would cut a wide chart off
 
 
 def test_a_heating_plant_has_its_signatures_and_carpet(building, changed, opened, traces, tmp_path):

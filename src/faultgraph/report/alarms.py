@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     from faultgraph.runtime.diagnosis import Diagnosis
 
 _MOST_SENSORS = 3
+_DAILY_FROM = 28  # days; over more, the swing of each day would hide the band
 # Points in a chart: the worst alarms get the most, and the others share what the page can hold.
-_IN_FULL, _MOST_POINTS, _FEWEST_POINTS, _POINTS_IN_ALL = 30, 600, 40, 110_000
+_IN_FULL, _MOST_POINTS, _FEWEST_POINTS, _POINTS_IN_ALL = 30, 600, 40, 90_000
 _ADVICE = {
     UNKNOWN: "This is like no fault that the model has learned. Start with the sensors named here.",
     SENSOR_DEAD: "Check the sensor, its wiring and the logger.",
@@ -135,7 +136,10 @@ def _charts(
     if traces.empty:
         return {}, ""
     rows = len(traces) // traces["sensor"].nunique()
-    bins = Bins.over(pd.Index(traces["time"].iloc[:rows]), diagnosis.model.sensors.step, points)
+    times = pd.Index(traces["time"].iloc[:rows])
+    if isinstance(times, pd.DatetimeIndex) and (days := (times[-1] - times[0]).days) > _DAILY_FROM:
+        points = min(points, days + 2)
+    bins = Bins.over(times, diagnosis.model.sensors.step, points)
     values = np.array([traces[column] for column in ("reading", "low", "high")]).reshape(3, -1, rows)
     values[1:, np.isnan(values[0])] = np.nan  # a mean of readings is set against that of the same rows
     for place in range(min(values.shape[1], _MOST_SENSORS)):

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from faultgraph.runtime.diagnosis import Diagnosis
 
 # Days in the heating plots: the first assets get the most, and the others share what the page can hold.
-_IN_FULL, _MOST_DAYS, _FEWEST_DAYS, _DAYS_IN_ALL = 30, 750, 14, 35_000
+_IN_FULL, _MOST_DAYS, _FEWEST_DAYS, _DAYS_IN_ALL = 30, 750, 14, 28_000
 _SPARK_POINTS = 60
 SPARK_HEIGHT = 24
 
@@ -54,7 +54,7 @@ def shown_assets(
     diagnosis: "Diagnosis", alarms: Sequence[ShownAlarm], colours: Mapping[str, str]
 ) -> list[ShownAsset]:
     """In the order of the ranking."""
-    model, recordings = diagnosis.model, {recording.name: recording for recording in diagnosis.recordings}
+    model, recordings = diagnosis.model, diagnosis.by_name
     sensors, plant = model.sensors, model.assets[ANY_ASSET].plant
     chief = heating_sensors(sensors.names, sensors.units, sensors.meters, plant.plant if plant else None)
     units = {name: sensors.unit(name) for name in sensors.names}
@@ -123,11 +123,11 @@ def _answer_bars(recording: Recording, starts: pd.Index, ends: pd.Index, faults:
 
 
 def _alarm_bars(recording: Recording, alarms: Sequence[ShownAlarm]) -> list[Bar]:
-    bars = []
-    for alarm in alarms:
-        first, last = _rows(recording, pd.Index([alarm.line["start"], alarm.line["end"]])).tolist()
-        bars.append(Bar(first, min(last + 1, len(recording)), alarm.line["fault"]))
-    return bars
+    first, last = (
+        _rows(recording, pd.Index([own.line[edge] for own in alarms])) for edge in ("start", "end")
+    )
+    stop = np.minimum(last + 1, len(recording))
+    return list(map(Bar, first.tolist(), stop.tolist(), (alarm.line["fault"] for alarm in alarms)))
 
 
 def _rows(recording: Recording, moments: pd.Index) -> np.ndarray:

@@ -21,7 +21,7 @@ _MOST_SPELLS = 1000  # of failed sensors; the longest are listed
 def write_diagnosis_report(diagnosis: "Diagnosis", path: str | Path) -> None:
     """One HTML file, in which every alarm and every asset has a page of its own."""
     model = diagnosis.model
-    colours = state_colours(model.states)
+    colours = state_colours([*model.states, *diagnosis.alarms["fault"]])
     alarms = shown_alarms(diagnosis, colours)
     assets = shown_assets(diagnosis, alarms, colours)
     spells = diagnosis.sensors.to_dict("records")

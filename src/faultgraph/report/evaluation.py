@@ -24,6 +24,8 @@ def write_evaluation_report(evaluation: "Evaluation", path: str | Path) -> None:
     learned = {s for other in evaluation.models.values() for trial in other.trials for s in trial.learned}
     colours = state_colours(faults | learned)
     counts, said = model.metrics["operator"], {*model.answers.answer, *(a.fault for a in model.alarms)}
+    if any(recording.stretches()[1:] for recording in evaluation.recordings):
+        said.add(NO_DATA)
     write_page(
         "evaluation.html",
         path,
@@ -35,7 +37,7 @@ def write_evaluation_report(evaluation: "Evaluation", path: str | Path) -> None:
         states=list(_state_rows(model)),
         states_by_model={name: other.metrics["states"] for name, other in evaluation.models.items()},
         timelines=dict(_timelines(model, colours)),
-        shown_states=[state for state in colours if state in {NORMAL, NO_DATA, *faults, *said}],
+        shown_states=[state for state in colours if state in {NORMAL, *faults, *said}],
         colours=colours,
         figures=figures,
     )

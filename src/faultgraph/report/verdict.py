@@ -45,14 +45,15 @@ def verdict(evaluation: "Evaluation") -> Verdict:
     kind, metrics = evaluation.split.kind, model.metrics
     right = f"{percent(metrics['accuracy'])} of"
     if (counts := metrics["operator"]) and not counts["events"]:
-        headline = f"{UNSEEN[kind]}, no fault was logged. {_false_alarms(counts)}"
-        sentences = ["Some of them may be faults that nobody logged."] * bool(counts["false_alarms"])
+        headline = f"{UNSEEN[kind]}, {_false_alarms(counts, subject)}"
+        sentences = ["In that time no fault was logged, so every alarm counts as false."]
+        sentences += ["Some may be faults that nobody logged."] * bool(counts["false_alarms"])
     elif counts:
         headline = (
             f"{UNSEEN[kind]}, {subject} caught {counts['events_caught']} of "
             f"{counted(counts['events'], 'fault event')} and gave {counts['events_named']} the right name."
         )
-        sentences = [_false_alarms(counts), _delay(counts), f"It was right on {right} its windows."]
+        sentences = [_false_alarms(counts, "It"), _delay(counts), f"It was right on {right} its windows."]
     else:
         headline = f"On random windows {subject} was right {right} the time, but this test flatters it."
         sentences = []
@@ -64,13 +65,13 @@ def healthy_time(counts: dict[str, Any]) -> str:
     return span(counts["healthy_days"] * 86_400, counts["healthy_rows"])
 
 
-def _false_alarms(counts: dict[str, Any]) -> str:
+def _false_alarms(counts: dict[str, Any], subject: str) -> str:
     if not counts["healthy_rows"]:
-        return "There was no healthy running to count false alarms in."
+        return f"{subject} had no healthy running to count false alarms in."
     number = counted(counts["false_alarms"], "false alarm") if counts["false_alarms"] else "no false alarm"
     unit = "year" if counts["healthy_days"] >= 14 else "day"
     rate = f", or {rough(rate)} a {unit}" if (rate := counts[f"false_alarms_per_{unit}"]) > 0 else ""
-    return f"It raised {number} in {healthy_time(counts)} of healthy running{rate}."
+    return f"{subject} raised {number} in {healthy_time(counts)} of healthy running{rate}."
 
 
 def _delay(counts: dict[str, Any]) -> str:

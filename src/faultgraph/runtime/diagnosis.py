@@ -53,6 +53,10 @@ class Diagnosis:
         return rank(self.model, self.alarms.join(self.details), self.metered)
 
     @cached_property
+    def by_name(self) -> dict[str, Recording]:
+        return {recording.name: recording for recording in self.recordings}
+
+    @cached_property
     def worst_first(self) -> pd.Index:
         """The rows of `alarms`: open faults by urgency, open sensor alarms, then the others, latest first."""
         table = self.alarms.assign(
@@ -68,7 +72,7 @@ class Diagnosis:
         """
         line, detail, model = self.alarms.iloc[alarm], self.details.iloc[alarm], self.model
         names, columns = model.sensors.names, named_columns(model, line["sensors"])
-        recording = next((own for own in self.recordings if own.name == detail["asset"]), None)
+        recording = self.by_name.get(detail["asset"])
         if recording is None:  # an open alarm of an earlier run, whose asset sent nothing
             return pd.DataFrame(columns=_TRACE_COLUMNS)
         times = pd.RangeIndex(len(recording)) if recording.times is None else recording.times

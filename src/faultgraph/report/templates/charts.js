@@ -156,7 +156,15 @@ function inScheme(figure) {
     key.endsWith("color") && value?.startsWith?.("var(") ? style.getPropertyValue(value.slice(4, -1)).trim() : value);
 }
 
+/** Plotly is slow to start, so it waits for the first chart. A fleet's ranking needs none. */
+function startPlotly() {
+  const script = document.createElement("script");
+  script.text = document.getElementById("plotly").text;
+  document.head.append(script);
+}
+
 function draw(chart) {
+  if (!window.Plotly) startPlotly();
   chart.described ??= JSON.parse(chart.querySelector("script").textContent);
   const { kind, height } = chart.described, width = chart.clientWidth;
   const figure = kind ? FIGURES[kind](chart.described, 112) : chart.described;

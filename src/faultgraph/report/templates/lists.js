@@ -55,6 +55,7 @@ function makeList(list) {
 }
 
 document.querySelectorAll(".list").forEach(makeList);
+document.body.classList.remove("loading");
 addEventListener("click", ({ target }) => {
   const button = target.closest("[data-only]");
   if (button) document.getElementById("alarms").filterBy({ group: button.dataset.only });
