@@ -43,6 +43,7 @@ class ShownAlarm:
     sure: str
     check: str
     findings: list[str]
+    explained: Any  # the end of the window that they are from
     length: float  # in seconds, or in rows without times
     lasted: str
     began: float  # to sort by
@@ -84,7 +85,7 @@ class Repeats(NamedTuple):
 
 def shown_alarms(diagnosis: "Diagnosis", colours: Mapping[str, str]) -> list[ShownAlarm]:
     """All of them, the worst first."""
-    lines, assets = diagnosis.alarms.to_dict("records"), diagnosis.details["asset"].tolist()
+    lines, details = diagnosis.alarms.to_dict("records"), diagnosis.details.to_dict("records")
     share = int(np.clip(_POINTS_IN_ALL // max(len(lines), 1), _FEWEST_POINTS, _MOST_POINTS))
     shown = []
     for place, row in enumerate(diagnosis.worst_first):
@@ -97,13 +98,14 @@ def shown_alarms(diagnosis: "Diagnosis", colours: Mapping[str, str]) -> list[Sho
             ShownAlarm(
                 row + 1,
                 line,
-                ALL_ASSETS if of_fleet else assets[row],
+                ALL_ASSETS if of_fleet else details[row]["asset"],
                 line["component"] if isinstance(line["component"], str) else "",
-                spoken(fault) + what.removesuffix(f", {line['size']}"),
+                spoken(fault) + what.removesuffix(f", {line['size']}") + _subject(line),
                 _size(line),
                 "" if of_fleet or fault in PROBLEMS else percent(min(line["confidence"], 0.99)),
                 line["check"] or _ADVICE.get(fault, ""),
                 findings.replace(since(line["start"]), "", 1).split(SEPARATOR),
+                details[row]["explained"],
                 length,
                 lasting(length, line["start"]),
                 sort_key(line["start"]),
@@ -120,6 +122,14 @@ def repeats(alarms: Sequence[ShownAlarm]) -> list[Repeats]:
     for alarm in alarms:
         groups[alarm.line["fault"], alarm.component].append(alarm)
     return list(map(Repeats, groups.values()))
+
+
+def _subject(line: Mapping[Any, Any]) -> str:
+    """What has failed, in an alarm that needs no example."""
+    if line["fault"] not in PROBLEMS:
+        return ""
+    first, *others = (line["rules"] or line["sensors"]).split(SEPARATOR)
+    return f" ({first} and {len(others)} more)" if others else f" ({first})"
 
 
 def _size(line: Mapping[Any, Any]) -> str:

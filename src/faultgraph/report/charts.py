@@ -15,6 +15,7 @@ from faultgraph.report.theme import plain
 from faultgraph.report.words import span
 
 Chart = dict[str, Any]  # has a `kind` and a `height`
+LONGEST_LABEL = 16  # letters that fit beside a lane
 Shade = tuple[Any, Any, str]  # from one time or row to another, and the colour
 
 
@@ -81,7 +82,8 @@ def coverage_chart(bins: Bins, shares: Mapping[str, np.ndarray]) -> Chart:
         "kind": "coverage",
         "height": 16 * len(shares) + 48,
         "axis": time_axis(bins),
-        "lanes": [[plain(name), lane_label(name), packed(own, 1)] for name, own in shares.items()],
+        "lanes": [[plain(name), packed(own, 1)] for name, own in shares.items()],
+        "long_names": max(map(len, shares)) > LONGEST_LABEL,  # they are then written in their lanes
     }
 
 
@@ -89,7 +91,3 @@ def shares_chart(bins: Bins, shares: Sequence[np.ndarray], colours: Sequence[str
     """The share of each bin that each operating mode has, stacked."""
     parts = [[colour, packed(own, 1)] for own, colour in zip(shares, colours, strict=False)]
     return {"kind": "shares", "height": 130, "axis": time_axis(bins), "parts": parts}
-
-
-def lane_label(name: str, most: int = 16) -> str:
-    return plain(name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultgraph.data import NO_DATA, Recording
-from faultgraph.report.charts import Chart, lane_label, on_axis
+from faultgraph.report.charts import LONGEST_LABEL, Chart, on_axis
 from faultgraph.report.theme import plain
 from faultgraph.report.words import spoken
 
@@ -39,7 +39,7 @@ def timeline(recording: Recording, lanes: Mapping[str, Iterable[Bar]], colours: 
         for row in () if drawn else breaks:
             edges.setdefault(NO_DATA, []).extend((edge(row - 1, 1), edge(row)))
         states = [[plain(spoken(state)), colours[state], own] for state, own in edges.items()]
-        drawn.append([lane_label(lane), states])
+        drawn.append([plain(_shortened(lane)), states])
     return {
         "kind": "timeline",
         "height": LANE_PX * len(lanes) + 44,
@@ -49,6 +49,11 @@ def timeline(recording: Recording, lanes: Mapping[str, Iterable[Bar]], colours: 
         "end": edge(int(lefts.argmax()), 1),
         "lanes": drawn,
     }
+
+
+def _shortened(name: str) -> str:
+    half = LONGEST_LABEL // 2
+    return name if len(name) <= LONGEST_LABEL else f"{name[:half]}…{name[1 - half :]}"
 
 
 def _joined(bars: Iterable[Bar]) -> list[Bar]:

@@ -26,8 +26,14 @@ from faultgraph.runtime.tables import (
 
 _TRACE_MARGIN = 6  # window lengths around an alarm, or a third of its own length if that is more
 _TRACE_COLUMNS = ["time", "sensor", "unit", "reading", "expected", "low", "high"]
-# Beside each alarm: its history's name, how pressing it is, and the baseline and relation that explain it
-_DETAIL_TYPES = {"asset": "str", "urgency": "float64", "baseline": "int64", "channel": "object"}
+# Beside each alarm: its history's name, its urgency, and the baseline, relation and window that explain it
+_DETAIL_TYPES = {
+    "asset": "str",
+    "urgency": "float64",
+    "baseline": "int64",
+    "channel": "object",
+    "explained": ALARM_TYPES["end"],
+}
 
 
 @dataclass(frozen=True)

@@ -134,6 +134,7 @@ def _line(model: Model, stream: Stream, alarm: Alarm, is_open: bool) -> dict[str
         "urgency": urgency,
         "baseline": why.baseline,
         "channel": why.channel,
+        "explained": moment(stream, alarm.clearest.end),
     }
 
 

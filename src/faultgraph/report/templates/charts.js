@@ -96,11 +96,12 @@ const FIGURES = {
     return { data, layout };
   },
 
-  coverage({ axis, lanes }, left) {
+  coverage({ axis, lanes, long_names }, left) {
     const x = places(axis), layout = overTime(axis.dated, [x[0], x.at(-1)], left);
-    Object.assign(layout.yaxis, laneAxis(lanes.map(([, label]) => label)));
+    Object.assign(layout.yaxis, laneAxis(lanes.map(([name]) => name)));
+    if (long_names) Object.assign(layout.yaxis, { ticklabelposition: "inside", tickfont: { color: INK } });
     const heatmap = {
-      type: "heatmap", x, z: lanes.map(([, , shares]) => unpacked(shares)), zmin: 0, zmax: 1, ygap: 2, showscale: false,
+      type: "heatmap", x, z: lanes.map(([, shares]) => unpacked(shares)), zmin: 0, zmax: 1, ygap: 2, showscale: false,
       text: lanes.map(([name]) => x.map(() => name)),
       colorscale: [[0, "#d9982b"], [0.9, "rgba(217,152,43,0.45)"], [1, "rgba(122,160,145,0.42)"]],
       hovertemplate: "%{text}, %{x}<br>%{z:.0%} of the readings<extra></extra>",
@@ -131,7 +132,7 @@ const FIGURES = {
     return { data, layout: { showlegend: false, xaxis: { title: { text: x_title } } } };
   },
 
-  carpet({ first_day, readings }, left) {
+  carpet({ first_day, readings }) {
     const cells = unpacked(readings), x = days(first_day + DAY_MS / 2, cells.length / 24);
     const hours = Array.from({ length: 24 }, (_, hour) => hour);
     const heatmap = {
