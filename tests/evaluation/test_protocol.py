@@ -62,14 +62,13 @@ def test_changing_held_out_rows_changes_nothing_that_is_fitted(rig, split, kept,
 
 
 def test_an_event_is_not_named_from_rows_that_were_trained_on(rig):
-    """The leak shows in its first half alone, so no fold can both learn it and see it in its test rows."""
+    """The leak's last third looks like a jam. The fold that tests it has trained on the rest."""
     leak, jam = (replace(run, values=run.values.copy()) for run in rig[1:3])
-    leak.values[150:, 0] -= 8
-    evaluation = evaluate([leak, jam], trees(), folds=2, jobs=1)
-    events = evaluation.models["trees"].events.set_index("fault")["answer"]
+    leak.values[170:] += [-8, 8, 0]
+    evaluation = evaluate([leak, jam], trees(), folds=3, jobs=1)
     assert evaluation.split.kind == "blocks"
-    assert events["jam"] == "jam"
-    assert events["leak"] != "leak"
+    assert (0, 170, 200) in evaluation.split.folds[2].test
+    assert [alarm.fault for alarm in evaluation.models["trees"].trials[2].alarms] == ["jam", "jam"]
 
 
 def test_a_fault_seen_once_is_named_and_not_scored(rig):
