@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+from sklearn.metrics import precision_recall_fscore_support
 
 from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR, UNKNOWN
 from faultgraph.training.trust import calibration_error
@@ -44,10 +44,8 @@ def state_scores(windows: pd.DataFrame) -> dict[Any, Any]:
 def confusion(windows: pd.DataFrame) -> dict[str, list]:
     """`counts[i][j]` windows of `states[i]` were answered `states[j]`."""
     states = ordered_states([*windows.truth.unique(), *windows.answer.unique()])
-    return {
-        "states": states,
-        "counts": confusion_matrix(windows.truth, windows.answer, labels=states).tolist(),
-    }
+    counts = pd.crosstab(windows.truth, windows.answer).reindex(index=states, columns=states, fill_value=0)
+    return {"states": states, "counts": counts.to_numpy().tolist()}
 
 
 def reliability(windows: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,7 @@ const drawAll = () => Promise.all(visibleCharts().map(draw));
 // A chart is drawn when it comes near the screen, so that long reports open at once.
 const nearScreen = new IntersectionObserver(
   (entries) => entries.forEach(({ isIntersecting, target }) => isIntersecting && target.drawnAt !== target.clientWidth && draw(target)),
-  { rootMargin: "600px" },
+  { rootMargin: "300px" },
 );
 
 function watchCharts() {
