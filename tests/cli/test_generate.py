@@ -1,7 +1,9 @@
 import pandas as pd
+import pytest
 from typer.testing import CliRunner
 
 from faultgraph.cli import app
+from faultgraph.errors import InputError
 from faultgraph.io import read_recordings
 
 
@@ -41,3 +43,24 @@ def test_generate_writes_episodes_a_report_and_verdicts_that_plant_update_reads(
 
     run("plant", "update", *data, "--verdicts", out / "verdicts.csv", "--out", tmp_path / "new.yaml")
     assert "heat balance at B1" in (tmp_path / "new.yaml").read_text(encoding="utf-8")
+
+
+def test_generate_needs_no_plant_but_then_needs_events(tmp_path):
+    real, out = tmp_path / "real", tmp_path / "out"
+    run("simulate", "two-buildings", "--episodes", 3, "--rows", 90, "--faults", "leak", "--out", real)
+    for path in (real / "recordings").iterdir():
+        pd.read_csv(path).drop(columns="origin").to_csv(path, index=False)
+    options = "--window", 10, "--episodes", 3, "--steps", 10, "--out", out
+    run("generate", real / "recordings", "--events", real / "events.csv", *options)
+
+    recordings = read_recordings(out / "recordings", out / "events.csv")
+    assert [(own.generated, own.states()[0], own.states()[-1]) for own in recordings] == [
+        (True, "normal", "leak")
+    ] * 3
+    assert set(pd.read_csv(out / "origins.csv").events_from) <= set(
+        pd.read_csv(real / "events.csv").recording
+    )
+    assert pd.read_csv(out / "rules.csv").confidence.between(0, 1).all()
+    assert "Losses during training" in (out / "report.html").read_text(encoding="utf-8")
+    with pytest.raises(InputError, match="Give --events"):
+        run("generate", real / "recordings", *options)

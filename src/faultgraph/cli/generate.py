@@ -1,34 +1,41 @@
 """`faultgraph generate`: many episodes of each fault, from a plant and a few real recordings."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from faultgraph.cli.console import err, progress_bar
 from faultgraph.cli.console import out as console
+from faultgraph.cli.modelling import Context, Fleet, PlantOption, Window, settings
 from faultgraph.cli.outputs import writes_folder
-from faultgraph.cli.reading import Data, Events, Label, Read, reads_data
+from faultgraph.cli.reading import Events, Label, Read, reads_data
 from faultgraph.cli.simulate import (
     EPISODE_FILES,
     Episodes,
     Faults,
     Folder,
-    PlantName,
     Seed,
     names,
     write_episodes,
 )
+from faultgraph.errors import InputError
 
 if TYPE_CHECKING:
+    from faultgraph.plant import Plant
     from faultgraph.synthesis import Measures, Synthesis
 
 
 @reads_data
-@writes_folder(*EPISODE_FILES, "verdicts.csv", "measures.csv", "report.html")
+@writes_folder(*EPISODE_FILES, "origins.csv", "rules.csv", "verdicts.csv", "measures.csv", "report.html")
 def generate(
-    plant: PlantName,
-    data: Data,
+    data: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="[PLANT] DATA...",
+            help="Recordings: files or folders. A plant file or a built-in plant's name may come first.",
+        ),
+    ],
     read: Read,
     out: Folder,
     events: Events = None,
@@ -38,7 +45,7 @@ def generate(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="kg-gan, transplant, simulator, cgan or jitter.",
+            help="kg-gan or transplant; with a simulator also simulator, cgan or jitter.",
             show_default="kg-gan; transplant for a substation",
         ),
     ] = None,
@@ -46,46 +53,64 @@ def generate(
     rows: Annotated[
         int | None,
         typer.Option(
-            min=30, help="The length of an episode.", show_default="four hours; 18 days for a substation"
+            min=30,
+            help="The length of an episode.",
+            show_default="from the events; four hours for a network; 18 days for a substation",
         ),
     ] = None,
     steps: Annotated[
-        int | None, typer.Option(min=1, help="Of a GAN's training.", show_default="about a minute")
+        int | None,
+        typer.Option(min=1, help="Of a GAN's training.", show_default="250; 1,800 with a simulator"),
     ] = None,
     without: Annotated[
         str | None, typer.Option(metavar="A,B", help="Parts of the KG-GAN to leave out.")
     ] = None,
     seed: Seed = 0,
+    plant: PlantOption = None,
+    fleet: Fleet = False,
+    window: Window = None,
+    context: Context = None,
 ) -> None:
-    """Fit the plant to the recordings, generate episodes of every state, and report on them."""
+    """Generate episodes of each fault, from a plant's simulator or from logged events, and report on them."""
     from faultgraph.data import unify
+    from faultgraph.diagnosis import Diagnoser
     from faultgraph.plant import load_plant, update_plant
     from faultgraph.report.generation import write_generation_report
-    from faultgraph.synthesis import compare, measure, synthesize
+    from faultgraph.synthesis import compare, measure, synthesize, synthesize_from_events
+    from faultgraph.synthesis.learned.episodes import check_choices, conformed
 
-    designed, real = load_plant(plant), unify(read(data, events, label))
+    if plant is None and len(data) > 1 and _is_plant(data[0]):
+        plant, data = str(data[0]), data[1:]
+    designed, parts = load_plant(plant) if plant else None, names(without) or ()
+    choices: dict[str, Any] = {"method": method, "episodes": episodes, "faults": names(faults), "rows": rows}
+    choices |= {"steps": steps, "without": parts, "seed": seed}
+    real = read(data, events, label)
     with progress_bar() as progress:
-        progress("Fitting the plant", 0.0)
-        # A substation that stands alone is identified for each asset as its faults are generated.
-        fitted = designed if designed.stands_alone else update_plant(designed, real).plant
-        synthesis = synthesize(
-            fitted,
-            real,
-            method=method,
-            episodes=episodes,
-            faults=names(faults),
-            rows=rows,
-            steps=steps,
-            without=names(without) or (),
-            seed=seed,
-            progress=progress,
-        )
-        progress("Measuring", 1.0)
-        measures = measure(fitted, synthesis, real, seed)
+        if designed and _simulates(designed, method):
+            progress("Fitting the plant", 0.0)
+            real = unify(real)
+            # A substation that stands alone is identified for each asset as its faults are generated.
+            designed = designed if designed.stands_alone else update_plant(designed, real).plant
+            synthesis = synthesize(designed, real, **choices, progress=progress)
+            progress("Measuring", 1.0)
+            measures = measure(designed, synthesis, real, seed)
+        else:
+            check_choices(method, parts)
+            if not any(recording.events for recording in real):
+                raise InputError(
+                    "Without a simulator, faults are generated from real events, and the recordings have "
+                    "none. Give --events or --label, or the PLANT of a heating network or a substation."
+                )
+            given = settings(window=window, context=context, plant=designed)
+            diagnoser = Diagnoser(fleet=fleet, model="trees", generator=None, seed=seed, **given)
+            model = diagnoser.fit(real, progress).fitted
+            synthesis = synthesize_from_events(model, real, **choices, progress=progress)
+            progress("Measuring", 1.0)
+            measures, real = measure(model, synthesis, real, seed), conformed(model, real)
     write_episodes(synthesis.recordings, out)
     _write_tables(synthesis, measures, out)
     write_generation_report(
-        synthesis, measures, compare(synthesis.recordings, real), out / "report.html", fitted
+        synthesis, measures, compare(synthesis.recordings, real), out / "report.html", designed
     )
     for warning in synthesis.warnings:
         err.print(f"Warning: {warning}")
@@ -96,6 +121,24 @@ def generate(
     console.print(f"Report: {out / 'report.html'}")
 
 
+def _is_plant(path: Path) -> bool:
+    """Whether the first argument is no recording, folder or pattern, and so must be meant as a plant."""
+    from faultgraph.io.sources import SUFFIXES
+    from faultgraph.plant.reading import built_in_plants
+
+    is_data = path.is_dir() or path.suffix.lower() in SUFFIXES or "*" in str(path)
+    return str(path) in built_in_plants() or not is_data
+
+
+def _simulates(plant: "Plant", method: str | None) -> bool:
+    """The simulator's KG-GAN needs a network. A substation's learns from real events."""
+    return (
+        method not in ("kg-gan", "kggan")
+        if plant.stands_alone
+        else bool(plant.buildings or plant.substations)
+    )
+
+
 def _write_tables(synthesis: "Synthesis", measures: "Measures", folder: Path) -> None:
     import pandas as pd
 
@@ -103,4 +146,15 @@ def _write_tables(synthesis: "Synthesis", measures: "Measures", folder: Path) ->
 
     verdicts = [(rule, *verdict) for rule, verdict in synthesis.verdicts.items()]
     write_table(pd.DataFrame(verdicts, columns=["rule", "matched", "total"]), folder / "verdicts.csv")
+    origins = [
+        (name, host, "; ".join(copied))
+        for name, own in synthesis.origins.items()
+        for host, *copied in [own or [""]]
+    ]
+    write_table(
+        pd.DataFrame(origins, columns=["recording", "laid_on", "events_from"]), folder / "origins.csv"
+    )
+    if synthesis.confidence:
+        rules = pd.DataFrame(synthesis.confidence.items(), columns=["rule", "confidence"])
+        write_table(rules.round(3), folder / "rules.csv")
     write_table(measures.by_state.round(3).reset_index(names="state"), folder / "measures.csv")

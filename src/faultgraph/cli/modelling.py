@@ -32,7 +32,11 @@ PlantOption = Annotated[
 ]
 Generator = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="What makes the plant's faults: a method of `generate`, or none."),
+    typer.Option(
+        metavar="NAME",
+        help="What makes more examples of faults: transplant, kg-gan, mix, jitter or none.",
+        show_default="transplant",
+    ),
 ]
 ModelName = Annotated[
     str,

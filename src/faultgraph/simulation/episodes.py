@@ -100,7 +100,7 @@ def as_recordings(
         events = (fault.event(rows),) if fault else ()
         name = f"{prefix}_{number:04}"
         recordings.append(
-            Recording(name, sensors, _rounded(readings), times, step, events, units, generated=True)
+            Recording(name, sensors, rounded(readings), times, step, events, units, generated=True)
         )
     return recordings
 
@@ -117,7 +117,7 @@ def episode_times(number: int, rows: int, step: pd.Timedelta) -> pd.DatetimeInde
         ) from None
 
 
-def _rounded(readings: np.ndarray) -> np.ndarray:
+def rounded(readings: np.ndarray) -> np.ndarray:
     """To six digits of each sensor's largest reading, which is far below noise and keeps files short."""
     largest = np.nan_to_num(np.abs(readings)).max(axis=0)
     shift = 10.0 ** np.maximum(5 - np.floor(np.log10(np.maximum(largest, 1e-12))), 0)

@@ -1,10 +1,30 @@
 """The KG-GAN and the simple augmenters that it is measured against."""
 
-from faultgraph.synthesis.comparisons import Comparison, compare
-from faultgraph.synthesis.kggan.parts import PARTS
-from faultgraph.synthesis.measures import Measures, measure
-from faultgraph.synthesis.result import RuleCount, Synthesis
-from faultgraph.synthesis.synthesizer import METHODS, Synthesizer, synthesize
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from faultgraph.synthesis.comparisons import Comparison, compare
+    from faultgraph.synthesis.kggan.parts import PARTS
+    from faultgraph.synthesis.learned.episodes import synthesize_from_events
+    from faultgraph.synthesis.measures import Measures, measure
+    from faultgraph.synthesis.result import RuleCount, Synthesis
+    from faultgraph.synthesis.synthesizer import METHODS, Synthesizer, synthesize
+
+# Each name's file is imported on first use, so that training without a plant loads no simulator.
+_FILE_OF = {
+    "METHODS": "synthesizer",
+    "PARTS": "kggan.parts",
+    "Comparison": "comparisons",
+    "Measures": "measures",
+    "RuleCount": "result",
+    "Synthesis": "result",
+    "Synthesizer": "synthesizer",
+    "compare": "comparisons",
+    "measure": "measures",
+    "synthesize": "synthesizer",
+    "synthesize_from_events": "learned.episodes",
+}
 
 __all__ = [
     "METHODS",
@@ -17,4 +37,11 @@ __all__ = [
     "compare",
     "measure",
     "synthesize",
+    "synthesize_from_events",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _FILE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_FILE_OF[name]}"), name)

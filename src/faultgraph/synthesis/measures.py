@@ -9,9 +9,12 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.manifold import TSNE
 from sklearn.metrics import f1_score, pairwise_distances, roc_auc_score
 
-from faultgraph.data import NORMAL, Recording, unify
+from faultgraph.data import NORMAL, UNKNOWN, Recording, unify
+from faultgraph.data.windows import cut_windows
 from faultgraph.plant import Plant, derive_rules, residuals
+from faultgraph.runtime.model import Model, spans_of
 from faultgraph.synthesis.collapse import variety
+from faultgraph.synthesis.learned.episodes import conformed
 from faultgraph.synthesis.result import Synthesis
 
 WINDOW_ROWS = 30
@@ -53,13 +56,19 @@ class Windows:
         return self[np.concatenate([group[:: -(-len(group) // most)] for group in groups])]
 
 
-def measure(plant: Plant, synthesis: Synthesis, real: Sequence[Recording], seed: int = 0) -> Measures:
-    """Compare with `real`. Recordings that the generator never saw make the fairest test."""
-    real = unify(real)
-    rows = min(WINDOW_ROWS, max(map(len, real)) // 3, max(map(len, synthesis.recordings)) // 3)
-    generated, known = _standardised(
-        *(_windows(plant, synthesis, side, rows) for side in (synthesis.recordings, real))
-    )
+def measure(plant: Plant | Model, synthesis: Synthesis, real: Sequence[Recording], seed: int = 0) -> Measures:
+    """Compare with `real`. Recordings that the generator never saw make the fairest test.
+
+    Windows are compared by their readings and the plant's residuals, or, given a model, by its features.
+    """
+    if isinstance(plant, Model):
+        generated, known = (_seen(plant, side) for side in (synthesis.recordings, conformed(plant, real)))
+    else:
+        real = unify(real)
+        rows = min(WINDOW_ROWS, max(map(len, real)) // 3, max(map(len, synthesis.recordings)) // 3)
+        generated, known = _standardised(
+            *(_windows(plant, synthesis, side, rows) for side in (synthesis.recordings, real))
+        )
     answers = _trees(seed).fit(generated.features, generated.state).predict(known.features)
     by_state = {}
     for state in dict.fromkeys(generated.state):
@@ -94,6 +103,39 @@ def _windows(plant: Plant, synthesis: Synthesis, recordings: Sequence[Recording]
     places = pd.DataFrame({"state": states, "recording": numbers, "first": firsts})
     found = Windows(np.array(features), np.array(states), np.array(numbers), _examples(places, rows))
     return found.thinned(MOST_WINDOWS)
+
+
+def _seen(model: Model, recordings: Sequence[Recording]) -> Windows:
+    """The model's features of windows without overlap that each hold one state."""
+    recordings, rows = [model.sensors.with_rates(own) for own in recordings], model.window
+    cut = cut_windows(recordings, rows)
+    states = np.concatenate(
+        [
+            _sole_states(own)[cut.start[cut.recording == n, None] + np.arange(rows)]
+            for n, own in enumerate(recordings)
+        ]
+    )
+    whole = np.flatnonzero((states == states[:, :1]).all(1) & (states[:, 0] != UNKNOWN))
+    places = pd.DataFrame({"state": states[:, 0], "recording": cut.recording, "first": cut.start}).iloc[whole]
+    found = Windows(whole, states[whole, 0], cut.recording[whole], _examples(places, rows)).thinned(
+        MOST_WINDOWS
+    )
+    found = found[np.argsort(found.features)]  # which so far are the windows' places
+    features = [
+        model.see(spans).features.reshape(len(spans.clock), -1)
+        for n in np.unique(found.recording)
+        for asset in [recordings[n].asset or recordings[n].name]
+        for spans in spans_of(cut[found.features[found.recording == n]], asset, model.sensors, model.span)
+    ]
+    return replace(found, features=np.nan_to_num(np.concatenate(features)))
+
+
+def _sole_states(recording: Recording) -> np.ndarray:
+    """Each row's state, or `unknown` where it has two faults."""
+    faults = np.zeros(len(recording), int)
+    for event in recording.events:
+        faults[event.first : event.last + 1] += 1
+    return np.where(faults > 1, UNKNOWN, recording.states())
 
 
 def _examples(places: pd.DataFrame, rows: int) -> np.ndarray:

@@ -29,6 +29,7 @@ class Synthesis:
     losses: pd.DataFrame | None = None  # of a GAN's training, step by step
     collapsed: list[str] = field(default_factory=list)  # states for which a GAN gives too little variety
     plants: dict[str, Plant] = field(default_factory=dict)  # identified, by the name of a real recording
+    confidence: dict[str, float] = field(default_factory=dict)  # by rule, where no simulator was used
 
 
 def lacking_warning(lacking: dict[str, int]) -> list[str]:

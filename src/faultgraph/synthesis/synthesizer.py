@@ -204,7 +204,7 @@ def synthesize(
     times and asset, and a fifth of them with two faults. The recordings may be of many assets. Each is
     identified here, unless `identified` has its plant under the asset's name.
     """
-    method = method or ("transplant" if plant.stands_alone else "kg-gan")
+    method = "kg-gan" if method == "kggan" else method or ("transplant" if plant.stands_alone else "kg-gan")
     if plant.stands_alone and method in ("transplant", "simulator"):
         if not recordings:
             raise InputError("There are no recordings to learn from.")

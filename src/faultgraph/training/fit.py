@@ -10,7 +10,9 @@ from faultgraph.errors import InputError
 from faultgraph.parallel import one_thread_each
 from faultgraph.runtime.features import Features
 from faultgraph.runtime.model import Model
+from faultgraph.runtime.sensors import Sensors
 from faultgraph.training.assets import FittedAssets, fit_assets
+from faultgraph.training.augmenting import augment, faint
 from faultgraph.training.deciding import decide_as_printed, fit_decision
 from faultgraph.training.examples import (
     Examples,
@@ -22,11 +24,9 @@ from faultgraph.training.examples import (
 )
 from faultgraph.training.knowledge import Knowledge, apply_plant
 from faultgraph.training.layout import choose_features
-from faultgraph.training.mixing import mix_faults
 from faultgraph.training.notes import baseline_notes, unlearned_notes, window_note
 from faultgraph.training.pace import Pace, choose_pace
 from faultgraph.training.preparing import prepare
-from faultgraph.training.profiles import fit_profiles
 from faultgraph.training.recipes import recipe_for
 from faultgraph.training.scorers import TrainingSet, train_scorers
 from faultgraph.training.settings import Progress, Settings
@@ -34,8 +34,6 @@ from faultgraph.training.settings import Progress, Settings
 _OVERLAP = 4  # training windows that begin within one window's length
 _MOST_WINDOWS = 12_000  # more cost time and teach little, since neighbours overlap
 _MOST_NODE_WINDOWS = 650_000  # and so with many sensors
-_MIXED, _MIXED_SEASONAL = (2000, 1000), (4000, 3000)  # windows with one fault, and with two
-_VISIBLE = 2.0  # healthy spreads: a logged fault that shows less, as at its slow start, teaches nothing
 
 
 def fit_model(
@@ -54,7 +52,10 @@ def fit_model(
         features = choose_features(pace, recipe.printed, knowledge.memory)
         examples = _examples(recordings, knowledge, features, settings, pace, rng)
         fitted = fit_assets(sensors, features, examples, pace.seasonal, knowledge.plants, progress, dask)
-        data = _as_printed(fitted, rng) if recipe.printed else _training_set(features, fitted, rng)
+        if recipe.printed:
+            data = _as_printed(fitted, rng)
+        else:
+            data = _training_set(sensors, features, fitted, settings.method, rng, progress)
         notes += [*knowledge.notes, *baseline_notes(sensors, fitted)]
         notes += unlearned_notes(recordings, data.states, pace.window)
         trained = train_scorers(data, recipe, knowledge.edges, settings.seed, progress)
@@ -111,20 +112,24 @@ def _states(table: pd.DataFrame) -> tuple[str, ...]:
     return (NORMAL, *sorted({*table["state"], *table["second"]} - {NORMAL}))
 
 
-def _training_set(stage: Features, fitted: FittedAssets, rng: np.random.Generator) -> TrainingSet:
-    """The examples, and more that are mixed from them."""
-    features, table, seasonal = fitted.seen.features, fitted.examples.table, fitted.layout.seasonal
-    states, folds = _states(table), sorted(set(table["fold"]))
-    if seasonal:
-        distance = fit_profiles(stage, fitted.layout, features[:1], np.zeros(1, int), 1)(features)
-        faint = pd.Series(distance < _VISIBLE) & (table["state"] != NORMAL)
-        # A fault that is faint nearly throughout is left to the scorers, which may see more.
-        shown = np.flatnonzero(~faint | (faint.groupby(table["state"]).transform("mean") > 0.8))
-        kept = shown[thinned(table.iloc[shown], _most_windows(features.shape[1]) // 2, rng)]
-        features, table = features[kept], table.iloc[kept]
-    mixed = mix_faults(stage, features, table, *(_MIXED_SEASONAL if seasonal else _MIXED), rng)
-    table = pd.concat([table, mixed.table], ignore_index=True)
-    return TrainingSet(np.concatenate([features, mixed.features]), table, states, folds)
+def _training_set(
+    sensors: Sensors,
+    stage: Features,
+    fitted: FittedAssets,
+    generator: str | None,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> TrainingSet:
+    """The examples, and more that are generated from them."""
+    features, table = fitted.seen.features, fitted.examples.table
+    states, folds, kept = _states(table), sorted(set(table["fold"])), np.arange(len(table))
+    if fitted.layout.seasonal:
+        kept = kept[~faint(stage, fitted, features, table)]
+        kept = kept[thinned(table.iloc[kept], _most_windows(features.shape[1]) // 2, rng)]
+    made = augment(generator, sensors, stage, fitted, kept, rng, progress)
+    features = np.concatenate([features[kept], *(own.features for own in made)])
+    table = pd.concat([table.iloc[kept], *(own.table for own in made)], ignore_index=True)
+    return TrainingSet(features, table, states, folds)
 
 
 def _as_printed(fitted: FittedAssets, rng: np.random.Generator) -> TrainingSet:

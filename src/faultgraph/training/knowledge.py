@@ -49,7 +49,7 @@ def apply_plant(
         plant, notes = _fitted_with_notes(settings.plant, recordings)
         plants = {ANY_ASSET: plant}
     knowledge = Knowledge(notes=notes)
-    if settings.generator and (settings.plant.buildings or settings.plant.substations):
+    if settings.simulated_method:
         knowledge, plants = _with_generated(knowledge, plants, recordings, settings, progress)
     derived = {
         name: [] if settings.preset else derive_rules(plant, sensors.names) for name, plant in plants.items()
@@ -124,7 +124,7 @@ def _with_generated(
     made = synthesize(
         plant,
         recordings,
-        method=settings.generator,
+        method=settings.simulated_method,
         episodes=EPISODES,
         seed=settings.seed,
         progress=progress,
@@ -135,7 +135,7 @@ def _with_generated(
     generated = [replace(own, asset=made.origins.get(own.name, (first,))[0]) for own in made.recordings]
     notes = [
         *knowledge.notes,
-        f"Generated {len(generated):,} episodes ({settings.generator}), and dropped "
+        f"Generated {len(generated):,} episodes ({made.method}), and dropped "
         f"{sum(made.dropped.values()):,} more that showed in no sensor or broke the rules.",
         *made.warnings,
     ]

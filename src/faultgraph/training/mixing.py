@@ -8,15 +8,30 @@ import pandas as pd
 from faultgraph.data import NORMAL
 from faultgraph.runtime.features import Features, squashed
 from faultgraph.runtime.summaries import LOGARITHMIC
+from faultgraph.synthesis.learned.transplanting import draw_sizes
 
-_SMALLEST, _LARGEST = 0.4, 1.8  # times the real one
 _HOST = 0.7  # of the healthy window's scatter, since the fault's window brings its own
 _GAIN_SPREAD = 0.3  # of the logarithm: on another asset, a fault reaches each feature more or less
+_SCALING, _JITTER = 0.1, 0.5  # standard deviations: of a factor, and in healthy spreads
 
 
 class Mixed(NamedTuple):
     features: np.ndarray
     table: pd.DataFrame
+
+
+def draw_faults(table: pd.DataFrame, places: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """So many of those places, with the same chance for each state."""
+    chance = 1 / table.iloc[places].groupby("state")["state"].transform("size").to_numpy()
+    return rng.choice(places, count, p=chance / chance.sum())
+
+
+def jitter_faults(features: np.ndarray, table: pd.DataFrame, count: int, rng: np.random.Generator) -> Mixed:
+    """So many windows of all states, each a real one with its residuals scaled a little and more noise."""
+    chosen = draw_faults(table, np.arange(len(table)), count, rng)
+    gain = rng.normal(1, _SCALING, (count, features.shape[1], 1))
+    spreads = rng.normal(np.sinh(features[chosen]) * gain, _JITTER)
+    return Mixed(squashed(spreads), table.take(chosen).assign(generated=True, judged=False))
 
 
 def mix_faults(
@@ -36,8 +51,7 @@ def mix_faults(
     faulty, healthy = np.flatnonzero(pure & (state != NORMAL)), np.flatnonzero(state == NORMAL)
     if not len(faulty):
         return Mixed(features[:0], table[:0])
-    chance = 1 / table.iloc[faulty].groupby("state")["state"].transform("size").to_numpy()
-    first, other = rng.choice(faulty, (2, singles + pairs), p=chance / chance.sum())
+    first, other = draw_faults(table, faulty, 2 * (singles + pairs), rng).reshape(2, -1)
     paired = (np.arange(singles + pairs) >= singles) & (state[first] != state[other])
     host = rng.choice(healthy, singles + pairs)
     for number in np.unique(fold[healthy]):
@@ -46,7 +60,7 @@ def mix_faults(
     logarithmic = np.resize([name in LOGARITHMIC for name in stage.summaries], features.shape[2])
 
     def resized(chosen: np.ndarray) -> np.ndarray:
-        size = np.exp(rng.uniform(np.log(_SMALLEST), np.log(_LARGEST), (len(chosen), 1, 1)))
+        size = draw_sizes(rng, len(chosen), 1, 1)
         gain = size * np.exp(_GAIN_SPREAD * rng.standard_normal((len(chosen), features.shape[1], 1)))
         return np.nan_to_num(np.sinh(features[chosen])) * np.where(logarithmic, np.sqrt(gain), gain).astype(
             np.float32

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Progress = Callable[[str, float], None]  # the stage, and how much of it is done
 
 DEFAULT_GENERATOR = "transplant"
+GENERATORS = ("transplant", "kg-gan", "mix", "jitter", "simulator", "cgan")
 _TIMES_A_YEAR = {"year": 1, "y": 1, "a": 1, "month": 12, "week": 365.25 / 7, "day": 365.25, "d": 365.25}
 
 
@@ -46,6 +47,22 @@ class Settings:
         self.budget(seasonal=False)
         if not 0 <= self.seed < 2**32:
             raise InputError(f"The seed is a whole number from 0 to {2**32 - 1}, not {self.seed}.")
+        if self.method not in (None, *GENERATORS):
+            raise InputError(
+                f'There is no generator "{self.generator}". Use one of: {", ".join(GENERATORS)}, none.'
+            )
+
+    @property
+    def method(self) -> str | None:
+        """The generator, in one spelling."""
+        return {"kggan": "kg-gan", "none": None}.get(self.generator or "none", self.generator)
+
+    @property
+    def simulated_method(self) -> str | None:
+        """How the plant's faults are generated, if it can be simulated."""
+        if self.plant is None or not (self.plant.buildings or self.plant.substations) or self.method == "mix":
+            return None
+        return "transplant" if self.plant.stands_alone and self.method == "kg-gan" else self.method
 
     def as_json(self) -> dict[str, Any]:
         """Without the plant: the model holds it fitted, and where its file lay is nobody else's business."""

@@ -1,0 +1,136 @@
+"""More examples from the few real ones, by the generator that the user chose. None needs a simulator."""
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.data import NORMAL
+from faultgraph.data.windows import BATCH_READINGS
+from faultgraph.runtime.features import Features
+from faultgraph.runtime.sensors import Sensors
+from faultgraph.synthesis.learned.departures import find_departures
+from faultgraph.synthesis.learned.stretches import Baselines, Stretches, by_asset
+from faultgraph.synthesis.learned.transplanting import Transplanter
+from faultgraph.training.assets import FittedAssets
+from faultgraph.training.examples import Examples
+from faultgraph.training.mixing import Mixed, draw_faults, jitter_faults, mix_faults
+from faultgraph.training.profiles import fit_profiles
+from faultgraph.training.settings import Progress
+
+VISIBLE = 2.0  # healthy spreads: a fault that shows less, as at its slow start, teaches nothing
+_MIXED, _MIXED_SEASONAL = (2000, 1000), (4000, 3000)  # windows with one fault, and with two
+_TRANSPLANTED = 0.5  # of the windows with one fault
+_MOST_READINGS = 5_000_000  # in the spans of transplanted windows
+_MOST_OF_ONE = 15  # transplants of a real window, on average
+# Of healthy running. With fewer, the scorers learn to tell those runs from the faults' runs, and no held-out
+# window can show that they would take a new healthy run for a fault.
+_FEWEST_RUNS = 3
+
+
+def augment(
+    generator: str | None,
+    sensors: Sensors,
+    stage: Features,
+    fitted: FittedAssets,
+    kept: np.ndarray,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> list[Mixed]:
+    """Windows made from the `kept` ones among the fitted examples."""
+    features, examples = fitted.seen.features[kept], fitted.examples[kept]
+    table, seasonal = examples.table, fitted.layout.seasonal
+    singles, pairs = _MIXED_SEASONAL if seasonal else _MIXED
+    if generator is None:
+        return []
+    if generator == "jitter":
+        return [jitter_faults(features, table, singles, rng)]
+    if generator == "mix":
+        return [mix_faults(stage, features, table, singles, pairs, rng)]
+    baselines = Baselines(sensors, stage, seasonal, fitted.assets)
+    made = _transplant(
+        baselines, examples, int(_TRANSPLANTED * singles), generator == "kg-gan", rng, progress
+    )
+    if made is None:
+        return [mix_faults(stage, features, table, singles, pairs, rng)]
+    singles -= 3 * len(made.table) // 2
+    if seasonal:
+        shown = ~faint(stage, fitted, made.features, made.table)
+        made = Mixed(made.features[shown], made.table[shown])
+    return [made, mix_faults(stage, features, table, singles, pairs, rng)]
+
+
+def faint(stage: Features, fitted: FittedAssets, features: np.ndarray, table: pd.DataFrame) -> np.ndarray:
+    """Marks the windows in which a fault barely shows.
+
+    A fault that is faint nearly throughout is left to the scorers, which may see more.
+    """
+    distance = fit_profiles(stage, fitted.layout, features[:1], np.zeros(1, int), 1)(features)
+    state = table["state"].to_numpy()
+    marked = pd.Series((distance < VISIBLE) & (state != NORMAL))
+    return (marked & (marked.groupby(state).transform("mean") <= 0.8)).to_numpy()
+
+
+def _transplant(
+    baselines: Baselines,
+    examples: Examples,
+    most: int,
+    adversarial: bool,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Mixed | None:
+    """Real faults on other healthy windows. Each is held out with its event's fold and with its host's.
+
+    The faults that a simulator has made are left to it, unless the KG-GAN is asked for.
+    """
+    table, windows, span = examples.table, examples.windows, baselines.features.span
+    simulated = [] if adversarial else table["state"][table["generated"]].unique()
+    single = (table["state"] != NORMAL) & (table["second"] == NORMAL)
+    real = np.flatnonzero(single & ~table["generated"] & ~table["state"].isin(simulated))
+    hosts = np.flatnonzero(examples.real_healthy() & ~table["recovering"])
+    if not len(real) or not len(hosts):
+        return None
+    if not (adversarial or baselines.seasonal or _healthy_runs(table) >= _FEWEST_RUNS):
+        return None
+    past = (windows.start - windows.earliest)[hosts].clip(max=span - windows.length)
+    hosts = hosts[past >= past.max() / 2]
+    count = min(most, _MOST_OF_ONE * len(real), _MOST_READINGS // (span * len(baselines.sensors.names)) + 1)
+    first = draw_faults(table, real, count, rng)
+
+    progress("Generating faults", 0.0)
+    transplanter, asset = Transplanter(baselines, rng), examples.column("asset")
+    host = hosts[transplanter.choose_hosts(baselines.hours(windows[first]), baselines.hours(windows[hosts]))]
+    real, drawn = np.unique(first, return_inverse=True)
+    source = table.iloc[real].groupby(["event", "fold"]).ngroup().to_numpy()
+    state = examples.column("state")
+    departures = find_departures(baselines, windows[real], asset[real], state[real], source, span)
+    healthy, gan = baselines.stretches(windows[host], asset[host], span), None
+    if adversarial:
+        from faultgraph.synthesis.learned.gan import LearnedGan
+
+        gan = LearnedGan(transplanter, departures, healthy, rng, progress)
+    change = transplanter.vary(departures.at(drawn))
+    made, shown = transplanter.lay(healthy, change, correction=gan)
+    labels = table.take(first).assign(
+        also=examples.column("fold")[host],
+        component=np.where(change.source < 0, "", examples.column("component")[first]),
+        generated=True,
+        judged=False,
+    )
+    return Mixed(_features(baselines, made)[shown], labels[shown])
+
+
+def _healthy_runs(table: pd.DataFrame) -> int:
+    run = ((table["state"] != table["state"].shift()) | (table["recording"].diff() != 0)).cumsum()
+    return run[(table["state"] == NORMAL) & ~table["generated"]].nunique()
+
+
+def _features(baselines: Baselines, made: Stretches) -> np.ndarray:
+    """As each host's own stages see them."""
+    readings, parts, order = baselines.readings(made), [], []
+    for name, places in by_asset(made.asset):
+        asset = baselines.assets[name]
+        for part in np.array_split(places, min(readings[places].size // BATCH_READINGS + 1, len(places))):
+            rules = asset.rule_residuals(readings[part], baselines.sensors.step_s)
+            signals = baselines.sensors.signals(readings[part])
+            parts.append(baselines.features(asset.baselines, signals, rules, made.clock[part]).features)
+            order.append(part)
+    return np.concatenate(parts)[np.argsort(np.concatenate(order))]

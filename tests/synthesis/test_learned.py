@@ -1,0 +1,238 @@
+"""Generation without a simulator, on heat meters whose law the tests know: heat = flow × drop."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import faultgraph as fg
+from faultgraph.plant.reading import plant_from
+from faultgraph.synthesis import measure, synthesize_from_events
+from faultgraph.synthesis.learned.episodes import PARTS
+from faultgraph.synthesis.learned.sensor_faults import may_move
+from faultgraph.training import fit
+
+SENSORS = ("T_outdoor", "T_supply", "T_return", "flow", "heat", "P_supply", "energy")
+ROWS, ONSET, WINDOW = 90, 30, 10
+
+
+def run(number, outdoor, fault=None, size=1.0):
+    """`bypass` adds flow that gives off no heat, and `sensor drift` is on the supply's thermometer."""
+    rng, during = np.random.default_rng(number), size * (np.arange(ROWS) >= ONSET)
+    outdoor = outdoor + np.sin(np.arange(ROWS) / 20 + number)
+    supply, heat = 75 - outdoor, (20 - outdoor) * 5 * rng.uniform(0.95, 1.05)
+    flow = heat / (35 - 0.5 * outdoor) * (1 + 0.4 * during * (fault == "bypass"))
+    read = supply + 4 * during * (fault == "sensor drift")
+    values = np.column_stack([outdoor, read, supply - heat / flow, flow, heat, 6 - 0.2 * flow])
+    values += rng.normal(0, [0.05, 0.05, 0.05, 0.005, 0.2, 0.005], values.shape)
+    values = np.column_stack([values, 1000 + np.cumsum(values[:, 4])])
+    times = pd.date_range("2025-01-01", periods=ROWS, freq="min") + pd.Timedelta(days=number)
+    events = (fg.Event(ONSET, ROWS - 1, fault),) if fault else ()
+    units = dict(zip(SENSORS, ["°C", "°C", "°C", "kg/s", "kW", "bar", "kJ"], strict=True))
+    return fg.Recording(
+        f"run{number}", SENSORS, values, times, times[1] - times[0], events, units, meters=("energy",)
+    )
+
+
+@pytest.fixture(scope="module")
+def history():
+    healthy = [run(n, outdoor) for n, outdoor in enumerate(np.linspace(-12, 12, 8))]
+    return [*healthy, run(8, -9, "bypass"), run(9, 2, "sensor drift")]
+
+
+@pytest.fixture(scope="module")
+def model(history):
+    return fg.Diagnoser(WINDOW, model="trees", generator=None).fit(history).fitted
+
+
+@pytest.fixture(scope="module")
+def transplanted(model, history):
+    return synthesize_from_events(model, history, method="transplant", episodes=40, rows=ROWS)
+
+
+def changes(synthesis, history, fault):
+    """For each episode with that fault alone, how it differs from the stretch that it was laid on."""
+    hosts = {own.name: own for own in history}
+    return np.array(
+        [
+            (own.to_frame() - hosts[synthesis.origins[own.name][0]].to_frame()).loc[own.times].to_numpy()
+            for own in synthesis.recordings
+            if [event.fault for event in own.events] == [fault]
+        ]
+    )[..., :-1]
+
+
+def test_one_event_comes_out_in_other_weather_at_other_sizes_and_with_another_fault(transplanted, history):
+    change = changes(transplanted, history, "bypass")
+    assert np.abs(change[:, :ONSET]).max() < 1e-2
+    assert np.abs(change[..., 0]).max() < 1e-3  # the weather is the host's
+    real = (history[8].values - run(8, -9).values)[ONSET:, 3].mean()
+    size = change[:, ONSET:, 3].mean(1) / real
+    assert 0.35 < size.min() < 0.6 and 1.4 < size.max() < 1.9
+    assert np.ptp([own.values[0, 0] for own in transplanted.recordings]) > 20
+    pairs = [own for own in transplanted.recordings if len(own.events) == 2]
+    assert 5 < len(pairs) < 30
+    assert all(sorted(transplanted.origins[own.name][1:]) == ["run8", "run9"] for own in pairs)
+    assert all(own.generated and (np.diff(own.values[1:, -1]) > 0).all() for own in transplanted.recordings)
+
+
+def test_a_thermometers_drift_strikes_any_thermometer_either_way_and_nothing_else(transplanted, history):
+    change = changes(transplanted, history, "sensor drift")[:, ONSET:].mean(1)
+    moved = np.abs(change) > 0.01
+    assert (moved.sum(1) == 1).all()
+    struck = {(SENSORS[sensor], np.sign(change[n, sensor])) for n, sensor in np.argwhere(moved)}
+    assert struck == {(name, sign) for name in ("T_supply", "T_return") for sign in (-1, 1)}
+
+
+def test_only_a_name_that_says_no_place_lets_a_fault_move():
+    assert all(map(may_move, ["sensor_drift", "Temperature sensor bias", "SensorFault", "Fühlerfehler"]))
+    assert not any(map(may_move, ["outdoor_sensor", "drift 2", "sensor2", "leak", "TT101 drift", "fault"]))
+
+
+def test_the_gan_keeps_the_plant_files_heat_balance_that_a_transplant_breaks(history):
+    rules = {"balance": "heat = flow * (T_supply - T_return)"}
+    plant = plant_from({"name": "meter", "sensors": {name: {} for name in SENSORS}, "rules": rules})
+    model = fg.Diagnoser(WINDOW, model="trees", plant=plant, generator=None).fit(history).fitted
+
+    def imbalance(**choices):
+        made = synthesize_from_events(model, history, episodes=30, rows=ROWS, faults=["bypass"], **choices)
+        _, supply, back, flow, heat, *_ = np.array([own.values[ONSET:].mean(0) for own in made.recordings]).T
+        matched, total = np.sum(list(made.verdicts.values()), axis=0)
+        return np.abs(flow * (supply - back) / heat - 1).mean(), 1 - matched / total
+
+    plain, corrected, unruled = imbalance(method="transplant"), imbalance(), imbalance(without=["rule-loss"])
+    assert corrected[0] < 0.7 * plain[0]
+    assert corrected[1] < 0.8 * min(plain[1], unruled[1])
+
+
+def test_what_the_gan_makes_of_one_event_owes_nothing_to_another(model, history):
+    def made(size):
+        recordings = [*history, run(10, 5, "bypass", size)]
+        found = synthesize_from_events(model, recordings, episodes=12, rows=ROWS, faults=["bypass"], steps=15)
+        return {
+            name: np.array([own.values for own in found.recordings if found.origins[own.name][1] == name])
+            for name in ("run8", "run10")
+        }
+
+    small, large = made(0.5), made(2.0)
+    assert len(small["run8"]) and np.array_equal(small["run8"], large["run8"], equal_nan=True)
+    assert np.nanmax(np.abs(small["run10"] - large["run10"])) > 1
+
+
+def test_each_part_is_used_and_no_other_is_taken(model, history):
+    def made(*without):
+        found = synthesize_from_events(
+            model, history, episodes=4, faults=["bypass"], steps=6, without=without
+        )
+        return np.nan_to_num([own.values for own in found.recordings]), set(found.losses)
+
+    whole, terms = made()
+    lost = {
+        "rule-loss": {"rules"},
+        "compliance": {"compliance"},
+        "adversary": {"adversarial", "compliance", "discriminator"},
+    }
+    assert np.array_equal(made()[0], whole)
+    for part in PARTS:
+        values, own = made(part)
+        assert terms - own == lost.get(part, set())
+        assert np.abs(values - whole).max() > 1e-3
+        assert np.array_equal(values[..., 0], whole[..., 0])  # the weather
+
+
+def test_generated_faults_teach_trees_the_real_ones_in_other_weather(model, transplanted):
+    unseen = [run(20 + n, 7 * n - 7, fault) for fault in ("bypass", "sensor drift") for n in range(3)]
+    assert measure(model, transplanted, unseen).by_state.f1.min() > 0.8
+    assert transplanted.confidence["T_supply from all other sensors"] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("choices", "message"),
+    [
+        ({"faults": ["bypas"]}, 'Closest: "bypass"'),
+        ({"method": "simulator"}, "Without a simulator there is no method"),
+        ({"without": ["encoder"]}, 'no part "encoder"'),
+        ({"rows": 15}, "two windows"),
+        ({"rows": 500}, "the longest run has 90"),
+        ({"episodes": 10**7}, "the limit is"),
+    ],
+)
+def test_what_cannot_be_made_is_refused_with_its_cause(model, history, choices, message):
+    with pytest.raises(fg.InputError, match=message):
+        synthesize_from_events(model, history, **choices)
+
+
+def training_set(monkeypatch, recordings, **settings):
+    class Reached(Exception):
+        pass
+
+    def stop(data, *_):
+        raise Reached(data)
+
+    monkeypatch.setattr(fit, "train_scorers", stop)
+    with pytest.raises(Reached) as reached:
+        fg.Diagnoser(WINDOW, model="trees", **settings).fit(recordings)
+    return reached.value.args[0]
+
+
+@pytest.mark.parametrize("generator", ["transplant", "kggan", "mix", "jitter"])
+def test_no_generated_window_that_owes_anything_to_an_event_trains_that_events_fold(
+    history, monkeypatch, generator
+):
+    monkeypatch.setattr("faultgraph.synthesis.learned.gan.STEPS", 10)
+    small, large = (
+        training_set(monkeypatch, [*history, run(10, 5, "bypass", size)], generator=generator)
+        for size in (0.5, 2)
+    )
+    (fold,) = set(small.table.query("recording == 10 and state == 'bypass'").fold)
+    kept = [np.nan_to_num(own.features[own.outside(fold)]) for own in (small, large)]
+    assert small.table.generated[small.outside(fold)].sum() > 100
+    assert np.array_equal(*kept)
+    assert not np.allclose(
+        small.features[small.table.fold == fold], large.features[large.table.fold == fold], equal_nan=True
+    )
+
+
+def test_a_fleets_fault_grows_with_its_host_and_stays_off_one_without_the_sensor():
+    def asset(number, fault=False):
+        rng, hours, size = np.random.default_rng(number), np.arange(24 * 30), 2.0**number
+        outdoor = 8 * np.sin(hours / 70 + number) + rng.normal(0, 0.3, len(hours))
+        heat = size * (20 - outdoor) * rng.normal(1, 0.02, len(hours))
+        flow = heat / 30 * rng.normal(1, 0.01, len(hours)) + 0.3 * size * fault * (hours >= 600)
+        values = np.column_stack(
+            [outdoor, heat, flow * (np.nan if number == 4 else 1), rng.normal(70 - outdoor, 0.2)]
+        )
+        times = pd.date_range("2025-01-01", periods=len(hours), freq="h")
+        events = (fg.Event(600, 719, "leak"),) * fault
+        return fg.Recording(
+            f"S{number}",
+            ("T_outdoor", "heat", "flow", "T_supply"),
+            values,
+            times,
+            times[1] - times[0],
+            events,
+        )
+
+    fleet = [asset(number, number == 0) for number in range(5)]
+    model = fg.Diagnoser(fleet=True, model="trees", generator=None).fit(fleet).fitted
+    made = synthesize_from_events(model, fleet, method="transplant", episodes=80)
+    extra = pd.Series([(own.values[-48:, 2] - own.values[-48:, 1] / 30).mean() for own in made.recordings])
+    by_host = extra.groupby(np.array([own.asset for own in made.recordings])).median()
+    assert list(by_host.index) == ["S0", "S1", "S2", "S3"]
+    assert (by_host / 2.0 ** np.arange(4)).between(0.15, 0.45).all()
+    assert made.dropped["leak", "showed in no sensor"] > 0
+
+
+def test_none_generates_nothing_and_a_misspelt_generator_is_refused(history, monkeypatch):
+    assert not training_set(monkeypatch, history, generator="none").table.generated.any()
+    with pytest.raises(fg.InputError, match='no generator "gan"'):
+        fg.Diagnoser(generator="gan").fit(history)
+
+
+def test_gaps_and_a_dead_sensor_in_the_event_leave_no_gaps_in_the_episodes(model, history):
+    values = history[8].values.copy()
+    values[50:53], values[ONSET:, 5] = np.nan, np.nan
+    recordings = [*history[:8], replace(history[8], values=values)]
+    made = synthesize_from_events(model, recordings, episodes=5, steps=5)
+    assert all(np.isfinite(own.values[1:]).all() for own in made.recordings)
