@@ -5,8 +5,11 @@ import pytest
 from faultgraph.plant import KnowledgeGraph
 from faultgraph.synthesis import PARTS, Synthesizer
 from faultgraph.synthesis.history import History
+from faultgraph.synthesis.kggan.knowledge import Knowledge
 from faultgraph.synthesis.kggan.method import KgGan
 from faultgraph.synthesis.kggan.networks import Generator
+from faultgraph.synthesis.kggan.pairs import TrainingPairs
+from faultgraph.synthesis.kggan.training import WEIGHTS
 from faultgraph.synthesis.transplant import Transplant
 
 FAULTS = ["leak", "valve_stuck", "sensor_drift"]
@@ -64,14 +67,48 @@ def briefly(plant, real):
     return train
 
 
-def test_each_part_bears_on_what_is_generated(briefly):
-    whole, _ = briefly()
-    for part in PARTS:
-        assert not np.array_equal(briefly(part)[0], whole), part
+def disturb(part, monkeypatch):
+    """Change what that part alone reads, and draw no other random numbers."""
+    weight = {"compliance": "compliance", "rule-loss": "rules", "adversary": "adversarial"}.get(part)
+    build, examples = Knowledge.__init__, TrainingPairs.examples
+
+    def built(known, *arguments):
+        build(known, *arguments)
+        changed = {
+            "encoder": {"place": 1 - known.place},
+            "graph": {"edges": 1 - known.edges},
+            "heat-balance": {"heat_meters": {}},
+            "mask": {"mask": known.mask / 2},
+        }
+        vars(known).update(changed[part])
+
+    def reversed_in_time(pairs, size):
+        readings, faults = examples(pairs, size)
+        return readings.flip(1), faults
+
+    if weight:
+        monkeypatch.setitem(WEIGHTS, weight, 100 * WEIGHTS[weight])
+    elif part == "adaptation":
+        monkeypatch.setattr(TrainingPairs, "examples", reversed_in_time)
+    else:
+        monkeypatch.setattr(Knowledge, "__init__", built)
 
 
-def test_the_mask_keeps_a_drift_to_its_own_sensor(briefly, real):
-    (_, drift), _ = briefly()
+@pytest.fixture(scope="module")
+def whole(briefly):
+    return briefly()[0]
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_each_part_bears_on_what_is_generated_unless_it_is_left_out(briefly, whole, part, monkeypatch):
+    without, _ = briefly(part)
+    disturb(part, monkeypatch)
+    assert not np.array_equal(briefly()[0], whole)
+    assert np.array_equal(briefly(part)[0], without)
+
+
+def test_the_mask_keeps_a_drift_to_its_own_sensor(whole, real):
+    _, drift = whole
     assert np.array(real[0].sensors)[np.abs(drift).max(axis=0) > 1e-3].tolist() == ["T_return"]
 
 
