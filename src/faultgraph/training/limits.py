@@ -10,7 +10,7 @@ from faultgraph.runtime.evidence import Evidence, Persistence
 from faultgraph.training.pace import Pace
 
 _KNOWN_KEPT = 0.975  # of the held-out windows given their own fault, the share that is not called unknown
-_LEAST_NOVELTY = 0.2  # so that a known fault may come stronger than any example
+_LEAST_NOVELTY = 0.12  # so that a known fault may come stronger than any example
 # On the healthy distance, whose tail is estimated from few windows. It is wider where it overrules scorers.
 _MARGIN_ALONE, _MARGIN = 1.1, 2.0
 # Held-out weeks are more like the rest of their history than next year is, so the distance's limit has a
