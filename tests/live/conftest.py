@@ -195,6 +195,11 @@ def diagnoser():
 
 
 @pytest.fixture(scope="session")
+def untimed():
+    return Rig.train(timed=False)
+
+
+@pytest.fixture(scope="session")
 def episodes():
     return simulate(load_plant("two-buildings"), 4, rows=120, faults=["pump_failure"], seed=0)
 

@@ -1,3 +1,4 @@
+import copy
 import pickle
 import subprocess
 import sys
@@ -134,8 +135,8 @@ def test_units_and_stand_ins_are_those_of_the_training_files(rig):
 
 
 @pytest.mark.parametrize("step", ["1min", "1h"])
-def test_the_hour_that_comes_twice_in_autumn_is_kept(rig, step):
-    diagnoser, day = rig.train(timed=False), rig.day()
+def test_the_hour_that_comes_twice_in_autumn_is_kept(rig, untimed, step):
+    diagnoser, day = copy.copy(untimed), rig.day()
     diagnoser.model_ = diagnoser.fitted.but(
         sensors=diagnoser.fitted.sensors.but(step_ns=pd.Timedelta(step).value)
     )
@@ -148,8 +149,7 @@ def test_the_hour_that_comes_twice_in_autumn_is_kept(rig, step):
     rig.assert_same(pd.concat(windows), diagnoser.diagnose(day.assign(time=times)).windows)
 
 
-def test_a_model_without_a_step_takes_it_from_the_rows(rig):
-    untimed = rig.train(timed=False)
+def test_a_model_without_a_step_takes_it_from_the_rows(rig, untimed):
     assert untimed.fitted.sensors.step is None
     for trouble in "no times", "short gaps", "breaks", "jitter":
         assert_as_diagnose(rig, untimed, TROUBLES[trouble](rig.day()), sizes=(3, 40))

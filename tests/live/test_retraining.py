@@ -37,6 +37,20 @@ def test_another_fault_after_a_verdict_is_a_new_alarm(rig, serving, tmp_path, ve
     assert (set(states[40:70]), set(states[80:])) == ({verdict}, {"unknown"})
 
 
+def test_an_unknown_fault_at_another_sensor_is_not_hidden_by_a_false_alarm(rig, serving):
+    healthy = [rig.frame(("normal", 200), seed=seed).drop(columns="label") for seed in range(3)]
+    client = serving(Diagnoser(rig.window, model="trees").fit(healthy))
+    rows = rig.rows(rig.frame(("normal", 40), ("leak", 100), ("drift", 60)).drop(columns="label"))
+    client.post("/streams/a/rows", json=rows[:70])
+    client.post("/alarms/1/verdict", json={"fault": "normal"})
+    for first in range(70, 200, 10):
+        assert first > 140 or len(client.get("/alarms").json()) == 1
+        client.post("/streams/a/rows", json=rows[first : first + 10])
+    dismissed, new = client.get("/alarms").json()
+    assert (dismissed["open"], new["open"], new["acknowledged"]) == (False, True, None)
+    assert (new["fault"], new["sensors"].split(";")[0]) == ("unknown", "supply")
+
+
 def test_rows_after_a_false_alarm_was_called_are_not_learned_as_healthy(serving, rows, tmp_path):
     client = serving()
     client.post("/streams/a/rows", json=rows[:60])

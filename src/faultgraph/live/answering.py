@@ -6,6 +6,7 @@ from itertools import compress
 from typing import NamedTuple
 
 from faultgraph.live.feed import Feed, Record
+from faultgraph.live.verdicts import end_if_elsewhere
 from faultgraph.runtime import stream as engine
 from faultgraph.runtime.alarms import Alarm
 from faultgraph.runtime.explanation import explain
@@ -37,6 +38,8 @@ def answer(model: Model, due: Iterable[engine.Due], feeds: Mapping[str, Feed]) -
         for first, last, *cells in zip(start.tolist(), end.tolist(), *columns.values(), strict=True):
             place = {"recording": feed.name, "start": moment(stream, first), "end": moment(stream, last)}
             findings.windows.append(place | dict(zip(columns, cells, strict=True)))
+        if feed.judged_on:
+            ended += end_if_elsewhere(model, feed, len(end), int(end[-1]))
         findings.alarms += [_told(model, feed, alarm, is_open=False) for alarm in ended]
         feed.timeline.extend(columns["fault"])
         feed.failed = tuple(compress(model.sensors.names, answers.dead[-1] | answers.frozen[-1]))

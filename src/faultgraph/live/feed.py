@@ -50,6 +50,8 @@ class Feed:
     interval: int = 0  # between the last two of them
     heard: float = 0  # when its last new row came, in seconds since 1970
     failed: tuple[str, ...] = ()  # the sensors that were dead or frozen in the last window
+    judged_on: tuple[str, ...] = ()  # the sensors that stood out when an open alarm got its verdict
+    elsewhere: float = 0  # window lengths for which another has stood out since
     timeline: deque[str] = field(default_factory=lambda: deque(maxlen=TIMELINE_WINDOWS))  # windows' faults
     explained: dict[int, tuple[tuple, Explanation]] = field(default_factory=dict)  # by open alarm's number
 

@@ -226,7 +226,8 @@ class _Connection:
         self._service.report("subscription", problem, "The broker grants the subscription.")
 
     def _received(self, client: Client, data: Any, message: MQTTMessage) -> None:
-        if message.retain:  # the last message of some earlier time, which the broker repeats to each newcomer
+        # The broker repeats a retained message of some earlier time to each newcomer. An empty one clears it.
+        if message.retain or not message.payload:
             client.ack(message.mid, message.qos)
             return
         name, _, rest = message.topic.removeprefix(f"{self._broker.prefix}/").partition("/")

@@ -17,6 +17,7 @@ from faultgraph.live.state.alarms import Stored
 from faultgraph.live.state.rows import Layout, Rows
 from faultgraph.live.state.store import Store
 from faultgraph.live.state.zones import place_in_zone
+from faultgraph.live.verdicts import note_verdict
 from faultgraph.runtime.alarms import PROBLEMS, Alarm
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.stream import answer
@@ -105,7 +106,7 @@ class Recovery:
     def _hand_over(self, feed: Feed, standing: list[Stored]) -> None:
         tracker, log = feed.engine.tracker, self.store.alarms
         found = [alarm for alarm in (*tracker.faults.values(), *tracker.problems) if alarm.raised is not None]
-        judged = False
+        verdict = None
         for exact in True, False:
             for stored in list(standing):
                 if alarm := next((alarm for alarm in found if _is_the_same(alarm, stored, exact)), None):
@@ -115,11 +116,11 @@ class Recovery:
                     raised = line["raised"]
                     alarm.number, alarm.start = stored.number, stored.first
                     alarm.raised = pd.Timestamp(raised).value if isinstance(raised, str) else raised
-                    judged |= stored.verdict is not None and not alarm.subjects
+                    verdict = verdict if alarm.subjects else stored.verdict or verdict
         for stored in standing:
             log.end(stored.id)
-        if judged:
-            tracker.settle()
+        if verdict:
+            note_verdict(self.model, feed, verdict)
         for told in open_alarms(self.model, [feed]):
             log.save(told)
 

@@ -35,6 +35,7 @@ from faultgraph.live.rows import Reader
 from faultgraph.live.state import memory
 from faultgraph.live.state.rows import BLOCK_ROWS, Layout
 from faultgraph.live.state.store import Store
+from faultgraph.live.verdicts import note_verdict
 from faultgraph.runtime.alarms import PROBLEMS
 from faultgraph.runtime.fleet_events import ALL_ASSETS
 from faultgraph.runtime.model import Model
@@ -219,7 +220,7 @@ class Service:
                 for alarm in store.alarms.stored(id=number) + store.alarms.stored(event=number):
                     if alarm.open and alarm.fault not in PROBLEMS and (feed := self.feeds.get(alarm.stream)):
                         self._changed.add(feed.name)
-                        feed.engine.tracker.settle()
+                        note_verdict(self.model, feed, fault)
                         store.save_tracker(feed.name, memory.dump_tracker(feed))
         return self.alarm(number)
 

@@ -117,6 +117,10 @@ class AlarmTracker:
             self.settled = self.judged = True
             self.faults = {f: own for f, own in self.faults.items() if own.lead or own.raised is not None}
 
+    def begin_anew(self, sighting: Sighting) -> list[Alarm]:
+        """End and return the faults' alarms, as this latest window shows another fault of that name."""
+        return self._end_faults() + self._follow_faults(sighting)
+
     def close(self) -> list[Alarm]:
         """End and return the open alarms, as a long break in time does."""
         ended = self.open
@@ -138,7 +142,7 @@ class AlarmTracker:
         if sighting.strength <= 1:
             return []
         if self._overtaken(sighting):
-            return self._end_faults() + self._follow_faults(sighting)
+            return self.begin_anew(sighting)
         self.last_faulty = sighting.end
         self._count(sighting)
         if not self.evidence.raised:

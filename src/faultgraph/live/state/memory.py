@@ -55,10 +55,11 @@ def load_checkpoint(feed: Feed, text: str) -> None:
 def dump_tracker(feed: Feed) -> str | None:
     """None where there is nothing to remember."""
     tracker = feed.engine.tracker
-    return None if tracker.idle and not feed.failed else json.dumps(packed((tracker, feed.failed)))
+    parts = tracker, feed.failed, feed.judged_on, feed.elsewhere
+    return None if tracker.idle and not feed.failed else json.dumps(packed(parts))
 
 
 def load_tracker(feed: Feed, text: str) -> None:
-    tracker, feed.failed = unpacked(json.loads(text))
+    tracker, feed.failed, feed.judged_on, feed.elsewhere = unpacked(json.loads(text))
     assert isinstance(tracker, AlarmTracker)
     feed.engine.tracker = tracker
