@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
 from faultgraph.errors import InputError
-from faultgraph.nn import SensorNetwork
+from faultgraph.nn import NetworkSettings, SensorNetwork
 from faultgraph.runtime.summaries import summarise
 from faultgraph.training.examples import random_fifth
 from faultgraph.training.networks import as_samples, logits_of, seeded, train_network
@@ -47,7 +47,9 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         held = random_fifth(labels, np.random.default_rng(self.seed))
         with seeded(self.seed, torch.get_num_threads()):
             _, sensors, features = samples.inputs.shape
-            self.network_ = SensorNetwork(sensors, features, len(self.classes_), recipe.network)
+            self.network_ = SensorNetwork(
+                sensors, features, len(self.classes_), NetworkSettings(**recipe.network)
+            )
             self.history_ = train_network(self.network_, samples.of(~held), samples.of(held), recipe.schedule)
         return self
 

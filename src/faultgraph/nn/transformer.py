@@ -27,6 +27,7 @@ class TransformerLayer(nn.Module):
         *parts, residual = self.project(x).split([width // heads] * 3 * heads + [width], dim=-1)
         triples, joined = [parts[head::heads] for head in range(heads)], graph.to(residual.dtype)
         message = torch.cat([attend(query, key, value, joined) for query, key, value in triples], dim=-1)
-        of_message, of_residual, of_difference = self.gate.weight.view(3, width)
+        # As columns, since ONNX Runtime multiplies by a vector ten times more slowly.
+        of_message, of_residual, of_difference = self.gate.weight.view(3, width, 1)
         gate = message @ (of_message + of_difference) + residual @ (of_residual - of_difference)
-        return torch.lerp(message, residual, gate.sigmoid().unsqueeze(-1))
+        return torch.lerp(message, residual, gate.sigmoid())

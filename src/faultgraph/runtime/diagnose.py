@@ -55,7 +55,7 @@ def diagnose(
         )
     else:
         with one_thread_each():
-            threads = [cores() if history.recording.values.size > _LARGE / 10 else 1 for history in found]
+            threads = [cores() if history.recording.values.size > _LARGE / 4 else 1 for history in found]
             followed = [
                 follow(model, h, stride, before.get(_key(model, h)), n, tell)
                 for h, n in zip(found, threads, strict=True)

@@ -23,7 +23,7 @@ from faultgraph.training.examples import (
     with_generated,
 )
 from faultgraph.training.knowledge import Knowledge, apply_plant
-from faultgraph.training.layout import choose_features
+from faultgraph.training.layout import choose_features, partner_edges
 from faultgraph.training.notes import baseline_notes, unlearned_notes, window_note
 from faultgraph.training.pace import Pace, choose_pace
 from faultgraph.training.preparing import prepare
@@ -58,7 +58,10 @@ def fit_model(
             data = _training_set(sensors, features, fitted, settings.method, rng, progress)
         notes += [*knowledge.notes, *baseline_notes(sensors, fitted)]
         notes += unlearned_notes(recordings, data.states, pace.window)
-        trained = train_scorers(data, recipe, knowledge.edges, settings.seed, progress)
+        edges = knowledge.edges
+        if edges is None and recipe.related:
+            edges = partner_edges(fitted.layout)
+        trained = train_scorers(data, recipe, edges, settings.seed, progress)
         progress("Setting the limits", 1.0)
         if recipe.printed:
             decision, trust = decide_as_printed(trained, data)

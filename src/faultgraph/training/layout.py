@@ -63,6 +63,14 @@ def fit_layout(
     return Layout(terms=terms, partners=partners, seasonal=seasonal, angles=angles)
 
 
+def partner_edges(layout: Layout) -> np.ndarray:
+    """Joins each signal to those in its sparse relation: bool (signal, signal)."""
+    edges = np.zeros((len(layout.partners),) * 2, bool)
+    for signal, partners in enumerate(layout.partners):
+        edges[signal, list(partners)] = True
+    return edges | edges.T
+
+
 def _centre_and_scale(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and standard deviation, with spikes cut off."""
     known = np.ma.masked_invalid(rows.clip(*quantiles(rows, [0.002, 0.998])))

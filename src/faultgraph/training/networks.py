@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, one_hot
 
-from faultgraph.nn import SensorNetwork, consistency_loss
+from faultgraph.nn import NetworkSettings, SensorNetwork, consistency_loss
 from faultgraph.runtime.networks import Networks
 from faultgraph.runtime.trust import Epoch
 from faultgraph.training.recipes import Recipe, Schedule
@@ -69,7 +69,7 @@ def train_networks(
     """A network for each split into training and held-out windows, and the history of the first."""
     assert recipe.network is not None
     samples, networks, histories = as_samples(*arrays, states), [], []
-    _, nodes, features = samples.inputs.shape
+    (_, nodes, features), settings = samples.inputs.shape, NetworkSettings(**recipe.network)
 
     def tell(number: int, done: float) -> None:
         stage = "Training" if len(splits) == 1 else f"Training, fold {number + 1} of {len(splits)}"
@@ -78,7 +78,7 @@ def train_networks(
     with seeded(seed, torch.get_num_threads() if recipe.printed else 1):
         for number, (train, held) in enumerate(splits):
             network = SensorNetwork(
-                nodes, features, states, recipe.network, None if edges is None else torch.tensor(edges)
+                nodes, features, states, settings, None if edges is None else torch.tensor(edges)
             )
             validation = None if number or not held.any() else samples.of(held)
             train = train if train.any() else ~train

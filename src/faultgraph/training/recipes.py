@@ -1,9 +1,9 @@
 """The models on offer: which inputs, which learners, and how they are trained."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from faultgraph.errors import InputError
-from faultgraph.nn.settings import NetworkSettings
 
 _LAYER_OF = {
     "default": "gtransformer",
@@ -34,15 +34,18 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Recipe:
-    network: NetworkSettings | None
+    network: dict[str, Any] | None  # the fields of `NetworkSettings`, whose import would load torch
     schedule: Schedule
     trees: bool = False
+    related: bool = (
+        False  # whether a sensor hears its partners in the baseline, or its nearest in each window
+    )
     # The paper's way: raw readings in, one random split for early stopping, the likeliest state out.
     printed: bool = False
 
 
 _OURS = Recipe(
-    NetworkSettings(width=48, layers=2, heads=1, dropout=0.1, residual=True),
+    {"width": 48, "layers": 2, "heads": 1, "dropout": 0.1, "residual": True},
     Schedule(
         epochs=10,
         learning_rate=5e-3,
@@ -54,9 +57,7 @@ _OURS = Recipe(
         sensor_dropout=0.15,
     ),
 )
-_PAPER = Recipe(
-    NetworkSettings(identity=False), Schedule(epochs=200, patience=40, learning_rate=1e-3), printed=True
-)
+_PAPER = Recipe({"identity": False}, Schedule(epochs=200, patience=40, learning_rate=1e-3), printed=True)
 
 
 def recipe_for(model: str, preset: str | None = None, epochs: int | None = None) -> Recipe:
@@ -68,13 +69,11 @@ def recipe_for(model: str, preset: str | None = None, epochs: int | None = None)
         raise InputError(f"Training needs at least 1 epoch, not {epochs}.")
     base = _PAPER if preset else _OURS
     assert base.network is not None
-    # Beside the trees, a second layer and the consistency loss take twice the time and gain nothing.
-    blended = model == "default" and not preset
-    layers = 1 if blended else base.network.layers
-    consistency = base.schedule.consistency if model in ("default", "congt") and not blended else 0.0
-    return Recipe(
-        network=replace(base.network, layer=_LAYER_OF[model], layers=layers) if model in _LAYER_OF else None,
-        schedule=replace(base.schedule, consistency=consistency, epochs=epochs or base.schedule.epochs),
-        trees=model == "trees" or blended,
-        printed=base.printed,
-    )
+    schedule = replace(base.schedule, epochs=epochs or base.schedule.epochs)
+    network = base.network | {"layer": _LAYER_OF[model]} if model in _LAYER_OF else None
+    if network and model == "default" and not preset:
+        # A second layer, the consistency loss and a graph for each window cost twice the time for no gain.
+        return Recipe(network | {"layers": 1}, replace(schedule, consistency=0), trees=True, related=True)
+    if model not in ("default", "congt"):
+        schedule = replace(schedule, consistency=0)
+    return Recipe(network, schedule, trees=not network, printed=base.printed)
