@@ -71,7 +71,7 @@ def write_fleet(folder, assets):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--assets", type=int, nargs="+", default=[100, 1000])
-    results, job = {}, "--state state.npz --ranking ranking.csv --alarms alarms.csv"
+    results, job = {}, "--state state.json --ranking ranking.csv --alarms alarms.csv"
     steps = {
         "train": "train history --events log.csv --fleet --out fleet.fgm",
         "half a year": f"diagnose fleet.fgm watched {job}",

@@ -16,7 +16,7 @@ def run_all(
     work: Callable[..., Result],
     tasks: Iterable[tuple],
     count: int,
-    progress: Callable[[float], None],
+    progress: Callable[[float], None] = lambda done: None,
     dask: str | None = None,
     jobs: int | None = None,
     threads: bool = False,
@@ -48,6 +48,10 @@ def one_thread_each() -> Any:
 
 
 def _here(work: Callable[..., Result], tasks: Iterable[tuple], jobs: int, threads: bool) -> Iterator[Result]:
+    if jobs == 1:
+        with one_thread_each():
+            yield from (work(*task) for task in tasks)
+        return
     import joblib
 
     backend = "threading" if threads else "loky"

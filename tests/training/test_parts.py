@@ -27,7 +27,7 @@ from faultgraph.training.examples import in_folds, label_windows, with_generated
 from faultgraph.training.networks import as_samples, logits_of, train_network
 from faultgraph.training.recipes import Schedule
 from faultgraph.training.scorers import TrainingSet
-from faultgraph.training.trees import as_arrays
+from faultgraph.training.trees import TreeRows, as_arrays, grow_forest, joined
 from faultgraph.training.trust import calibration_error
 
 
@@ -39,6 +39,16 @@ def test_the_forest_answers_as_scikit_learn_does(seed):
     ours = as_arrays(grown, 4)(features[:, None])
     np.testing.assert_allclose(ours[:, grown.classes_], grown.predict_proba(features), atol=1e-6)
     assert not ours[:, 2].any()
+
+
+def test_joined_forests_vote_by_their_trees_and_skip_windows_without_weight():
+    features = np.random.default_rng(0).normal(size=(200, 2, 3)).astype("f")
+    labels = (features[:, 0, 0] > 0).astype(int)
+    rows = TreeRows.of(features, labels, 2 * (labels & (features[:, 1, 1] > 0)))
+    every, healthy = grow_forest(rows, np.ones(200), 3, 6, 0), grow_forest(rows, 1.0 - labels, 3, 2, 1)
+    np.testing.assert_allclose(healthy(features), np.tile([1, 0, 0, 0], (200, 1)))
+    both = joined([every, healthy])(features)
+    np.testing.assert_allclose(both, (6 * every(features) + 2 * healthy(features)) / 8, atol=1e-6)
 
 
 @given(st.integers(0, 1000))

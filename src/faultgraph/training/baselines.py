@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from faultgraph.parallel import run_all
 from faultgraph.runtime.arrays import mean_of_present
 from faultgraph.runtime.baseline import Baseline, Coverage, Layout
 from faultgraph.runtime.features import Features, Seen
@@ -60,10 +61,10 @@ def fit_baseline(reader: SignalReader, layout: Layout, examples: Examples, sampl
     for search in range(_SEARCHES + 1):
         kept = rows._replace(weight=weight * ~np.repeat(suspect[sample.places], sample.window))
         relations, without = _fit_relations(layout, kept, np.unique(block), LOOK_BACK * features.window)
-        parts = [
-            reader.summaries(own, examples[np.flatnonzero(block == number)])
-            for number, own in without.items()
-        ]
+        tasks = ((own, examples[np.flatnonzero(block == number)]) for number, own in without.items())
+        # A seasonal history's windows are too short for threads to gain.
+        jobs = 1 if layout.seasonal else None
+        parts = list(run_all(reader.summaries, tasks, len(without), jobs=jobs, threads=True))
         summaries = np.concatenate(parts)[np.argsort(np.argsort(block, kind="stable"))]
         baseline = _with_scatter(features, layout, relations, summaries[healthy & ~suspect], sample)
         if not layout.seasonal or search == _SEARCHES:

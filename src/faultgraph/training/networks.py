@@ -6,6 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from faultgraph.training.recipes import Recipe, Schedule
 from faultgraph.training.settings import Progress
 
 _DRAWN_BATCHES = 30  # in an epoch of drawn batches
+_NODES_IN_BATCH = 5000  # a wide plant gets smaller batches, since each window already costs more
 _MOST_VALIDATED = 600  # windows; neighbours overlap, so more would tell little
 _AT_ONCE = 128  # windows that are only scored
 
@@ -70,6 +72,9 @@ def train_networks(
     assert recipe.network is not None
     samples, networks, histories = as_samples(*arrays, states), [], []
     (_, nodes, features), settings = samples.inputs.shape, NetworkSettings(**recipe.network)
+    schedule = recipe.schedule
+    if schedule.drawn:
+        schedule = replace(schedule, batch=int(np.clip(_NODES_IN_BATCH // nodes, 16, schedule.batch)))
 
     def tell(number: int, done: float) -> None:
         stage = "Training" if len(splits) == 1 else f"Training, fold {number + 1} of {len(splits)}"
@@ -83,7 +88,7 @@ def train_networks(
             validation = None if number or not held.any() else samples.of(held)
             train = train if train.any() else ~train
             histories.append(
-                train_network(network, samples.of(train), validation, recipe.schedule, partial(tell, number))
+                train_network(network, samples.of(train), validation, schedule, partial(tell, number))
             )
             networks.append(network)
     return networks, tuple(histories[0])

@@ -56,9 +56,9 @@ class SignalReader(NamedTuple):
             yield self.sensors.signals(readings), rules, spans.clock
 
     def summaries(self, relations: Relations, examples: Examples) -> np.ndarray:
-        return np.concatenate(
-            [self.features.summarise(relations, *batch) for batch in self.batches(examples)]
-        )
+        with np.errstate(all="ignore"):
+            parts = [self.features.summarise(relations, *batch) for batch in self.batches(examples)]
+        return np.concatenate(parts)
 
     def sample(self, examples: Examples, most_rows: int = _MOST_ROWS) -> Sample:
         """Real healthy windows, spread evenly over the history."""

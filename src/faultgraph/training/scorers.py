@@ -14,7 +14,7 @@ from faultgraph.runtime.trust import Epoch
 from faultgraph.training.examples import EVERY_FOLD, balanced, thinned
 from faultgraph.training.recipes import Recipe
 from faultgraph.training.settings import Progress
-from faultgraph.training.trees import grow_forest, joined
+from faultgraph.training.trees import TreeRows, grow_forest, joined
 
 # For each fold, so many draws of so many windows grow so many trees each. Neighbouring windows are much
 # alike, so trees that saw all would take longer and be no better.
@@ -74,14 +74,15 @@ def train_scorers(
     weights = np.ones(len(labels))
     if not recipe.printed:
         weights = balanced(data.table) * np.where(labels == 0, _HEALTHY_WEIGHT, 1)
+    rows = TreeRows.of(data.features, labels, second)
 
     def grown(fold: int, draw: int) -> Forest:
         chosen = np.flatnonzero(data.outside(fold))
         chosen = chosen if len(chosen) else np.arange(len(labels))
         rng = np.random.default_rng([seed, fold, draw])
         chosen = chosen[thinned(data.table.iloc[chosen], _TREE_WINDOWS, rng)]
-        own = data.features[chosen], labels[chosen], balanced(data.table.iloc[chosen])
-        return grow_forest(*own, len(data.states), _TREES, int(rng.integers(2**32)), second[chosen])
+        drawn = np.bincount(chosen, balanced(data.table.iloc[chosen]), len(labels))
+        return grow_forest(rows, drawn, len(data.states), _TREES, int(rng.integers(2**32)))
 
     # The trees grow on the other cores meanwhile; networks this small gain little from a second one.
     with ThreadPoolExecutor(max(cores() - bool(recipe.network), 1)) as beside:
@@ -117,5 +118,6 @@ def _with_locator(scorers: Scorers, data: TrainingSet, seed: int) -> Scorers:
         return scorers
     site, sites = pd.MultiIndex.from_frame(data.table[["state", "component"]].iloc[named]).factorize()
     weights = 1 / np.bincount(site)[site]
-    locator = grow_forest(data.features[named], site, weights, len(sites), _LOCATOR_TREES, seed)
+    rows = TreeRows.of(data.features[named], site, np.zeros_like(site))
+    locator = grow_forest(rows, weights, len(sites), _LOCATOR_TREES, seed)
     return scorers.but(sites=tuple(sites), locator=locator)

@@ -1,6 +1,7 @@
 """Extremely randomised trees, grown by scikit-learn and kept as plain arrays."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
@@ -10,36 +11,39 @@ from faultgraph.runtime.forest import MOST_DEPTH, Forest
 _MOST_TRIED = 48  # features at one split; more cost time and gain nothing
 
 
-def grow_forest(
-    features: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    classes: int,
-    trees: int,
-    seed: int,
-    second: np.ndarray | None = None,
-) -> Forest:
-    """`second` is each window's further fault, or 0. Such a window counts half for each of its faults, and
-    the forest gets one more output: the share of a leaf's weight that has two.
+class TreeRows(NamedTuple):
+    """Windows laid out once for all forests. One with two faults has a row for each."""
+
+    values: np.ndarray  # (row, feature), stored by feature, since a split reads one feature of many rows
+    window: np.ndarray  # (row,)
+    label: np.ndarray
+    paired: np.ndarray  # bool (row,)
+
+    @classmethod
+    def of(cls, features: np.ndarray, labels: np.ndarray, second: np.ndarray) -> "TreeRows":
+        """`second` is each window's further fault, or 0."""
+        window = np.append(np.arange(len(labels)), np.flatnonzero(second))
+        values = np.asfortranarray(features.reshape(len(features), -1)[window])
+        return cls(values, window, np.append(labels, second[second > 0]), second[window] > 0)
+
+
+def grow_forest(rows: TreeRows, weights: np.ndarray, classes: int, trees: int, seed: int) -> Forest:
+    """From the windows whose weight is above 0. One with two faults counts half for each, and the forest then
+    gets one more output: the share of a leaf's weight that has two.
     """
-    paired = np.zeros(len(labels), bool) if second is None else second > 0
-    rows = np.append(np.arange(len(labels)), np.flatnonzero(paired))
-    labels = labels if second is None else np.append(labels, second[paired])
-    weights = np.where(paired, weights / 2, weights)[rows]
-    flat = features.reshape(len(features), -1)
-    by_feature = np.asfortranarray(flat[rows])  # a split reads one feature of many windows
+    weights = weights[rows.window] / (1 + rows.paired)
     grown = ExtraTreesClassifier(
         trees,
-        max_features=int(np.clip(0.08 * flat.shape[1], 1, _MOST_TRIED)),
+        max_features=int(np.clip(0.08 * rows.values.shape[1], 1, _MOST_TRIED)),
         min_samples_leaf=2,
         max_depth=MOST_DEPTH,
         random_state=seed,
-    ).fit(by_feature, labels, sample_weight=weights)
+    ).fit(rows.values, rows.label, sample_weight=weights)
     forest = as_arrays(grown, classes)
-    if not paired.any():
+    if not rows.paired.any():
         return forest
-    leaves = forest.leaf[grown.apply(flat[rows]) + forest.roots].ravel()
-    two, whole = (np.bincount(leaves, np.repeat(part, trees)) for part in (weights * paired[rows], weights))
+    leaves = forest.leaf[grown.apply(rows.values) + forest.roots].ravel()
+    two, whole = (np.bincount(leaves, np.repeat(part, trees)) for part in (weights * rows.paired, weights))
     return forest.but(shares=np.column_stack([forest.shares, two / whole]).astype(np.float32))
 
 
@@ -69,8 +73,7 @@ def as_arrays(grown: ExtraTreesClassifier, classes: int) -> Forest:
 
 
 def joined(forests: Sequence[Forest]) -> Forest:
-    """All their trees as one forest. Those that saw no two faults at once vote against that."""
-    outputs = max(forest.shares.shape[1] for forest in forests)
+    """All their trees as one forest."""
     nodes = np.cumsum([0, *(len(forest.feature) for forest in forests)])
     leaves = np.cumsum([0, *(len(forest.shares) for forest in forests)])
 
@@ -84,8 +87,6 @@ def joined(forests: Sequence[Forest]) -> Forest:
         threshold=stacked("threshold"),
         successors=stacked("successors", nodes),
         leaf=stacked("leaf", leaves),
-        shares=np.concatenate(
-            [np.pad(forest.shares, ((0, 0), (0, outputs - forest.shares.shape[1]))) for forest in forests]
-        ),
+        shares=stacked("shares"),
         depth=max(forest.depth for forest in forests),
     )
