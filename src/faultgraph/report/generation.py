@@ -7,13 +7,13 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from faultgraph.data import NORMAL
-from faultgraph.data.names import counted, listing
+from faultgraph.data.names import counted
 from faultgraph.plant import Plant
 from faultgraph.plant.recorded import units_of
 from faultgraph.report.figures import MODEL_COLOURS
 from faultgraph.report.page import write_page
 from faultgraph.report.theme import HEALTHY, INK, new_figure, plain, state_colours
-from faultgraph.report.words import with_unit
+from faultgraph.report.words import in_words, with_unit
 from faultgraph.synthesis import Comparison, Measures, Synthesis
 
 LOSS_POINTS = 150
@@ -77,14 +77,14 @@ def verdict(synthesis: Synthesis, measures: Measures) -> tuple[str, str]:
     elif good.empty:
         headline = "The generated faults are too unlike your real ones to rely on."
     else:
-        headline = f"The generated faults are fit to train on, except for {listing(poor, 3)}."
+        headline = f"The generated faults are fit to train on, except for {in_words(poor)}."
     sentences = [
         f"A model trained on these {made} alone recognised {len(good)} of the "
         f"{counted(len(tested), 'fault')} in your recordings, with an F1 of {_RECOGNISED} or more.",
         "The generator built on those recordings, so expect less on new ones.",
     ]
     if len(untested := f1.index[f1.isna()]):
-        sentences.append(f"There is no real example to test {listing(untested)} on.")
+        sentences.append(f"There is no real example to test {in_words(untested)} on.")
     return headline, " ".join(sentences)
 
 

@@ -1,13 +1,13 @@
 """A diagnosis in a headline and a few sentences."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR, UNKNOWN
 from faultgraph.data.names import counted
 from faultgraph.report.alarms import ShownAlarm
-from faultgraph.report.words import moment, percent, span, spoken
+from faultgraph.report.words import in_words, moment, percent, span, spoken
 from faultgraph.runtime.alarms import PROBLEMS
 from faultgraph.runtime.fleet_events import ALL_ASSETS
 from faultgraph.runtime.ranking import UNLIKE_PEERS
@@ -33,12 +33,14 @@ def headline(diagnosis: "Diagnosis", alarms: Sequence[ShownAlarm]) -> str:
         return f"{need} a visit. Start with {first['asset']}: {spoken(first['fault'])}."
     if standing:
         verb = "is" if len(standing) == 1 else "are"
-        return f"{counted(len(standing), 'alarm')} {verb} open: {_list(alarm.title for alarm in standing)}."
+        return (
+            f"{counted(len(standing), 'alarm')} {verb} open: {in_words(alarm.title for alarm in standing)}."
+        )
     if signs := _signs(diagnosis, bool(alarms)):
         return signs
     if alarms:
         faults = Counter(spoken(alarm.line["fault"]) for alarm in alarms).most_common()
-        return f"No alarm is open. {len(alarms):,} came and went: {_list(fault for fault, _ in faults)}."
+        return f"No alarm is open. {len(alarms):,} came and went: {in_words(fault for fault, _ in faults)}."
     return "No alarm was raised."
 
 
@@ -83,7 +85,7 @@ def _signs(diagnosis: "Diagnosis", had_alarms: bool) -> str:
     if diagnosis.pending and not diagnosis.model.fleet:  # in a fleet, some asset always ends so
         last = faults[faulty & assets.isin(diagnosis.pending)].groupby(assets, observed=True).last()
         if len(last):
-            return f"No alarm is open yet, but the last readings look like {_list(map(_a_fault, last))}."
+            return f"No alarm is open yet, but the last readings look like {in_words(map(_a_fault, last))}."
     if not had_alarms and faulty.mean() > max(_CHANCE, 2 * diagnosis.model.trust.false_alarms):
         likeliest = _a_fault(faults[faulty].mode()[0])
         return f"Nothing lasted long enough for an alarm, but there were signs of {likeliest}."
@@ -92,9 +94,3 @@ def _signs(diagnosis: "Diagnosis", had_alarms: bool) -> str:
 
 def _a_fault(fault: str) -> str:
     return "an unknown fault" if fault == UNKNOWN else fault
-
-
-def _list(names: Iterable[str]) -> str:
-    names = list(dict.fromkeys(names))
-    *first, last = names if len(names) <= 3 else [*names[:2], counted(len(names) - 2, "other")]
-    return f"{', '.join(first)}{' and ' if first else ''}{last}"

@@ -1,13 +1,14 @@
 """Numbers as people say them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from faultgraph.data import NO_DATA, UNKNOWN, spell_sensor
+from faultgraph.data.names import counted
 from faultgraph.runtime.alarms import RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN
 from faultgraph.runtime.fleet_events import FLEET_EVENT
 from faultgraph.runtime.ranking import UNLIKE_PEERS
@@ -70,6 +71,13 @@ def sort_key(when: pd.Timestamp | int) -> float:
 def signed(number: float) -> str:
     number = float(number)
     return "" if math.isnan(number) else f"{'−' * (number < 0)}{'+' * (number > 0)}{rough(abs(number))}"
+
+
+def in_words(names: Iterable[str]) -> str:
+    """As in "a, b and c", or of more "a, b and 4 others"."""
+    names = list(dict.fromkeys(names))
+    *first, last = names if len(names) <= 3 else [*names[:2], counted(len(names) - 2, "other")]
+    return f"{', '.join(first)}{' and ' if first else ''}{last}"
 
 
 def spoken(state: str) -> str:
