@@ -140,13 +140,20 @@ def test_an_alarm_names_the_faults_that_its_readings_cannot_rule_out(struck):
     assert alike("valve_stuck", np.s_[-6:]) == ()  # a leaking valve would not leave the supply too cold
 
 
-def test_the_weather_and_set_point_are_cleared_unless_a_rule_or_the_fault_s_name_doubts_them(substation):
-    plant, sensors = substation(), ["heat", "Outdoor", "heating_set_point"]
-    rules = {rule.kind: rule for rule in derive_rules(plant)}
-    assert sound_inputs(plant, sensors, [rules["daily_demand"]], "heating") == [1, 2]
-    assert sound_inputs(plant, sensors, [rules["daily_demand"]], "outdoor") == [2]
-    assert sound_inputs(plant, sensors, [rules["daily_demand"], rules["heating_curve"]], None) == []
-    assert sound_inputs(plant, sensors, [], None) == []
+def test_a_substation_s_inputs_are_cleared_unless_a_rule_or_the_fault_s_name_doubts_them(substation):
+    plant, sensors = (
+        substation(),
+        ["heat", "Outdoor", "heating_set_point", "primary_supply", "heating_supply"],
+    )
+
+    def cleared(suspect=None, **strains):
+        found = {rule: strains.get(rule.kind, np.nan) for rule in derive_rules(plant)}
+        return sorted(sound_inputs(plant, sensors, found, suspect))
+
+    assert cleared(daily_demand=3, heating_curve=0.2) == [1, 2, 3]
+    assert cleared("outdoor", daily_demand=3) == [2, 3]
+    assert cleared(daily_demand=3, network_supply=0.8) == []
+    assert cleared(daily_demand=0.9) == []
 
 
 def test_a_fault_without_a_mode_gets_the_worst_rule(struck):

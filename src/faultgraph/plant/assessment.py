@@ -1,6 +1,6 @@
 """From an alarm's readings to where its fault is, how large in physical terms, and what to check."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from faultgraph.data import match_sensors
 from faultgraph.plant.graph import KnowledgeGraph
+from faultgraph.plant.monitoring import Sensor
 from faultgraph.plant.recorded import columns_of
 from faultgraph.plant.rules import Rule, residuals, tolerances
 from faultgraph.plant.rules.rule import UNTIMED_STEP_S
@@ -17,7 +18,7 @@ from faultgraph.plant.substations.sizing import Sizer
 
 RECENT_S = 3 * 86400.0  # faults grow, so one is sized on the end of its alarm
 TELLING = 0.25  # of a rule's tolerance; a smaller median residual sizes nothing
-INPUTS = ("outdoor_temperature", "set_point")
+AT_EASE = 0.5  # of its tolerance; a rule that is nearer to it vouches for nothing
 JUDGE_INPUTS = ("network_supply", "heating_curve", "heating_supply", "setback")  # kinds of rule
 CHECKS = {
     "fouling": "the exchanger for scale and sludge, and the pressure drop across it",
@@ -125,17 +126,24 @@ def assess(
 
 
 def sound_inputs(
-    plant: Plant, sensors: Sequence[str], broken: Sequence[Rule], suspect: str | None
+    plant: Plant, sensors: Sequence[str], strains: Mapping[Rule, float], suspect: str | None
 ) -> list[int]:
-    """The columns of the weather and the set points, if rules are broken but none that judges these.
+    """The columns of what a substation is given: the weather, its set points and the network's supply.
 
-    Then a substation fails to do as it is told. One that stands cold in winter looks, to a baseline, as if
-    its outdoor sensor should read summer.
+    They are sound if a rule is broken while those that judge them hold with ease. Then the substation fails
+    to do as it is told. One that stands cold in winter looks, to a baseline, as if the weather were wrong.
+    `strains` are the rules' residuals over their tolerances, NaN where untested.
     """
-    if not broken or any(rule.kind in JUDGE_INPUTS for rule in broken):
+    doubted = any(strain > AT_EASE for rule, strain in strains.items() if rule.kind in JUDGE_INPUTS)
+    if doubted or not any(strain > 1 for strain in strains.values()):
         return []
+
+    def is_input(sensor: Sensor) -> bool:
+        supplied = sensor.measures == "supply_temperature" and sensor.at in plant.substations
+        return supplied or sensor.measures in ("outdoor_temperature", "set_point")
+
     columns = columns_of(plant, sensors).items()
-    return [column for name, column in columns if plant.sensors[name].measures in INPUTS and name != suspect]
+    return [column for name, column in columns if is_input(plant.sensors[name]) and name != suspect]
 
 
 def _is_wrong_way(mechanism: str | None, findings: list[Finding]) -> bool:

@@ -202,9 +202,8 @@ def _cleared_by_plant(window: _Window, component: str | None) -> list[int]:
         return []
     from faultgraph.plant.assessment import sound_inputs
 
-    strain = plant.strain(window.readings[None], window.rules[None], model.sensors.step_s, model.window)[0]
-    broken = [rule for rule, size in zip(plant.rules, strain, strict=True) if size > 1]
-    return sound_inputs(plant.plant, plant.sensors, broken, component)
+    strain = plant.strain(window.readings[None], window.rules[None], model.sensors.step_s, window.rows)[0]
+    return sound_inputs(plant.plant, plant.sensors, dict(zip(plant.rules, strain, strict=True)), component)
 
 
 def _departure(features: np.ndarray) -> np.ndarray:
