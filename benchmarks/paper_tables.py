@@ -65,9 +65,12 @@ def spread(metrics: dict, key: str) -> str:
     return f"{100 * metrics[key]:.2f}" + ("" if deviation is None else f" ± {100 * deviation:.2f}")
 
 
+def chosen(options: argparse.Namespace) -> dict:
+    return {name: {"preset": "paper"} if name == "paper" else {"model": name} for name in options.models}
+
+
 def comparison(recordings: list, options: argparse.Namespace, split: str) -> dict:
-    settings = {name: {"preset": "paper"} if name == "paper" else {"model": name} for name in options.models}
-    models = run(recordings, options, split, settings, options.folds if split == "windows" else None)
+    models = run(recordings, options, split, chosen(options), options.folds if split == "windows" else None)
     header, rows = ["Model", *SCORES.values(), "Healthy windows flagged"], []
     for name, metrics in models.items():
         label = "`--preset paper`" if name == "paper" else f"`{name}`"
@@ -83,15 +86,15 @@ def comparison(recordings: list, options: argparse.Namespace, split: str) -> dic
 
 
 def other_test_sets(recordings: list, options: argparse.Namespace) -> dict:
-    """The default under the paper's split, whose one test set is small enough for luck to count."""
-    runs = [run(recordings, options, "windows", {"default": {}}, 1, seed) for seed in range(TEST_SETS)]
-    scores = {key: 100 * np.array([models["default"][key] for models in runs]) for key in SCORES}
-    rows = [
-        [SCORES[key], f"{each.mean():.2f} ± {each.std(ddof=1):.2f}", f"{each.min():.2f}–{each.max():.2f}"]
-        for key, each in scores.items()
-    ]
-    print_table(f"The default on {TEST_SETS} test sets", ["Measure", "Mean", "Range"], rows)
-    return {key: round(each.mean() / 100, 4) for key, each in scores.items()}
+    """The paper's split again and again, since its one test set is small enough for luck to count."""
+    runs = [run(recordings, options, "windows", chosen(options), 1, seed) for seed in range(TEST_SETS)]
+    rows, result = [], {}
+    for name in options.models:
+        scores = {key: 100 * np.array([models[name][key] for models in runs]) for key in SCORES}
+        rows.append([f"`{name}`", *(f"{own.mean():.2f} ± {own.std(ddof=1):.2f}" for own in scores.values())])
+        result[name] = {key: round(own.mean() / 100, 4) for key, own in scores.items()}
+    print_table(f"{TEST_SETS} test sets", ["Model", *SCORES.values()], [*rows, ["Published", *PUBLISHED]])
+    return result
 
 
 def ablation(recordings: list, options: argparse.Namespace) -> dict:

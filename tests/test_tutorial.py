@@ -1,7 +1,8 @@
-"""The tutorial's own commands, on files like those that it describes."""
+"""The tutorials' own commands, on the files that they describe."""
 
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from faultgraph.cli import main
 from faultgraph.plant import load_plant
 from faultgraph.simulation import Fault, Simulator, draw_conditions
 
-PAGE = Path(__file__).parents[1] / "docs" / "tutorial.md"
+DOCS = Path(__file__).parents[1] / "docs"
 TAGS = ["T_outdoor", "T_supply", "T_return", "F_main", "DP_pump", "B1_flow", "B2_flow"]
 ROWS, ONSET, STEP = 96, 48, pd.Timedelta("5min")  # a shift of eight hours
 PUMP, LEAK = Fault("pump_failure", "pump", 0.6, ONSET), Fault("leak", "supply_main", 0.2, ONSET)
@@ -56,20 +57,36 @@ def write_files(folder):
     book.save(folder / "maintenance.xlsx")
 
 
-def test_its_commands_print_what_it_shows(tmp_path, monkeypatch, capsys):
-    write_files(tmp_path)
-    monkeypatch.chdir(tmp_path)
-    steps = re.findall(r"```console\n\$ (.*?[^\\])\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
-    assert [line.split()[1] for line, _ in steps] == ["inspect", "inspect", "train", "diagnose"]
-    for line, shown in steps:
-        monkeypatch.setattr(sys, "argv", shlex.split(line.replace("\\\n", "")))
-        with pytest.raises(SystemExit) as ended:
-            main()
-        printed = "".join(capsys.readouterr())
-        assert ended.value.code == shown.startswith("Error"), printed
-        for part in re.split("[…\n]", shown):
-            assert " ".join(part.split()) in " ".join(printed.split())
+@pytest.fixture
+def follow(tmp_path, monkeypatch, capsys):
+    """Runs a page's commands in `tmp_path`, checks what they print, and gives their names."""
 
+    def run(page):
+        monkeypatch.chdir(tmp_path)
+        steps = re.findall(
+            r"```console\n\$ (.*?[^\\])\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL
+        )
+        for line, shown in steps:
+            monkeypatch.setattr(sys, "argv", shlex.split(line.replace("\\\n", "")))
+            with pytest.raises(SystemExit) as ended:
+                main()
+            printed = "".join(capsys.readouterr())
+            assert ended.value.code == shown.startswith("Error"), printed
+            for part in re.split("[…\n]", shown):
+                assert " ".join(part.split()) in " ".join(printed.split())
+        return [line.split()[1] for line, _ in steps]
+
+    return run
+
+
+def test_a_real_substation_needs_no_editing(follow, shared_data, tmp_path):
+    shutil.copy(shared_data / "substations" / "L4.csv.gz", tmp_path)
+    assert follow("substation-tutorial.md") == ["inspect", "train", "diagnose", "evaluate"]
+
+
+def test_a_historian_export_and_a_log_give_the_leak(follow, tmp_path):
+    write_files(tmp_path)
+    assert follow("tutorial.md") == ["inspect", "inspect", "train", "diagnose"]
     (alarm,) = pd.read_csv("alarms.csv").query("fault != 'unknown'").itertuples()
     assert alarm.fault == "Leak"
     assert abs(pd.Timestamp(alarm.start) - pd.Timestamp("2026-02-16 04:00")) <= pd.Timedelta("1h")

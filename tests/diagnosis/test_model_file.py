@@ -1,4 +1,5 @@
 import json
+import pickle
 import subprocess
 import sys
 import zipfile
@@ -119,3 +120,10 @@ def test_diagnosis_loads_no_torch(saved, loop, tmp_path):
         tmp_path / "new.csv",
     ]
     assert subprocess.run(command, capture_output=True, text=True).stdout.split() == ["1", "False"]
+
+
+def test_a_model_whose_rules_have_run_still_pickles():
+    diagnoser = fg.Diagnoser.load(RELEASED / "plant.fgm")
+    before = diagnoser.diagnose(RELEASED / "network.csv")
+    after = pickle.loads(pickle.dumps(diagnoser)).diagnose(RELEASED / "network.csv")
+    assert after.windows.equals(before.windows)

@@ -83,12 +83,12 @@ def explain(model: Model, asset: str, alarm: Alarm) -> Explanation:
     return Explanation(component, names, tuple(rules), (*findings, *rules.values()), baseline, channels[0])
 
 
-def severity(model: Model, asset: str, alarm: Alarm, why: Explanation) -> float:
-    """How far the first sensor was from its expected value in the alarm's latest window, in its own unit."""
+def severity(model: Model, asset: str, alarm: Alarm, why: Explanation, sighting: Sighting) -> float:
+    """How far the first sensor was from its expected value in that window, in its own unit."""
     if why.channel is None:
         return np.nan
     with np.errstate(all="ignore"):
-        _, departure = _Window.of(model, asset, alarm, alarm.latest).against(why.baseline)
+        _, departure = _Window.of(model, asset, alarm, sighting).against(why.baseline)
     return float(f"{departure[why.channel, model.sensors.names.index(why.sensors[0])]:.3g}")
 
 
@@ -99,15 +99,16 @@ class Assessed(NamedTuple):
     alike: tuple[str, ...] = ()  # other faults that the sensors cannot tell from it
 
 
-def assessed(model: Model, asset: str, alarm: Alarm, why: Explanation) -> Assessed:
-    """What the plant file, if there is one, makes of a named fault's latest rows."""
+def assessed(model: Model, asset: str, alarm: Alarm, why: Explanation, sighting: Sighting) -> Assessed:
+    """What the plant file, if there is one, makes of a named fault's rows up to that window."""
     plant = model.asset(asset).plant
     if not plant or alarm.fault not in model.states:
         return Assessed(why.component)
     from faultgraph.plant import assess
 
-    window = _Window.of(model, asset, alarm, alarm.latest)
-    rows = int(min(alarm.named * model.window, model.span)) or 1
+    window = _Window.of(model, asset, alarm, sighting)
+    lasted = int(min(alarm.named * model.window, model.span)) or 1
+    rows = lasted if sighting.end == alarm.end else window.rows
     found = assess(
         plant.plant, alarm.fault, window.readings[-rows:], plant.sensors, model.sensors.step_s, why.component
     )

@@ -72,7 +72,9 @@ def alarm_line(
     start = moment(stream, alarm.start)
     first, *others = why.findings
     text = SEPARATOR.join([first + since(start), *others])
-    departure, found = severity(model, stream.asset, alarm, why), assessed(model, stream.asset, alarm, why)
+    # The last window of an alarm that has ended holds the recovery, and would understate it.
+    measured = model, stream.asset, alarm, why, alarm.latest if is_open else alarm.clearest
+    departure, found = severity(*measured), assessed(*measured)
     what = " or ".join([alarm.fault, *found.alike]) + (f" at {found.component}" if found.component else "")
     return {
         "recording": stream.name,
