@@ -2,7 +2,6 @@
 
 import datetime as dt
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from numbers import Real
@@ -21,6 +20,7 @@ from faultgraph.io.options import Options
 
 _LARGEST_COUNT = 3.2e8  # as seconds since 1970, it is 1980
 _LAST_SECOND = 3e9  # from here on the numbers are LabVIEW's
+_LONGEST_TEXT = 100  # of a time
 _NUMBER = re.compile(r"-?\d+(\.\d*)?([eE][-+]?\d+)?")
 _EPOCH, _MICROSECOND = dt.datetime(1970, 1, 1), dt.timedelta(microseconds=1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=dt.UTC)
@@ -120,15 +120,12 @@ class TimeReader:
         if self.options.date_format and self.options.stated("date_format"):
             return None
         if isinstance(cell, str):
-            with suppress(ValueError):
-                if not _NUMBER.fullmatch(cell := cell.strip()):
-                    return _from_datetime(dt.datetime.fromisoformat(cell))
-                cell = float(cell)
-        return _from_number(cell) if isinstance(cell, int | float | Real) and type(cell) is not bool else None
+            return _from_text(cell) if len(cell) < _LONGEST_TEXT else None
+        return _from_number(cell) if isinstance(cell, (int, float, Real)) and type(cell) is not bool else None
 
     def _read_as_a_file(self, cells: list[Any], stamps: list[Stamp | None]) -> None:
         places = [n for n, own in enumerate(stamps) if own is None and isinstance(cells[n], str | Real)]
-        texts = [str(cells[n])[:100].encode(errors="replace").decode() for n in places]
+        texts = [str(cells[n])[:_LONGEST_TEXT].encode(errors="replace").decode() for n in places]
 
         def place(row: int | None) -> str:
             return f"Row {places[row or 0] + 1} of {len(cells)}"
@@ -140,6 +137,19 @@ class TimeReader:
             clock = _zoned(offset.total_seconds()) if offset else UTC if found.zone else LOCAL
             for n, time in zip(places, found.values.tolist(), strict=True):
                 stamps[n] = None if time == NO_TIME else (_SINCE_1970 if found.utc else clock, time)
+
+
+@lru_cache(maxsize=1024)  # a gateway gives many streams and tags the same time
+def _from_text(text: str) -> Stamp | None:
+    text = text.strip()
+    try:
+        return (
+            _from_number(float(text))
+            if _NUMBER.fullmatch(text)
+            else _from_datetime(dt.datetime.fromisoformat(text))
+        )
+    except ValueError:
+        return None
 
 
 def _from_datetime(moment: dt.datetime) -> Stamp | None:

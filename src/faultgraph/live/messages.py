@@ -43,12 +43,12 @@ def tag_message(tag: str, body: bytes) -> dict[str, Any]:
 
 def unwrapped(message: Any) -> list[Any]:
     """The rows in a message: one, a list of them, or a batch of Telegraf or Kepware."""
-    if isinstance(message, dict | Mapping):
+    if type(message) is not list and isinstance(message, Mapping):
         if isinstance(values := message.get("values"), list):
             shared = {key: message[key] for key in ("timestamp", STREAM_KEY) if key in message}
             return [shared | row if isinstance(row, dict) else row for row in values]
         message = message["metrics"] if isinstance(message.get("metrics"), list) else [message]
-    if isinstance(message, str | bytes) or not isinstance(message, list | Sequence):
+    if type(message) is not list and (isinstance(message, str | bytes) or not isinstance(message, Sequence)):
         raise InputError('Send a list of rows, such as [{"time": "2026-01-31T14:30:00Z", "flow": 1.5}].')
     return [_metric(row) if type(row) is dict and type(row.get("fields")) is dict else row for row in message]
 
@@ -56,7 +56,7 @@ def unwrapped(message: Any) -> list[Any]:
 def by_stream(message: Any) -> dict[str, Any]:
     """Each stream's part of a message: an object of streams' batches, or rows that each name their stream."""
     parts = message.values() if isinstance(message, dict) and "metrics" not in message else [None]
-    if all(isinstance(part, list | dict) for part in parts):
+    if all(isinstance(part, (list, dict)) for part in parts):
         check_rows(sum(len(part) if isinstance(part, list) else 1 for part in parts))
         return message
     rows, streams = unwrapped(message), defaultdict(list)

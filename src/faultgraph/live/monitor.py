@@ -16,6 +16,7 @@ from faultgraph.io.options import Options
 from faultgraph.live.answering import Told, answer, open_alarms
 from faultgraph.live.clock import UNTIMED
 from faultgraph.live.feed import UNTIMED_NOTE, Feed, pace_of
+from faultgraph.live.messages import unwrapped
 from faultgraph.live.rows import Reader
 from faultgraph.runtime.tables import ALARM_COLUMNS
 
@@ -61,7 +62,7 @@ class Monitor:
         """Take a stream's next rows: a DataFrame, a row of one, or mappings of `time` and sensors."""
         feed = self._streams.get(stream) or Feed.new(stream, self.model, self.stride)
         entrance = feed.entrance
-        batch = self._reader.read(_records(rows), stream, entrance)
+        batch = self._reader.read(unwrapped(_records(rows)), stream, entrance)
         notes = batch.notes + [UNTIMED_NOTE] * (batch.clock == UNTIMED and not feed.taken)
         if batch.rows:
             self._streams[stream] = feed

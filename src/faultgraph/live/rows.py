@@ -16,7 +16,7 @@ from faultgraph.io.options import Options
 from faultgraph.io.quality import objects, read_headings
 from faultgraph.io.tags import TAG
 from faultgraph.live.clock import LOCAL, UNTIMED, Clock, TimeReader
-from faultgraph.live.messages import STREAM_KEY, Metric, unwrapped
+from faultgraph.live.messages import STREAM_KEY, Metric
 from faultgraph.live.ordering import Batch, Entrance, Readings
 from faultgraph.runtime.model import ANY_ASSET, Model
 
@@ -66,9 +66,9 @@ class Reader:
         self._place = lru_cache(maxsize=2**14)(self._new_place)
         self._tag_layout = lru_cache(maxsize=256)(self._new_tag_layout)
 
-    def read(self, message: Any, stream: str, entrance: Entrance) -> Batch:
+    def read(self, given: list[Any], stream: str, entrance: Entrance) -> Batch:
         """The next rows of the stream with that entrance. One malformed row refuses them all."""
-        given, clock, tagged = unwrapped(message), entrance.clock, entrance.tags is not None
+        clock, tagged = entrance.clock, entrance.tags is not None
         cells, rows = [], []
         notes: dict[str, None] = {}
         strangers: dict[str, None] = {}  # tags that are no sensors
@@ -228,7 +228,7 @@ class Reader:
 
 
 def _keys(row: Any) -> tuple[str, ...]:
-    if not isinstance(row, dict | Mapping):
+    if not isinstance(row, (dict, Mapping)):
         raise InputError(f"It is {listing([row])}, and not an object of names and readings.")
     if len(row) > 2 * MAX_SENSORS + 2:
         raise InputError(f"It has {counted(len(row), 'name')}; the limit is {2 * MAX_SENSORS + 2:,}.")
