@@ -114,6 +114,11 @@ def test_a_late_tag_that_is_sent_on_change_counts_from_then_on(diagnoser, tags):
     assert (np.isnan(back[5]), back[-1]) == (True, 41.5)
 
 
+def test_a_stream_that_begins_with_parts_of_rows_is_told_so(diagnoser, rows):
+    (note,) = Monitor(diagnoser).feed({"time": rows[0]["time"], "flow": 10}).notes
+    assert "each reading is held" in note
+
+
 def test_an_ambiguous_quality_is_remarked_on_and_can_be_named(diagnoser, rows):
     rows = [row | {"quality": 0} for row in rows[:10]]
     doubtful, told = Monitor(diagnoser).feed(rows), Monitor(diagnoser, good_quality="0").feed(rows)

@@ -23,6 +23,7 @@ from faultgraph.runtime.model import ANY_ASSET, Model
 # Of each kind, the first that a row has counts.
 _TIME_KEYS = "time", "sourcetimestamp", "t", "timestamp", "datetime", "ts", "date"
 _VALUE_KEYS, _UNIT_KEYS = ("value", "val", "v"), ("unit", "units", "uom")
+_PARTS_NOTE = "Its first rows have under half the sensors, so each reading is held until that sensor's next."
 _MOST_NOTES = 3
 _SURELY_A_READING = 1e29  # in size; a larger number may be a logger's mark of an overload
 
@@ -94,6 +95,8 @@ class Reader:
         if clock is None and layouts and not tagged and UNTIMED not in cells and self.model.sensors.step_ns:
             # No window of such rows could be answered, unless they are parts of a row.
             tagged = all(len(self._absent(own, stream)) > len(own.sensors) for own in layouts.values())
+            if tagged:
+                notes[_PARTS_NOTE] = None
         if tagged:
             cells = [time.time() if cell is UNTIMED else cell for cell in cells]
         clock, times = self._times.read(cells, clock, entrance.reached)
