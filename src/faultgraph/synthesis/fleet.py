@@ -19,7 +19,7 @@ from faultgraph.synthesis.history import logged_names
 from faultgraph.synthesis.result import UNSEEN, Synthesis, lacking_warning
 
 EPISODE_S, MOST_ROWS, LEAST_ROWS = 18 * DAY_S, 1500, 24
-TWO_AT_ONCE = 0.2  # the share of episodes with a second fault
+TWO_AT_ONCE = 1 / 3  # the share of episodes with a second fault; there are many more pairs than faults
 ATTEMPTS = 6  # at each episode; a fault of the heating does not show in summer
 AT_ONCE = 100_000  # rows of episodes
 # Faults of one group hide each other, or cannot both be true.
