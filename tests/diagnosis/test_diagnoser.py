@@ -1,4 +1,5 @@
 import re
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -315,3 +316,11 @@ def test_a_new_operating_point_at_which_the_relations_hold_raises_no_alarm(loop)
     assert diagnosis.alarms.empty
     assert "unfamiliar" in set(diagnosis.windows["fault"])
     assert "operating point" in diagnosis.notes[0]
+
+
+def test_training_leaves_the_filters_of_warnings_alone(loop_history):
+    trees(loop_history[:3])  # imports may add filters of their own
+    with warnings.catch_warnings(action="error"):
+        before = list(warnings.filters)
+        trees(loop_history)
+        assert warnings.filters == before

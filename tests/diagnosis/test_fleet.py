@@ -10,6 +10,7 @@ import faultgraph as fg
 from faultgraph.cli import app
 from faultgraph.evaluation import evaluate
 from faultgraph.io import write_recordings
+from faultgraph.runtime.diagnose import diagnose
 
 SIZES = np.geomspace(0.2, 6, 9)
 FAULTS = {
@@ -129,13 +130,24 @@ def test_a_daily_job_carries_its_alarms_over(fleet, watched, changed, tmp_path):
     assert (list(silent.ranking["asset"]), len(silent.windows)) == (["S7", "S6"], 0)
 
 
+def test_a_daily_job_whose_output_fails_can_be_repeated(fleet, watched, tmp_path):
+    def full_disk(diagnosis):
+        raise OSError("No space left on device")
+
+    with pytest.raises(OSError, match="No space"):
+        diagnose(fleet.fitted, [watched[0]], state=tmp_path / "state.json", write=full_disk)
+    assert len(fleet.diagnose(watched[0], state=tmp_path / "state.json").windows) == 100
+
+
 def test_one_bad_file_is_reported_and_the_others_are_diagnosed(fleet, watched, changed, tmp_path, capsys):
     fleet.save(tmp_path / "fleet.fgm")
     write_recordings(with_faults(watched, changed, S7="bypass")[5:8], tmp_path / "today")
     (tmp_path / "today/recordings/S5.csv").write_bytes(b"time,T_outdoor\n2026-01-01,1,2,3\n")
+    (tmp_path / "today/log.csv").write_text("recording,start,end,fault\nS7,2026-01-20,2026-01-22,bypass\n")
     words = ["diagnose", tmp_path / "fleet.fgm", tmp_path / "today", "--ranking", tmp_path / "ranking.csv"]
     assert app(list(map(str, words)), standalone_mode=False) == 1
-    assert "S5.csv" in capsys.readouterr().err
+    (error,) = [line for line in capsys.readouterr().err.splitlines() if line.startswith("Error")]
+    assert "S5.csv" in error
     assert list(pd.read_csv(tmp_path / "ranking.csv")["asset"]) == ["S7", "S6"]
 
 

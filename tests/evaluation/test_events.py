@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 
 from faultgraph.data import Event, Recording
-from faultgraph.data.splits import Span
+from faultgraph.data.splits import RowRange
 from faultgraph.evaluation.events import Alarm, operator_counts
 
 EVENTS = Event(100, 199, "leak"), Event(400, 499, "jam"), Event(700, 779, "leak")
 TIMES = pd.date_range("2026-01-01", periods=1000, freq="min")
 RUN = Recording("run", ("a",), np.zeros((1000, 1)), TIMES, pd.Timedelta("1min"), EVENTS)
-WHOLE = [Span(0, 0, 1000)]
+WHOLE = [RowRange(0, 0, 1000)]
 
 
 def test_a_day_counted_by_hand():
@@ -34,7 +34,7 @@ def test_an_alarm_that_never_stops_is_still_false():
 
 
 def test_only_tested_rows_count():
-    counts = operator_counts([RUN, RUN], [Span(1, 0, 300)], [], 10)
+    counts = operator_counts([RUN, RUN], [RowRange(1, 0, 300)], [], 10)
     assert (counts["events"], counts["events_missed"], counts["healthy_rows"]) == (1, 1, 200)
 
 

@@ -36,7 +36,9 @@ def test_the_forest_answers_as_scikit_learn_does(seed):
     rng = np.random.default_rng(seed)
     features, labels = rng.normal(size=(80, 5)).astype("f"), rng.choice([0, 1, 3], 80)
     grown = ExtraTreesClassifier(5, min_samples_leaf=2, random_state=seed).fit(features[:50], labels[:50])
-    ours = as_arrays(grown, 4)(features[:, None])
+    for tree in grown.estimators_:
+        tree.classes_ = grown.classes_  # the forest's own trees count the classes from 0
+    ours = as_arrays(grown.estimators_, 4)(features[:, None])
     np.testing.assert_allclose(ours[:, grown.classes_], grown.predict_proba(features), atol=1e-6)
     assert not ours[:, 2].any()
 

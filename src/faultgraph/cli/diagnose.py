@@ -49,12 +49,26 @@ def diagnose(
     from faultgraph.io import write_table
     from faultgraph.runtime import diagnose as run
 
+    def write(diagnosis: "Diagnosis") -> None:
+        for path, table in (out, "windows"), (alarms, "alarms"), (ranking, "ranking"):
+            if path:
+                write_table(getattr(diagnosis, table), path)
+        if report:
+            from faultgraph.report import write_diagnosis_report
+
+            write_diagnosis_report(diagnosis, report)
+
     fitted = load_model(model)
     remembered = fitted.sensors.reading
     sources = read.one_asset_each(data, remembered) if fitted.fleet and not dask else None
     recordings = [] if sources else read(data, remembered=remembered)
     with console.progress_bar() as progress:
-        options: dict[str, Any] = {"allow_missing": allow_missing, "state": state, "progress": progress}
+        options: dict[str, Any] = {
+            "allow_missing": allow_missing,
+            "state": state,
+            "progress": progress,
+            "write": write,
+        }
         if sources:
             read_one = partial(read.source, remembered=remembered)
             diagnosis = run.diagnose_sources(
@@ -62,13 +76,6 @@ def diagnose(
             )
         else:
             diagnosis = run.diagnose(fitted, recordings, stride, dask=dask, **options)
-    for path, table in (out, "windows"), (alarms, "alarms"), (ranking, "ranking"):
-        if path:
-            write_table(getattr(diagnosis, table), path)
-    if report:
-        from faultgraph.report import write_diagnosis_report
-
-        write_diagnosis_report(diagnosis, report)
     read.tell_notes()
     print_diagnosis(diagnosis)
     if written := [str(path) for path in (out, alarms, ranking, report) if path]:

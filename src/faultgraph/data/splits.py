@@ -16,21 +16,21 @@ _KNOWN_PART = 6  # the first sixth of a held-out asset's rows makes its baseline
 PAPER_FOLDS, PAPER_TEST_SHARE = 10, 0.1
 
 
-class Span(NamedTuple):
+class RowRange(NamedTuple):
     recording: int  # its place in the list of recordings
     first: int
     stop: int  # one past the last row
 
 
-Part = TypeVar("Part", Span, int)
+Part = TypeVar("Part", RowRange, int)
 
 
 @dataclass(frozen=True)
 class Fold:
-    test: tuple[Span, ...]
+    test: tuple[RowRange, ...]
     gap: int = 0  # rows
-    unseen: tuple[Span, ...] = ()  # neither trained nor tested on
-    adapted: tuple[Span, ...] = ()  # not trained on, but given to `adapt` before the test
+    unseen: tuple[RowRange, ...] = ()  # neither trained nor tested on
+    adapted: tuple[RowRange, ...] = ()  # not trained on, but given to `adapt` before the test
 
     def training(self, recordings: Sequence[Recording]) -> list[Recording]:
         """The recordings with the test rows, and the gap around them, blanked."""
@@ -63,7 +63,7 @@ def split_recordings(
     folds = _fold_count(folds, DEFAULT_FOLDS, least=2)
     places = _testable(recordings, window)
     gap = _gap([recordings[place] for place in places], window)
-    whole = [Span(place, 0, len(recordings[place])) for place in places]
+    whole = [RowRange(place, 0, len(recordings[place])) for place in places]
     events = [span for place in places for span in _around_events(place, recordings[place])]
     for kind, parts, margin in ("recordings", whole, 0), ("events", events, gap):
         held = {part: _states_in(recordings[part.recording], part, window) for part in parts}
@@ -94,9 +94,9 @@ def split_time(
     cuts = distinct[(np.linspace(0.5, 1, folds + 1)[:-1] * len(distinct)).astype(int)]
     rows = {place: [*np.searchsorted(own, cuts).tolist(), len(own)] for place, own in ticks.items()}
 
-    def spans(begin: int, end: int) -> tuple[Span, ...]:
+    def spans(begin: int, end: int) -> tuple[RowRange, ...]:
         return tuple(
-            Span(place, own[begin], own[end]) for place, own in rows.items() if own[begin] < own[end]
+            RowRange(place, own[begin], own[end]) for place, own in rows.items() if own[begin] < own[end]
         )
 
     return Split(
@@ -115,7 +115,7 @@ def split_assets(
             f"--split assets needs more assets than its {folds} folds, and there are {len(places)}."
         )
     held = {
-        place: _states_in(recordings[place], Span(place, 0, len(recordings[place])), window)
+        place: _states_in(recordings[place], RowRange(place, 0, len(recordings[place])), window)
         for place in places
     }
     known = {place: len(recordings[place]) // _KNOWN_PART for place in places}
@@ -123,8 +123,8 @@ def split_assets(
         "assets",
         tuple(
             Fold(
-                tuple(Span(place, known[place], len(recordings[place])) for place in hand),
-                adapted=tuple(Span(place, 0, known[place]) for place in hand),
+                tuple(RowRange(place, known[place], len(recordings[place])) for place in hand),
+                adapted=tuple(RowRange(place, 0, known[place]) for place in hand),
             )
             for hand in deal(held, folds, seed)
         ),
@@ -136,7 +136,7 @@ def split_windows(
 ) -> Split:
     """The paper's protocol: a random tenth of each state's windows is the test set of every fold."""
     folds = _fold_count(folds, PAPER_FOLDS, least=1)
-    by_state: dict[str, list[Span]] = {}
+    by_state: dict[str, list[RowRange]] = {}
     for state, windows in _runs_of_windows(recordings, _testable(recordings, window), window):
         by_state.setdefault(state, []).extend(windows)
     random, test = np.random.default_rng(seed), []
@@ -146,7 +146,9 @@ def split_windows(
     return Split("windows", (Fold(tuple(sorted(test))),) * folds)
 
 
-def rows_in(recordings: Sequence[Recording], spans: Iterable[Span], margin: int = 0) -> dict[int, np.ndarray]:
+def rows_in(
+    recordings: Sequence[Recording], spans: Iterable[RowRange], margin: int = 0
+) -> dict[int, np.ndarray]:
     """For each recording that the spans touch, a mask of their rows and `margin` more on each side."""
     rows: dict[int, np.ndarray] = {}
     for place, first, stop in sorted(spans):
@@ -197,24 +199,24 @@ def runs(recording: Recording) -> Iterator[tuple[int, int, str]]:
 
 def _runs_of_windows(
     recordings: Sequence[Recording], places: list[int], window: int
-) -> Iterator[tuple[str, list[Span]]]:
+) -> Iterator[tuple[str, list[RowRange]]]:
     """Each run's state and windows, which are cut without overlap from the first row after a break."""
     for place in places:
         beginnings, origin = {first for first, _ in recordings[place].stretches()}, 0
         for first, stop, state in runs(recordings[place]):
             origin = first if first in beginnings else origin
             if starts := range(first + (origin - first) % window, stop - window + 1, window):
-                yield state, [Span(place, start, start + window) for start in starts]
+                yield state, [RowRange(place, start, start + window) for start in starts]
 
 
-def _around_events(place: int, recording: Recording) -> list[Span]:
+def _around_events(place: int, recording: Recording) -> list[RowRange]:
     """A recording cut halfway between its events."""
     events = sorted(recording.events, key=lambda event: event.first)
     cuts = [(one.last + 1 + following.first) // 2 for one, following in pairwise(events)]
-    return [Span(place, first, stop) for first, stop in pairwise([0, *cuts, len(recording)])]
+    return [RowRange(place, first, stop) for first, stop in pairwise([0, *cuts, len(recording)])]
 
 
-def _states_in(recording: Recording, span: Span, window: int) -> set[str]:
+def _states_in(recording: Recording, span: RowRange, window: int) -> set[str]:
     """The states that have a window's worth of rows in the span."""
     rows: Counter[str] = Counter()
     for event in recording.events:
@@ -245,7 +247,7 @@ def deal(parts: Mapping[Part, set[str]], folds: int, seed: int) -> list[tuple[Pa
     return [tuple(sorted(hand)) for hand in hands]
 
 
-def _blocks(by_run: list[list[Span]], fold: int, folds: int) -> Iterator[Span]:
+def _blocks(by_run: list[list[RowRange]], fold: int, folds: int) -> Iterator[RowRange]:
     """The fold's share of each run, so that every fold has some of every state."""
     for windows in by_run:
         if len(share := np.array_split(np.arange(len(windows)), folds)[fold]):

@@ -15,7 +15,7 @@ from faultgraph.data.times import duration
 from faultgraph.errors import InputError
 
 MIN_WINDOW = 2  # rows
-WEEKS = pd.Timedelta(days=14)  # from so much healthy time on, a history shows a plant's rhythms
+FORTNIGHT = pd.Timedelta(days=14)  # from so much healthy time on, a history shows a plant's rhythms
 _SHIFT = pd.Timedelta(hours=7)
 _PARTS_OF_A_DAY = (
     "6h",
@@ -65,9 +65,13 @@ class Windows:
         return spans
 
     def batches(self, rows: int) -> Iterator["Windows"]:
-        """So few at a time that their spans of `rows` stay in the processor's cache."""
-        size = BATCH_READINGS // (rows * len(self.recordings[0].sensors)) + 1
+        size = spans_at_once(rows, len(self.recordings[0].sensors))
         return (self[first : first + size] for first in range(0, len(self), size))
+
+
+def spans_at_once(rows: int, sensors: int) -> int:
+    """So few that they stay in the processor's cache."""
+    return BATCH_READINGS // (rows * sensors) + 1
 
 
 def cut_windows(recordings: Sequence[Recording], length: int, stride: int | None = None) -> Windows:
@@ -75,18 +79,22 @@ def cut_windows(recordings: Sequence[Recording], length: int, stride: int | None
     check_window(length, stride)
     parts = []
     for number, recording in enumerate(recordings):
-        stretches = recording.stretches()
-        longest = max(end - first for first, end in stretches)
-        if longest < length:
-            between = " between breaks in time" if len(stretches) > 1 else ""
-            raise InputError(
-                f"{recording.origin} is shorter than one window: it has {longest} rows{between}, and a "
-                f"window needs {length}. Give a longer recording, or train with a shorter --window."
-            )
-        for first, end in stretches:
+        check_long_enough(recording, length)
+        for first, end in recording.stretches():
             starts = np.arange(first, end - length + 1, min(stride or length, end))
             parts.append(np.stack([np.full_like(starts, number), starts, np.full_like(starts, first)]))
     return Windows(recordings, length, *np.concatenate(parts, axis=1))
+
+
+def check_long_enough(recording: Recording, length: int) -> None:
+    stretches = recording.stretches()
+    longest = max(end - first for first, end in stretches)
+    if longest < length:
+        between = " between breaks in time" if len(stretches) > 1 else ""
+        raise InputError(
+            f"{recording.origin} is shorter than one window: it has {longest} rows{between}, and a "
+            f"window needs {length}. Give a longer recording, or train with a shorter --window."
+        )
 
 
 def check_window(length: int, stride: int | None = None) -> None:
@@ -141,7 +149,7 @@ def choose_window(recordings: Sequence[Recording]) -> int:
     lengths = [50, 30, 20, 10, 5]
     if step := next((recording.step for recording in recordings if recording.step is not None), None):
         round_lengths = [round(pd.Timedelta(length) / step) for length in _PARTS_OF_A_DAY]
-        if healthy_time(recordings) >= WEEKS or round_lengths[0] < lengths[0]:
+        if healthy_time(recordings) >= FORTNIGHT or round_lengths[0] < lengths[0]:
             lengths = [rows for rows in round_lengths if rows <= _MOST_CHOSEN] + lengths[-1:]
             lengths = [rows for rows in lengths if MIN_WINDOW <= rows <= round_lengths[0]]
     return next((length for length in lengths if length <= room), MIN_WINDOW)

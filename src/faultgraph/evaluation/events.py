@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.data import NORMAL, Event, Recording
-from faultgraph.data.splits import Span, rows_in
+from faultgraph.data.splits import RowRange, rows_in
 
 
 class Alarm(NamedTuple):
@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
 
 
 def event_outcomes(
-    recordings: Sequence[Recording], tested: Collection[Span], alarms: Sequence[Alarm]
+    recordings: Sequence[Recording], tested: Collection[RowRange], alarms: Sequence[Alarm]
 ) -> pd.DataFrame:
     """One row for each event with tested rows. It is caught if an alarm stands at any of its rows."""
     outcomes = []
@@ -40,7 +40,7 @@ def event_outcomes(
 
 
 def operator_counts(
-    recordings: Sequence[Recording], tested: Collection[Span], alarms: Sequence[Alarm], window: int
+    recordings: Sequence[Recording], tested: Collection[RowRange], alarms: Sequence[Alarm], window: int
 ) -> dict[str, Any]:
     """An alarm is false if no event touches the window that raised it, however long it then stands."""
     outcomes = event_outcomes(recordings, tested, alarms)

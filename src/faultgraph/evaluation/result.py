@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic_core import to_json
 
 from faultgraph.data import UNKNOWN, Recording
-from faultgraph.data.splits import Span, Split
+from faultgraph.data.splits import RowRange, Split
 from faultgraph.evaluation.events import Alarm, event_outcomes, operator_counts
 from faultgraph.evaluation.metrics import confusion, ordered_states, reliability, state_scores, window_scores
 from faultgraph.evaluation.planting import smallest_caught
@@ -91,7 +91,7 @@ class ModelResult:
         }
 
     @property
-    def _tested(self) -> set[Span]:
+    def _tested(self) -> set[RowRange]:
         return {span for fold in self.split.folds for span in fold.test}
 
 

@@ -15,7 +15,7 @@ import torch
 from pydantic import BaseModel, ConfigDict
 
 from faultgraph.data import Recording
-from faultgraph.data.splits import Fold, Span, rows_in
+from faultgraph.data.splits import Fold, RowRange, rows_in
 from faultgraph.data.windows import Windows, cut_windows
 from faultgraph.diagnosis import Diagnoser, Diagnosis
 from faultgraph.diagnosis.representation import represent
@@ -64,7 +64,7 @@ def run_trial(
             diagnoser.adapt([recordings[place][first:stop] for place, first, stop in fold.adapted])
     tested = rows_in(recordings, fold.test)
     # A recording is diagnosed whole, as in use: an answer may look back past the rows that are tested.
-    whole = [Span(place, 0, len(recordings[place])) for place in tested]
+    whole = [RowRange(place, 0, len(recordings[place])) for place in tested]
     diagnosis = diagnose_apart(diagnoser.fitted, recordings, whole)
     windows = cut_windows(diagnosis.recordings, diagnoser.window_)
     held_out, answers = _held_out_answers(diagnosis, windows, tested)

@@ -24,6 +24,11 @@ from faultgraph.io.tables import NoReadings, Table, read_tables
 Data = str | os.PathLike | pd.DataFrame | Recording | Source
 
 _MOST_NOTES = 5
+_IS_A_LOG = "is a fault log, which is given with --events."
+
+
+class OnlyFaultLogs(NoReadings):
+    """All that was given to read are fault logs."""
 
 
 def read_recordings(
@@ -54,7 +59,9 @@ def read_recordings(
     recordings = _finished(drafts, settings)
     if not recordings:
         cause = "in the time from --since to --until" if drafts else "to read"
-        raise NoReadings(" ".join([f"There are no recordings {cause}.", *passed_over[:3]]))
+        only_logs = passed_over and all(reason.endswith(_IS_A_LOG) for reason in passed_over)
+        refusal = OnlyFaultLogs if only_logs else NoReadings
+        raise refusal(" ".join([f"There are no recordings {cause}.", *passed_over[:3]]))
     notes = [f"Passed over another file: {reason}" for reason in passed_over[:_MOST_NOTES]]
     if passed_over[_MOST_NOTES:]:
         notes.append(f"Passed over {len(passed_over) - _MOST_NOTES:,} more files.")
@@ -91,7 +98,7 @@ def _drafts(
             f"{source.origin} has readings on the sheets {listing(sheets)}. Choose with --sheet."
         )
     if not drafts and logs:
-        passed_over += [f"{logs[0].origin} is a fault log, which is given with --events."] * note_logs
+        passed_over += [f"{logs[0].origin} {_IS_A_LOG}"] * note_logs
     elif not drafts and not source.in_folder:
         raise NoReadings(reasons[0])
     elif not drafts:

@@ -61,7 +61,7 @@ class Alarm:
     support: float = 0.0  # the latter's summed confidence
     lead: float = 0.0  # how far those that name it outnumber the others of late
     paired: float = 0.0  # the same, of those that name it together with another
-    absent: float = 0.0  # since one named it
+    unnamed_for: float = 0.0  # since the last that named it
     recent_size: float = 0.0
     earlier_size: float = 0.0
 
@@ -74,7 +74,11 @@ class Alarm:
         self.end, self.latest, self.sites = sighting.end, sighting, self.sites + sighting.sites
         if sighting.clarity > self.clearest.clarity:
             self.clearest = sighting
-        self.named, self.support, self.absent = self.named + weight, self.support + confidence * weight, 0
+        self.named, self.support, self.unnamed_for = (
+            self.named + weight,
+            self.support + confidence * weight,
+            0,
+        )
         self.recent_size += (sighting.size - self.recent_size) * weight / min(self.named, _RECENT)
         self.earlier_size += (sighting.size - self.earlier_size) * weight / min(self.named, _EARLIER)
 
@@ -173,7 +177,7 @@ class AlarmTracker:
             self.faults[fault].extend(sighting, confidence, self.weight)
         for fault, alarm in self.faults.items():
             alarm.faulty += self.weight
-            alarm.absent += 0 if fault in named else self.weight
+            alarm.unnamed_for += 0 if fault in named else self.weight
             alarm.lead = min(max(alarm.lead + (self.weight if fault in named else -self.weight), 0), most)
             paired = alarm.paired + (self.weight if pair and fault in named else -self.weight)
             alarm.paired = min(max(paired, 0), most)
@@ -198,7 +202,7 @@ class AlarmTracker:
                 self._raise(alarm, sighting)
             elif alarm.raised is None and not alarm.lead:
                 del self.faults[fault]
-        gone = [alarm for alarm in self._raised() if alarm.absent >= lasting]
+        gone = [alarm for alarm in self._raised() if alarm.unnamed_for >= lasting]
         return [self.faults.pop(alarm.fault) for alarm in gone] if len(gone) < len(self._raised()) else []
 
     def _follow_problems(self, sighting: Sighting) -> list[Alarm]:
@@ -227,8 +231,8 @@ class AlarmTracker:
                 ):
                     self._raise(alarm, sighting)
             else:
-                alarm.absent += self.weight
-            if failed or (alarm.raised is not None and alarm.absent < self.persistence.clear_after):
+                alarm.unnamed_for += self.weight
+            if failed or (alarm.raised is not None and alarm.unnamed_for < self.persistence.clear_after):
                 going_on.append(alarm)
             elif alarm.raised is not None:
                 ended.append(alarm)

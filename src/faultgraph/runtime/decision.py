@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import FiniteFloat, PositiveFloat
 
+from faultgraph.data import NO_DATA, UNFAMILIAR, UNKNOWN
 from faultgraph.runtime.arrays import Array, filled, namespace, softmax
 from faultgraph.runtime.evidence import GROSS
 from faultgraph.runtime.features import Seen
@@ -12,6 +13,7 @@ from faultgraph.runtime.scorers import Votes
 from faultgraph.runtime.stage import Stage
 
 # The answers that follow a model's states, counted from their end. `normal` is always state 0.
+OTHER_ANSWERS = UNKNOWN, UNFAMILIAR, NO_DATA
 UNKNOWN_STATE, UNFAMILIAR_STATE, NO_DATA_STATE = -3, -2, -1
 
 _LEAST_DOUBT = 0.1

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from faultgraph.data import Recording
-from faultgraph.data.splits import Span
-from faultgraph.data.windows import check_window, cut_windows
+from faultgraph.data.splits import RowRange
+from faultgraph.data.windows import check_long_enough, check_window
 from faultgraph.errors import InputError
-from faultgraph.io import NoReadings
+from faultgraph.io import OnlyFaultLogs
 from faultgraph.parallel import cores, one_thread_each, run_all
 from faultgraph.runtime.checkpoint import load_streams, save_streams
 from faultgraph.runtime.diagnosis import Diagnosis, assemble
@@ -19,6 +19,8 @@ from faultgraph.runtime.stream import Stream
 
 Source = TypeVar("Source")
 Progress = Callable[[str, float], None]
+# Stores a result. The state moves on only afterwards, so a run whose outputs fail can be repeated.
+Writer = Callable[[Diagnosis], None]
 
 _LARGE = 2_000_000  # readings in one history, from which it is worth threads of its own
 
@@ -32,6 +34,7 @@ def diagnose(
     state: str | Path | None = None,
     dask: str | None = None,
     progress: Progress = lambda stage, done: None,
+    write: Writer = lambda diagnosis: None,
 ) -> Diagnosis:
     """`state` is a file that carries open alarms and the last rows from one run to the next."""
     check_window(model.window, stride)
@@ -41,7 +44,8 @@ def diagnose(
     if state and not model.fleet and len(found) > 1:
         raise InputError("--state follows one plant, and these recordings do not follow on from each other.")
     if not state and (len(found) == 1 or not model.fleet):
-        cut_windows([history.recording for history in found], model.window, 2**31)  # refuses a short one
+        for history in found:
+            check_long_enough(history.recording, model.window)
     total, rows = sum(len(history.recording) for history in found), 0
 
     def tell(more: int) -> None:
@@ -60,16 +64,16 @@ def diagnose(
                 follow(model, h, stride, before.get(_key(model, h)), n, tell)
                 for h, n in zip(found, threads, strict=True)
             ]
-    return _finished(model, followed, [], stride, before, state)
+    return _finished(model, followed, [], stride, before, state, write)
 
 
-def diagnose_apart(model: Model, recordings: Sequence[Recording], spans: Sequence[Span]) -> Diagnosis:
-    """Each span of rows by itself and in the given order, even if it follows on from another.
+def diagnose_apart(model: Model, recordings: Sequence[Recording], ranges: Sequence[RowRange]) -> Diagnosis:
+    """Each range of rows by itself and in the given order, even if it follows on from another.
 
     Its windows may look back on earlier rows, but only those that lie within it count towards its alarms.
     """
     with one_thread_each():
-        places = {span.recording for span in spans}
+        places = {rows.recording for rows in ranges}
         whole = {place: histories(model, [recordings[place]], allow_missing=False)[0] for place in places}
         followed = [
             follow(
@@ -78,7 +82,7 @@ def diagnose_apart(model: Model, recordings: Sequence[Recording], spans: Sequenc
                 model.window,
                 unanswered=first and first + model.window - 1,
             )
-            for place, first, stop in spans
+            for place, first, stop in ranges
         ]
         return assemble(model, followed, [], model.window)
 
@@ -94,6 +98,7 @@ def diagnose_sources(
     state: str | Path | None = None,
     dask: str | None = None,
     progress: Progress = lambda stage, done: None,
+    write: Writer = lambda diagnosis: None,
 ) -> Diagnosis:
     """For a fleet whose assets each lie in one source. One that cannot be read goes to `errors`."""
     check_window(model.window, stride)
@@ -109,7 +114,7 @@ def diagnose_sources(
     followed = list(chain.from_iterable(result for result in results if not isinstance(result, str)))
     if not followed:
         raise InputError(errors[0] if errors else "There are no recordings to read.")
-    return _finished(model, followed, errors, stride, before, state)
+    return _finished(model, followed, errors, stride, before, state, write)
 
 
 def _follow_source(
@@ -126,8 +131,8 @@ def _follow_source(
             follow(model, h, stride, before.get(_key(model, h)))
             for h in histories(model, read(source), allow_missing)
         ]
-    except NoReadings as error:
-        return [] if getattr(source, "in_folder", False) and "fault log" in str(error) else str(error)
+    except OnlyFaultLogs as error:
+        return [] if getattr(source, "in_folder", False) else str(error)
     except (InputError, OSError) as error:
         return str(error)
     return found if keep_readings else [own._replace(recording=None) for own in found]
@@ -151,6 +156,7 @@ def _finished(
     stride: int,
     before: dict[str, Stream],
     state: str | Path | None,
+    write: Writer,
 ) -> Diagnosis:
     streams = {own.stream.asset: own.stream for own in followed}
     if state:  # an asset that sent nothing today keeps its alarms
@@ -158,6 +164,7 @@ def _finished(
             silent(model, stream) for asset, stream in before.items() if asset not in streams
         ]
     diagnosis = assemble(model, followed, errors, stride)
+    write(diagnosis)
     if state:
         save_streams(before | streams, model, stride, state)
     return diagnosis

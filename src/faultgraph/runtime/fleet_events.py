@@ -76,7 +76,7 @@ def _event(kind: str, members: pd.DataFrame, assets: int, enough: int) -> dict:
         "start": members["start"].min(),
         "end": members["end"].max(),
         "fault": kind,
-        "confidence": round(seen_by / assets, 6),
+        "confidence": round(members["confidence"].median(), 6),
         "component": None,
         "sensors": SEPARATOR.join(sensors.value_counts().index[:3]),
         "rules": "",

@@ -128,7 +128,7 @@ def follow(
 def _line(model: Model, stream: Stream, alarm: Alarm, is_open: bool) -> dict[str, Any]:
     """With what the ranking and the traces need. A large, sure and present fault is the most urgent."""
     why = explain(model, stream.asset, alarm)
-    quiet = 0 if alarm.subjects else stream.tracker.evidence.healthy + alarm.absent
+    quiet = 0 if alarm.subjects else stream.tracker.evidence.healthy + alarm.unnamed_for
     urgency = alarm.confidence * np.log1p(alarm.recent_size) / (1 + quiet)
     return alarm_line(model, stream, alarm, is_open, why) | {
         "urgency": urgency,

@@ -6,12 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from faultgraph.data import NO_DATA, UNFAMILIAR, UNKNOWN
+from faultgraph.data import UNKNOWN
 from faultgraph.data.times import nanoseconds
 from faultgraph.data.windows import Windows
 from faultgraph.runtime.arrays import Array, blanked, count, namespace
 from faultgraph.runtime.baseline import Asset, Layout
-from faultgraph.runtime.decision import NO_DATA_STATE, UNFAMILIAR_STATE, Decided, Decision, second_fault
+from faultgraph.runtime.decision import (
+    NO_DATA_STATE,
+    OTHER_ANSWERS,
+    UNFAMILIAR_STATE,
+    Decided,
+    Decision,
+    second_fault,
+)
 from faultgraph.runtime.evidence import Persistence
 from faultgraph.runtime.features import Features, Seen
 from faultgraph.runtime.health import Screened
@@ -95,7 +102,7 @@ class Model(Stage):
     @property
     def answers(self) -> tuple[str, ...]:
         """All that a window can be answered, in the order of the decision's numbers."""
-        return (*self.states, UNKNOWN, UNFAMILIAR, NO_DATA)
+        return (*self.states, *OTHER_ANSWERS)
 
     @property
     def probable(self) -> tuple[str, ...]:

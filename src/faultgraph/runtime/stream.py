@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from faultgraph.data import Recording
 from faultgraph.data.times import intervals
-from faultgraph.data.windows import BATCH_READINGS, check_window
+from faultgraph.data.windows import check_window, spans_at_once
 from faultgraph.runtime.alarms import PROBLEMS, Alarm, AlarmTracker, Sighting
 from faultgraph.runtime.health import standstills
 from faultgraph.runtime.model import ANY_ASSET, Answers, Model, Spans
@@ -133,7 +133,7 @@ def answer(model: Model, due: Iterable[Due], threads: int = 1) -> Iterator[Findi
 
 
 def _windows_at_once(model: Model) -> int:
-    return BATCH_READINGS // (model.span * len(model.sensors.names)) + 1
+    return spans_at_once(model.span, len(model.sensors.names))
 
 
 def _batches(model: Model, due: Iterable[Due]) -> Iterator[list[Due]]:

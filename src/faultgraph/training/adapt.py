@@ -7,7 +7,7 @@ import numpy as np
 
 from faultgraph.data import Recording, join_histories
 from faultgraph.data.names import counted, listing
-from faultgraph.data.windows import WEEKS, healthy_time
+from faultgraph.data.windows import FORTNIGHT, healthy_time
 from faultgraph.errors import InputError
 from faultgraph.parallel import one_thread_each
 from faultgraph.runtime.baseline import Asset, Baseline
@@ -23,7 +23,7 @@ from faultgraph.training.settings import Progress
 
 MOST_BASELINES = 8  # of one asset; each costs as much time as the first
 _FEWEST_WINDOWS = 4
-_OWN_HISTORY = 12 * WEEKS  # from which a new asset needs no peers
+_OWN_HISTORY = 12 * FORTNIGHT  # from which a new asset needs no peers
 
 
 def adapt_model(model: Model, recordings: Sequence[Recording], progress: Progress) -> Model:
@@ -84,7 +84,7 @@ def _extended(model: Model, asset: Asset, examples: Examples) -> Asset:
         [np.minimum(health.may_rest[0], new.may_rest[0]), np.maximum(health.may_rest[1], new.may_rest[1])]
     )
     asset = asset.but(health=health.but(may_rest=may_rest))
-    if model.layout.seasonal and history >= WEEKS:
+    if model.layout.seasonal and history >= FORTNIGHT:
         if not model.fleet:
             sample = SignalReader(model.sensors, model.features, asset.health).sample(examples)
             shared = shared._replace(

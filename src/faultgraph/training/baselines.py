@@ -57,7 +57,9 @@ def fit_baseline(reader: SignalReader, layout: Layout, examples: Examples, sampl
     rows = _Rows(values, mode, np.repeat(block[sample.places], sample.window), weight)
     suspect = np.zeros(len(examples), bool)
     if not features.summaries:
-        return _as_printed(reader, _fit_relations(layout, rows, np.unique(block), sample.window)[0], examples)
+        return _as_in_paper(
+            reader, _fit_relations(layout, rows, np.unique(block), sample.window)[0], examples
+        )
     for search in range(_SEARCHES + 1):
         kept = rows._replace(weight=weight * ~np.repeat(suspect[sample.places], sample.window))
         relations, without = _fit_relations(layout, kept, np.unique(block), LOOK_BACK * features.window)
@@ -80,7 +82,7 @@ def fit_baseline(reader: SignalReader, layout: Layout, examples: Examples, sampl
     return Fitted(baseline, features.scaled(baseline, summaries, beyond), suspect)
 
 
-def _as_printed(reader: SignalReader, relations: Relations, examples: Examples) -> Fitted:
+def _as_in_paper(reader: SignalReader, relations: Relations, examples: Examples) -> Fitted:
     """The paper's inputs are the readings, standardised over all training data. Relations only explain."""
     terms, batches = relations.terms, list(reader.batches(examples))
     rows = np.ma.masked_invalid(np.concatenate([terms.scaled(signals[:, -1]) for signals, _, _ in batches]))

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from faultgraph.data import NO_DATA, UNFAMILIAR, UNKNOWN
-from faultgraph.runtime.decision import Decision, Distances, distances
+from faultgraph.runtime.decision import OTHER_ANSWERS, Decision, Distances, distances
 from faultgraph.runtime.features import Features, Seen
 from faultgraph.runtime.scorers import Votes
 from faultgraph.runtime.trust import Trust
@@ -76,7 +75,7 @@ def fit_decision(
     return decision, _judge(table, states, probabilities, answers, alarms)
 
 
-def decide_as_printed(trained: Trained, data: TrainingSet) -> tuple[Decision, Trust]:
+def decide_as_in_paper(trained: Trained, data: TrainingSet) -> tuple[Decision, Trust]:
     """The paper's decision is the likeliest state."""
     held, decision = (data.table["fold"] == 0).to_numpy(), Decision()
     probabilities = decision.blend(trained.without[0](data.features[held]))
@@ -95,7 +94,7 @@ def _judge(
     answers: np.ndarray,
     alarms: tuple[int, float] | None = None,
 ) -> Trust:
-    names = np.array([*states, UNKNOWN, UNFAMILIAR, NO_DATA], object)
+    names = np.array([*states, *OTHER_ANSWERS], object)
     table = table.assign(
         answer=names[answers], likeliest=names[probabilities.argmax(1)], probability=probabilities.max(1)
     )

@@ -13,7 +13,7 @@ from faultgraph.runtime.model import Model
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.training.assets import FittedAssets, fit_assets
 from faultgraph.training.augmenting import augment, faint
-from faultgraph.training.deciding import decide_as_printed, fit_decision
+from faultgraph.training.deciding import decide_as_in_paper, fit_decision
 from faultgraph.training.examples import (
     Examples,
     in_folds,
@@ -49,11 +49,11 @@ def fit_model(
 
     with one_thread_each(), np.errstate(all="ignore"):
         knowledge = apply_plant(sensors, recordings, settings, progress)
-        features = choose_features(pace, recipe.printed, knowledge.memory)
+        features = choose_features(pace, recipe.as_in_paper, knowledge.memory)
         examples = _examples(recordings, knowledge, features, settings, pace, rng)
         fitted = fit_assets(sensors, features, examples, pace.seasonal, knowledge.plants, progress, dask)
-        if recipe.printed:
-            data = _as_printed(fitted, rng)
+        if recipe.as_in_paper:
+            data = _as_in_paper(fitted, rng)
         else:
             data = _training_set(sensors, features, fitted, settings.method, rng, progress)
         notes += [*knowledge.notes, *baseline_notes(sensors, fitted)]
@@ -63,8 +63,8 @@ def fit_model(
             edges = partner_edges(fitted.layout)
         trained = train_scorers(data, recipe, edges, settings.seed, progress)
         progress("Setting the limits", 1.0)
-        if recipe.printed:
-            decision, trust = decide_as_printed(trained, data)
+        if recipe.as_in_paper:
+            decision, trust = decide_as_in_paper(trained, data)
         else:
             decision, trust = fit_decision(features, fitted, data, trained, pace, rng)
     return Model(
@@ -90,7 +90,7 @@ def _examples(
     pace: Pace,
     rng: np.random.Generator,
 ) -> Examples:
-    """The limits of a seasonal history are set on all its healthy windows in a row, so none is left out."""
+    """Labelled windows in folds. All are thinned but the healthy ones that false alarms are counted on."""
     window, seasonal = pace.window, pace.seasonal
     stride = window if settings.preset or settings.fleet else max(1, window // _OVERLAP)
     examples = label_windows([*recordings, *knowledge.generated], window, stride, settings.fleet)
@@ -129,13 +129,15 @@ def _training_set(
     if fitted.layout.seasonal:
         kept = kept[~faint(stage, fitted, features, table)]
         kept = kept[thinned(table.iloc[kept], _most_windows(features.shape[1]) // 2, rng)]
+    elif len(table) > (most := _most_windows(len(sensors.names))):
+        kept = thinned(table, most, rng)
     made = augment(generator, sensors, stage, fitted, kept, rng, progress)
     features = np.concatenate([features[kept], *(own.features for own in made)])
     table = pd.concat([table.iloc[kept], *(own.table for own in made)], ignore_index=True)
     return TrainingSet(features, table, states, folds)
 
 
-def _as_printed(fitted: FittedAssets, rng: np.random.Generator) -> TrainingSet:
+def _as_in_paper(fitted: FittedAssets, rng: np.random.Generator) -> TrainingSet:
     """Four fifths of each state's windows train, and the rest, drawn at random, stop the training."""
     table = fitted.examples.table
     if len(states := _states(table)) == 1:

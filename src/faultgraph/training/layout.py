@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from faultgraph.data.windows import WEEKS
+from faultgraph.data.windows import FORTNIGHT
 from faultgraph.errors import InputError
 from faultgraph.runtime.baseline import Layout
 from faultgraph.runtime.features import Features
@@ -22,11 +22,11 @@ _DAY = pd.Timedelta(days=1)
 _BENDS = [0.2, 0.4, 0.6, 0.8]  # quantiles of the context
 
 
-def choose_features(pace: Pace, printed: bool, rule_memory: int) -> Features:
+def choose_features(pace: Pace, as_in_paper: bool, rule_memory: int) -> Features:
     """A span is whole look-backs. A seasonal one has another, for the context's trailing mean."""
     look_back = LOOK_BACK * pace.window
     rows = max(look_back * (2 if pace.seasonal else 1), pace.window + rule_memory)
-    summaries = () if printed else ROBUST if pace.seasonal else (*BASIC, RISE, FALL)
+    summaries = () if as_in_paper else ROBUST if pace.seasonal else (*BASIC, RISE, FALL)
     return Features(window=pace.window, span=math.ceil(rows / look_back) * look_back, summaries=summaries)
 
 
@@ -48,9 +48,15 @@ def fit_layout(
         scale=scale,
         fill=fit_fill(scaled.clip(-10, 10)),
         context=context,
-        knots=quantiles(scaled[:, list(context)], _BENDS if history >= 4 * WEEKS else []).astype(np.float32),
+        knots=quantiles(scaled[:, list(context)], _BENDS if history >= 4 * FORTNIGHT else []).astype(
+            np.float32
+        ),
         memory=int(np.clip(_DAY // step, 2, LOOK_BACK * window)) if seasonal else 0,
-        rhythm=None if not seasonal or history < WEEKS else "weekly" if history >= 1.4 * WEEKS else "daily",
+        rhythm=None
+        if not seasonal or history < FORTNIGHT
+        else "weekly"
+        if history >= 1.4 * FORTNIGHT
+        else "daily",
         step_h=step / pd.Timedelta(hours=1),
     )
     found = [sample.terms(terms) for sample in samples]

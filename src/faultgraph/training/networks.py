@@ -80,7 +80,7 @@ def train_networks(
         stage = "Training" if len(splits) == 1 else f"Training, fold {number + 1} of {len(splits)}"
         progress(stage, (number + done) / len(splits))
 
-    with seeded(seed, torch.get_num_threads() if recipe.printed else 1):
+    with seeded(seed, torch.get_num_threads() if recipe.as_in_paper else 1):
         for number, (train, held) in enumerate(splits):
             network = SensorNetwork(
                 nodes, features, states, settings, None if edges is None else torch.tensor(edges)

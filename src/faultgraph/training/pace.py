@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from faultgraph.data import Recording
-from faultgraph.data.windows import WEEKS, choose_window, healthy_time, window_rows
+from faultgraph.data.windows import FORTNIGHT, choose_window, healthy_time, window_rows
 from faultgraph.errors import InputError
 from faultgraph.runtime.evidence import Persistence
 from faultgraph.training.settings import Budget, Settings
@@ -41,7 +41,7 @@ class Pace(NamedTuple):
 
 def choose_pace(recordings: Sequence[Recording], step: pd.Timedelta | None, settings: Settings) -> Pace:
     window = choose_window(recordings) if settings.window is None else window_rows(settings.window, step)
-    seasonal = not settings.preset and healthy_time(recordings) >= WEEKS
+    seasonal = not settings.preset and healthy_time(recordings) >= FORTNIGHT
     budget = settings.budget(seasonal)
     if budget.a_year and step is None:
         raise InputError(

@@ -41,7 +41,7 @@ class Recipe:
         False  # whether a sensor hears its partners in the baseline, or its nearest in each window
     )
     # The paper's way: raw readings in, one random split for early stopping, the likeliest state out.
-    printed: bool = False
+    as_in_paper: bool = False
 
 
 _OURS = Recipe(
@@ -57,7 +57,7 @@ _OURS = Recipe(
         sensor_dropout=0.15,
     ),
 )
-_PAPER = Recipe({"identity": False}, Schedule(epochs=200, patience=40, learning_rate=1e-3), printed=True)
+_PAPER = Recipe({"identity": False}, Schedule(epochs=200, patience=40, learning_rate=1e-3), as_in_paper=True)
 
 
 def recipe_for(model: str, preset: str | None = None, epochs: int | None = None) -> Recipe:
@@ -76,4 +76,4 @@ def recipe_for(model: str, preset: str | None = None, epochs: int | None = None)
         return Recipe(network | {"layers": 1}, replace(schedule, consistency=0), trees=True, related=True)
     if model not in ("default", "congt"):
         schedule = replace(schedule, consistency=0)
-    return Recipe(network, schedule, trees=not network, printed=base.printed)
+    return Recipe(network, schedule, trees=not network, as_in_paper=base.as_in_paper)

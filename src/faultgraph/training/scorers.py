@@ -1,5 +1,6 @@
 """Training the scorers. Every fold is held out once, and the scorers of all folds vote in the model."""
 
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -72,7 +73,7 @@ def train_scorers(
         return Trained(bare, dict.fromkeys(folds, bare), ())
     labels, second = data.labels(), data.labels("second")
     weights = np.ones(len(labels))
-    if not recipe.printed:
+    if not recipe.as_in_paper:
         weights = balanced(data.table) * np.where(labels == 0, _HEALTHY_WEIGHT, 1)
     rows = TreeRows.of(data.features, labels, second)
 
@@ -85,7 +86,8 @@ def train_scorers(
         return grow_forest(rows, drawn, len(data.states), _TREES, int(rng.integers(2**32)))
 
     # The trees grow on the other cores meanwhile; networks this small gain little from a second one.
-    with ThreadPoolExecutor(max(cores() - bool(recipe.network), 1)) as beside:
+    # Their threads each change and restore the filters of warnings, and may do so out of turn.
+    with warnings.catch_warnings(), ThreadPoolExecutor(max(cores() - bool(recipe.network), 1)) as beside:
         growing = [[beside.submit(grown, fold, n) for n in range(_DRAWS * recipe.trees)] for fold in folds]
         located = beside.submit(_with_locator, bare, data, seed)
         networks, history = None, tuple[Epoch, ...]()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.tree import ExtraTreeClassifier
 
 from faultgraph.runtime.forest import MOST_DEPTH, Forest
 
@@ -23,7 +23,7 @@ class TreeRows(NamedTuple):
     def of(cls, features: np.ndarray, labels: np.ndarray, second: np.ndarray) -> "TreeRows":
         """`second` is each window's further fault, or 0."""
         window = np.append(np.arange(len(labels)), np.flatnonzero(second))
-        values = np.asfortranarray(features.reshape(len(features), -1)[window])
+        values = np.asfortranarray(features.reshape(len(features), -1)[window], np.float32)
         return cls(values, window, np.append(labels, second[second > 0]), second[window] > 0)
 
 
@@ -32,24 +32,27 @@ def grow_forest(rows: TreeRows, weights: np.ndarray, classes: int, trees: int, s
     gets one more output: the share of a leaf's weight that has two.
     """
     weights = weights[rows.window] / (1 + rows.paired)
-    grown = ExtraTreesClassifier(
-        trees,
-        max_features=int(np.clip(0.08 * rows.values.shape[1], 1, _MOST_TRIED)),
-        min_samples_leaf=2,
-        max_depth=MOST_DEPTH,
-        random_state=seed,
-    ).fit(rows.values, rows.label, sample_weight=weights)
+    tried = int(np.clip(0.08 * rows.values.shape[1], 1, _MOST_TRIED))
+    # Tree by tree, since scikit-learn's forests wreck the filters of warnings when they grow side by side.
+    grown = [
+        ExtraTreeClassifier(
+            max_features=tried, min_samples_leaf=2, max_depth=MOST_DEPTH, random_state=own
+        ).fit(rows.values, rows.label, weights, check_input=False)
+        for own in np.random.default_rng(seed).integers(2**32, size=trees)
+    ]
     forest = as_arrays(grown, classes)
     if not rows.paired.any():
         return forest
-    leaves = forest.leaf[grown.apply(rows.values) + forest.roots].ravel()
+    leaves = forest.leaf[
+        np.column_stack([tree.tree_.apply(rows.values) for tree in grown]) + forest.roots
+    ].ravel()
     two, whole = (np.bincount(leaves, np.repeat(part, trees)) for part in (weights * rows.paired, weights))
     return forest.but(shares=np.column_stack([forest.shares, two / whole]).astype(np.float32))
 
 
-def as_arrays(grown: ExtraTreesClassifier, classes: int) -> Forest:
-    """The same forest. `grown` learned class numbers, perhaps not all that lie below `classes`."""
-    trees = [estimator.tree_ for estimator in grown.estimators_]
+def as_arrays(grown: Sequence[ExtraTreeClassifier], classes: int) -> Forest:
+    """Those trees as a forest. All learned the same class numbers, perhaps not all that lie below `classes`."""
+    trees = [estimator.tree_ for estimator in grown]
     roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
     successors = np.concatenate(
         [
@@ -60,7 +63,7 @@ def as_arrays(grown: ExtraTreesClassifier, classes: int) -> Forest:
     )
     is_leaf = successors[:, 0] == successors[:, 1]
     shares = np.zeros((is_leaf.sum(), classes), np.float32)
-    shares[:, grown.classes_] = np.concatenate([tree.value[tree.children_left < 0, 0] for tree in trees])
+    shares[:, grown[0].classes_] = np.concatenate([tree.value[tree.children_left < 0, 0] for tree in trees])
     return Forest(
         roots=roots.astype(np.int64),
         feature=np.concatenate([tree.feature for tree in trees]).clip(0).astype(np.int64),
