@@ -16,6 +16,7 @@ _MARGIN_ALONE, _MARGIN = 1.1, 2.0
 # Held-out weeks are more like the rest of their history than next year is, so the distance's limit has a
 # floor.
 _LEAST_DISTANCE, _AT_RATE = 3.0, 2.0  # healthy spreads, at so many false alarms a year
+_ENOUGH_RECORDINGS = 20  # real ones; generated ones repeat their oddities, and would count them many times
 _COUNTABLE = 10  # alarms; a history that is allowed fewer cannot measure a stricter budget
 
 
@@ -99,7 +100,7 @@ def _within_rate(healthy: HeldOut, a_year: float, pace: Pace) -> Limits:
 
 def _within_share(held: HeldOut, rate: float, rng: np.random.Generator) -> Limits:
     """Limits under which at most about `rate` of the healthy windows are called faulty: of the real ones,
-    and of the generated ones, which cover more kinds of weather and load.
+    and if those are few, of the generated ones too, which cover more kinds of weather and load.
     """
     distance, recording = held.distances.healthy, held.table["recording"].to_numpy()
     groups = [
@@ -107,6 +108,8 @@ def _within_share(held: HeldOut, rate: float, rng: np.random.Generator) -> Limit
         for rows in map(held.healthy, (False, True))
         if rows.any()
     ]
+    if groups[0].recording.max() + 1 >= _ENOUGH_RECORDINGS:
+        groups = groups[:1]
     if held.probabilities.shape[1] == 1:
         limit = max([1, *(_MARGIN_ALONE * group.quantile(distance, 1 - rate) for group in groups)])
         return Limits(normal_probability=0, healthy_distance=limit, novelty=1)

@@ -22,7 +22,6 @@ from faultgraph.runtime.trust import Epoch
 from faultgraph.training.recipes import Recipe, Schedule
 from faultgraph.training.settings import Progress
 
-_DRAWN_BATCHES = 30  # in an epoch of drawn batches
 _NODES_IN_BATCH = 5000  # a wide plant gets smaller batches, since each window already costs more
 _MOST_VALIDATED = 600  # windows; neighbours overlap, so more would tell little
 _AT_ONCE = 128  # windows that are only scored
@@ -179,7 +178,7 @@ def _train_epoch(
 ) -> tuple[float, float]:
     network.train()
     if schedule.drawn:
-        order = torch.multinomial(train.weights, _DRAWN_BATCHES * schedule.batch, replacement=True)
+        order = torch.multinomial(train.weights, schedule.drawn * schedule.batch, replacement=True)
     else:
         order = torch.randperm(len(train.inputs), device=train.inputs.device)
     batches = order.split(schedule.batch)

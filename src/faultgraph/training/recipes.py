@@ -24,8 +24,8 @@ class Schedule:
     patience: int | None = None  # epochs without a better validation loss before training stops
     consistency: float = 0.2  # λ
     batch: int = 128
-    # Draw batches by the samples' weights and anneal the rate, instead of passing over each sample once.
-    drawn: bool = False
+    # Batches to draw in each epoch by the samples' weights, at a falling rate. With 0, each comes once.
+    drawn: int = 0
     weight_decay: float = 0.0
     smoothing: float = 0.0
     noise: float = 0.0
@@ -50,7 +50,7 @@ _OURS = Recipe(
         epochs=10,
         learning_rate=5e-3,
         batch=64,
-        drawn=True,
+        drawn=30,
         weight_decay=0.05,
         smoothing=0.05,
         noise=0.7,

@@ -2,6 +2,7 @@
 
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ _DRAWS, _TREE_WINDOWS, _TREES = 4, 3000, 10
 # The draws of each fold that the model keeps. Limits are set on one fold's votes, and would be too strict for
 # a model whose votes were much steadier.
 _KEPT_DRAWS = 2
+_USUAL_WINDOWS = 6000  # real or simulated; more earn up to twice the training
 _LOCATOR_TREES = 60
 _HEALTHY_WEIGHT = 2  # of each fault's, in a network's batches
 _AT_ONCE = 2000  # windows that are only scored
@@ -76,12 +78,14 @@ def train_scorers(
     if not recipe.as_in_paper:
         weights = balanced(data.table) * np.where(labels == 0, _HEALTHY_WEIGHT, 1)
     rows = TreeRows.of(data.features, labels, second)
+    effort = float(np.clip(data.table["judged"].sum() / _USUAL_WINDOWS, 1, 2))
+    recipe = replace(recipe, schedule=replace(recipe.schedule, drawn=round(effort * recipe.schedule.drawn)))
 
     def grown(fold: int, draw: int) -> Forest:
         chosen = np.flatnonzero(data.outside(fold))
         chosen = chosen if len(chosen) else np.arange(len(labels))
         rng = np.random.default_rng([seed, fold, draw])
-        chosen = chosen[thinned(data.table.iloc[chosen], _TREE_WINDOWS, rng)]
+        chosen = chosen[thinned(data.table.iloc[chosen], round(effort * _TREE_WINDOWS), rng)]
         drawn = np.bincount(chosen, balanced(data.table.iloc[chosen]), len(labels))
         return grow_forest(rows, drawn, len(data.states), _TREES, int(rng.integers(2**32)))
 
