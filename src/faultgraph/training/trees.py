@@ -51,7 +51,7 @@ def grow_forest(rows: TreeRows, weights: np.ndarray, classes: int, trees: int, s
 
 
 def as_arrays(grown: Sequence[ExtraTreeClassifier], classes: int) -> Forest:
-    """Those trees as a forest. All learned the same class numbers, perhaps not all that lie below `classes`."""
+    """Those trees as a forest. All learned the same class numbers, perhaps not all below `classes`."""
     trees = [estimator.tree_ for estimator in grown]
     roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
     successors = np.concatenate(
