@@ -1,90 +1,142 @@
-"""What each way of generating faults is worth to one classifier, on heating episodes from another simulator.
+"""What each generator of `train` is worth without a plant file, to the trees, on data that they never saw.
 
-    augmentation.py                                  every method and every part left out
-    augmentation.py --methods kg-gan transplant --examples 1
+Each seed draws its own examples, and all generators get the same ones.
 
-The classifier is extra trees on each window's level, spread and trend, with and without the plant's rule
-residuals. Finished runs are kept in --store, so a run that is stopped goes on. The last line is JSON.
+heating   `Diagnoser(model="trees")` on so many episodes of each fault, scored on the test episodes.
+fleet     One logged event of each fault, scored on the watched months' windows. To save time the baselines
+          are fitted once, and one forest is grown, with its limit at 0.5% of unused healthy history.
+
+Prints macro-F1 in percent, and each generator's paired difference from `mix` and `transplant` with a 95%
+interval. The last line is JSON.
 """
 
 import argparse
 import json
-from itertools import product
 
 import cases
 import numpy as np
 import pandas as pd
-import torch
-from joblib import Memory, Parallel, delayed
-from sklearn.ensemble import ExtraTreesClassifier
+from scipy import stats
 
-from faultgraph.plant import derive_rules, load_plant, residuals, update_plant
-from faultgraph.synthesis import PARTS, synthesize
+import faultgraph as fg
+from faultgraph.data import NORMAL
+from faultgraph.training.assets import Shared, fit_assets, see
+from faultgraph.training.augmenting import augment, faint
+from faultgraph.training.examples import balanced, in_folds, label_windows
+from faultgraph.training.layout import choose_features
+from faultgraph.training.pace import choose_pace
+from faultgraph.training.preparing import prepare
+from faultgraph.training.settings import Settings
+from faultgraph.training.trees import grow_forest
 
-METHODS = ["none", "jitter", "cgan", "simulator", "transplant", "kg-gan"]
-METHODS += [f"kg-gan less {part}" for part in PARTS]
-EPISODES, WINDOW = 100, 30
-
-
-def summarised(recordings, rules):
-    """(window, signal, summary) of the readings and then the residuals, and each window's state."""
-    values = np.stack([recording.values for recording in recordings])
-    signals = np.concatenate([values, residuals(rules, values, 60.0)], axis=2)
-    windows = torch.from_numpy(signals).reshape(-1, WINDOW, signals.shape[2])
-    level = windows.nanmean(1)
-    spread = (windows - level[:, None]).square().nanmean(1).sqrt()
-    trend = windows[:, WINDOW // 2 :].nanmean(1) - windows[:, : WINDOW // 2].nanmean(1)
-    states = np.concatenate([recording.states() for recording in recordings]).reshape(-1, WINDOW)
-    whole = (states == states[:, :1]).all(axis=1)
-    return torch.stack([level, spread, trend], 2).nan_to_num().numpy()[whole], states[whole, 0].astype(str)
+GENERATORS = ["none", "jitter", "mix", "transplant", "kg-gan"]
+HEALTHY, TREES, FALSE_ALARMS = 5000, 40, 0.005  # the fleet's healthy windows: to train, set the limit, test
 
 
-def run(method, examples, seed):
-    ((train, test),) = cases.heating(examples).folds
-    plant, generated, about = update_plant(load_plant("two-buildings"), train).plant, [], {}
-    if method != "none":
-        name, *without = method.split(" less ")
-        synthesis = synthesize(plant, train, method=name, without=without, episodes=EPISODES, seed=seed)
-        generated = synthesis.recordings
-        about = {
-            "heat_balance": synthesis.heat_balance,
-            "dropped": sum(synthesis.dropped.values()) / synthesis.made,
-        }
-    rules = derive_rules(plant, train[0].sensors)
-    (known, states), (new, truth) = summarised([*train, *generated], rules), summarised(test, rules)
-    rows = []
-    for inputs, signals in {"readings": len(train[0].sensors), "with rules": known.shape[1]}.items():
-        trees = ExtraTreesClassifier(100, min_samples_leaf=2, class_weight="balanced", random_state=seed)
-        trees.fit(known[:, :signals].reshape(len(known), -1), states)
-        scores = cases.score(truth, trees.predict(new[:, :signals].reshape(len(new), -1)))
-        rows.append({"method": method, "examples": examples, "seed": seed, "inputs": inputs} | scores | about)
-    return rows
+def silent(stage, done):
+    pass
+
+
+def heating(examples, generators, seeds):
+    ((train, test),) = cases.heating(10).folds
+    _, truth, whole = cases.whole_windows(test, 30)
+    states = pd.Series([recording.states()[-1] for recording in train])
+    for seed in seeds:
+        drawn = states.sample(frac=1, random_state=seed).groupby(states).cumcount() < examples
+        chosen = [train[n] for n in states.index if drawn[n] or states[n] == NORMAL]
+        for generator in generators:
+            diagnoser = fg.Diagnoser(30, model="trees", generator=generator, seed=seed).fit(chosen)
+            yield generator, seed, cases.score(truth[whole], diagnoser.diagnose(test).windows.fault[whole])
+
+
+def fleet_windows():
+    """The fitted history, and the features and states of the watched windows that have one state."""
+    folder, settings = cases.DATA / "fleet", Settings(fleet=True)
+    rows = pd.read_parquet(folder / "readings.parquet").set_index("time")
+    history, watched = (
+        fg.read_recordings(
+            {name: own.drop(columns="substation") for name, own in part.groupby("substation")}, folder / log
+        )
+        for part, log in [
+            (rows[rows.index < "2025-09-01"], "history-events.csv"),
+            (rows[rows.index >= "2025-09-01"], "watched-events.csv"),
+        ]
+    )
+    sensors, history, _ = prepare(history, settings)
+    pace = choose_pace(history, sensors.step, settings)
+    stage = choose_features(pace, False, 0)
+    examples = in_folds(label_windows(history, pace.window, pace.window, True), True, 0)
+    fitted = fit_assets(sensors, stage, examples, True, {}, silent)
+    shared = Shared(sensors, stage, fitted.layout)
+
+    new = label_windows([sensors.conform(own, True) for own in watched], pace.window, pace.window, True)
+    healthy = np.flatnonzero(new.real_healthy() & ~new.column("recovering"))
+    faulty = np.flatnonzero((new.column("state") != NORMAL) & (new.column("second") == NORMAL))
+    new = new[np.union1d(np.random.default_rng(0).permutation(healthy)[:HEALTHY], faulty)]
+    parts = [
+        (see(shared, fitted.assets[name], own).features, own.column("state"))
+        for name, _, own in new.by_asset()
+    ]
+    return shared, fitted, *map(np.concatenate, zip(*parts, strict=True))
+
+
+def fleet(generators, seeds):
+    shared, fitted, new, truth = fleet_windows()
+    features, table = fitted.seen.features, fitted.examples.table
+    states = pd.Index([NORMAL, *sorted(set(table.state) - {NORMAL})])
+    shown = ~faint(shared.features, fitted, features, table)
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        events = [rng.choice(own) for own in table[table.state != NORMAL].groupby("state").event.unique()]
+        healthy = rng.permutation(np.flatnonzero((table.state == NORMAL) & ~table.recovering))
+        kept = np.union1d(healthy[:HEALTHY], np.flatnonzero(table.event.isin(events) & shown))
+        for generator in generators:
+            method, rng = Settings(generator=generator).method, np.random.default_rng(seed)
+            made = augment(method, shared.sensors, shared.features, fitted, kept, rng, silent)
+            known = np.nan_to_num(np.concatenate([features[kept], *(own.features for own in made)]))
+            labels = pd.concat([table.iloc[kept], *(own.table for own in made)], ignore_index=True)
+            first, second = states.get_indexer(labels.state), states.get_indexer(labels.second)
+            forest = grow_forest(known, first, balanced(labels), len(states), TREES, seed, second=second)
+            unused, votes = (
+                forest(np.nan_to_num(part))[:, : len(states)]
+                for part in (features[healthy[HEALTHY : 2 * HEALTHY]], new)
+            )
+            faulty = votes[:, 0] < np.quantile(unused[:, 0], FALSE_ALARMS)
+            yield generator, seed, cases.score(truth, states[faulty * (1 + votes[:, 1:].argmax(1))])
+
+
+def difference(scores, others):
+    """The mean of the paired differences, and the half width of its 95% interval."""
+    paired = scores - others
+    return paired.mean(), stats.t.ppf(0.975, len(paired) - 1) * paired.sem()
 
 
 def main():
+    studies = {
+        "heating-1": lambda *given: heating(1, *given),
+        "heating-5": lambda *given: heating(5, *given),
+        "fleet": fleet,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--methods", nargs="+", default=METHODS, choices=METHODS, metavar="METHOD")
-    parser.add_argument("--examples", type=int, nargs="+", default=[1, 5, 10])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument(
-        "--paired", action="store_true", help="each seed with one number of examples, not with all"
-    )
-    parser.add_argument("--jobs", type=int, default=-1)
-    parser.add_argument("--store", default="build/augmentation", help="delete it after changing the source")
+    parser.add_argument("--cases", nargs="+", default=list(studies), choices=list(studies))
+    parser.add_argument("--generators", nargs="+", default=GENERATORS, choices=GENERATORS)
+    parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
-    stored = delayed(Memory(options.store, verbose=0).cache(run))
-    trials = list((zip if options.paired else product)(options.examples, options.seeds))
-    runs = Parallel(options.jobs)(stored(method, *trial) for trial in trials for method in options.methods)
-    table = pd.DataFrame([row for rows in runs for row in rows])
-    for score in "accuracy", "macro_f1":
-        cells = (100 * table.set_index(["method", "inputs", "examples"])[score]).groupby(
-            level=[0, 1, 2], sort=False
-        )
-        text = cells.mean().map("{:.1f}".format) + cells.std().map(" ± {:.1f}".format).replace(" ± nan", "")
-        print(f"\n{score}\n{text.unstack([1, 2]).sort_index(axis=1).loc[options.methods].to_string()}")
-    means = table.drop(columns=["examples", "seed"]).groupby(["inputs", "method"], sort=False).mean().round(4)
-    print(f"\nMeans over all runs\n{means.to_string()}")
-    print(json.dumps({", ".join(key): scores.dropna().to_dict() for key, scores in means.iterrows()}))
+    result = {}
+    for case in options.cases:
+        with np.errstate(all="ignore"):
+            runs = studies[case](options.generators, range(options.seeds))
+            table = 100 * pd.DataFrame({(generator, seed): scores for generator, seed, scores in runs}).T
+        f1 = table.macro_f1
+        print(f"\n{case}")
+        for generator in options.generators:
+            alarms = table.false_alarms[generator].mean()
+            line = f"{generator:11} {f1[generator].mean():5.1f}, false alarms {alarms:.1f}%"
+            for other in [name for name in ("mix", "transplant") if name != generator and name in f1]:
+                line += ", {:+.1f} ± {:.1f} on ".format(*difference(f1[generator], f1[other])) + other
+            print(line, flush=True)
+        result[case] = {generator: f1[generator].round(1).tolist() for generator in options.generators}
+    print(json.dumps(result))
 
 
 if __name__ == "__main__":
