@@ -1,7 +1,8 @@
 """Each method's generated episodes against real ones that it never saw. The last line is JSON.
 
 A method gets the first five healthy recordings of heating/train and the first two of each fault, and
-is measured on the other 37.
+is measured on the other 37. With --no-plant it gets no plant file, and windows are compared by the
+features of a model trained on what it got.
 """
 
 import argparse
@@ -14,9 +15,10 @@ from pathlib import Path
 import pandas as pd
 
 from faultgraph.data import NORMAL
+from faultgraph.diagnosis import Diagnoser
 from faultgraph.io import read_recordings
 from faultgraph.plant import load_plant, update_plant
-from faultgraph.synthesis import METHODS, Synthesizer, measure
+from faultgraph.synthesis import METHODS, PARTS, Synthesizer, measure, synthesize_from_events
 
 DATA = Path(os.environ.get("FAULTGRAPH_DATA", Path(__file__).parents[2] / "shared" / "data"))
 HEALTHY, EXAMPLES, EPISODES = 5, 2, 100
@@ -26,6 +28,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=["kg-gan", "transplant"])
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--no-plant", action="store_true")
+    parser.add_argument("--without", nargs="+", default=(), choices=PARTS)
     options = parser.parse_args()
 
     folder = DATA / "heating" / "train"
@@ -34,15 +38,23 @@ def main() -> None:
         state = recording.states()[-1]
         seen[state] += 1
         (given if seen[state] <= (HEALTHY if state == NORMAL else EXAMPLES) else unseen).append(recording)
-    plant = update_plant(load_plant("two-buildings"), given).plant
+    if options.no_plant:
+        known = Diagnoser(30, model="trees", generator=None).fit(given).fitted
+    else:
+        known = update_plant(load_plant("two-buildings"), given).plant
 
     result = {}
     for method in options.methods:
         began = time.process_time()
-        synthesizer = Synthesizer(plant, given, method=method, seed=options.seed)
-        training_cpu_s = time.process_time() - began
-        synthesis = synthesizer.sample(EPISODES)
-        measures = measure(plant, synthesis, unseen, options.seed)
+        choices = {"method": method, "without": options.without, "seed": options.seed}
+        if options.no_plant:
+            synthesis = synthesize_from_events(known, given, episodes=EPISODES, **choices)
+            training_cpu_s = time.process_time() - began  # with the episodes, which take little
+        else:
+            synthesizer = Synthesizer(known, given, **choices)
+            training_cpu_s = time.process_time() - began
+            synthesis = synthesizer.sample(EPISODES)
+        measures = measure(known, synthesis, unseen, options.seed)
         result[method] = {
             "macro_f1": measures.macro_f1,
             **measures.by_state[["two_sample_auc", "diversity", "nearest_real"]].mean(),
@@ -52,7 +64,7 @@ def main() -> None:
             "collapsed": len(synthesis.collapsed),
             "training_cpu_s": training_cpu_s,
         }
-    print(pd.DataFrame(result).round(4).to_string())
+    print(pd.DataFrame(result, dtype=float).round(4).to_string())
     print(json.dumps(result))
 
 

@@ -52,7 +52,7 @@ def augment(
     if made is None:
         return [mix_faults(stage, features, table, singles, pairs, rng)]
     singles -= 3 * len(made.table) // 2
-    if seasonal:
+    if seasonal and len(made.table):
         shown = ~faint(stage, fitted, made.features, made.table)
         made = Mixed(made.features[shown], made.table[shown])
     return [made, mix_faults(stage, features, table, singles, pairs, rng)]
