@@ -27,7 +27,7 @@ from faultgraph.training.layout import choose_features
 from faultgraph.training.pace import choose_pace
 from faultgraph.training.preparing import prepare
 from faultgraph.training.settings import Settings
-from faultgraph.training.trees import grow_forest
+from faultgraph.training.trees import TreeRows, grow_forest
 
 GENERATORS = ["none", "jitter", "mix", "transplant", "kg-gan"]
 HEALTHY, TREES, FALSE_ALARMS = 5000, 40, 0.005  # the fleet's healthy windows: to train, set the limit, test
@@ -96,7 +96,9 @@ def fleet(generators, seeds):
             known = np.nan_to_num(np.concatenate([features[kept], *(own.features for own in made)]))
             labels = pd.concat([table.iloc[kept], *(own.table for own in made)], ignore_index=True)
             first, second = states.get_indexer(labels.state), states.get_indexer(labels.second)
-            forest = grow_forest(known, first, balanced(labels), len(states), TREES, seed, second=second)
+            forest = grow_forest(
+                TreeRows.of(known, first, second), balanced(labels), len(states), TREES, seed
+            )
             unused, votes = (
                 forest(np.nan_to_num(part))[:, : len(states)]
                 for part in (features[healthy[HEALTHY : 2 * HEALTHY]], new)
