@@ -33,7 +33,10 @@ def fit_decision(
     table, states = fitted.examples.table, data.states
     labels, fold = data._replace(table=table).labels(), table["fold"].to_numpy()
     votes = trained.held_out_votes(fitted.seen.features, fold)
-    blended = np.flatnonzero(table["judged"] & (table["second"] == states[0]))
+    # A single short event has hardly a window apart from its other folds. Without its windows, the blend
+    # would learn that everything is healthy.
+    scarce = table.groupby("state")["judged"].transform("mean") < 0.5
+    blended = np.flatnonzero((table["judged"] | scarce) & (table["second"] == states[0]))
     blended = blended[thinned(table.iloc[blended], _MOST_BLENDED, rng)]
     # Halfway between the states' shares in training, which no plant keeps to, and equal shares.
     real = np.bincount(labels[blended], ~table["generated"].to_numpy()[blended], len(states))
