@@ -236,3 +236,10 @@ def test_one_episode_in_several_exports(shared_data):
 def test_files_without_a_header(shared_data):
     path = shared_data / "tennessee-eastman" / "d01_te.dat"
     assert_array_equal(read_recordings(path)[0].values, np.loadtxt(path))
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_stray_quotes_in_an_uneven_row_are_refused_by_line(refusal):
+    rows = [f"{row % 7}.5,{row % 5}.5" for row in range(3000)]
+    rows[2800] = '1.5, "a,"b\nc"'
+    assert "line 2802 has a stray quote" in refusal("\n".join(["supply,flow", *rows]))

@@ -168,16 +168,24 @@ def _fill(table: Table, content: Any, start: int, separator: str, quoted: bool, 
     kinds = [
         pa.string() if column in names else _kind(table, column, large) for column in range(len(table.names))
     ]
-    uneven: dict[int, Row] = {}
+    skipped: dict[int, str] = {}
 
     def keep(row: pyarrow.csv.InvalidRow) -> str:
-        uneven[row.number - 1] = _cells(row.text, separator)
+        skipped[row.number - 1] = row.text  # split later, since Arrow prints an error that is raised here
         return "skip"
 
     try:
         parsed = split(kinds, None)
     except pa.ArrowInvalid:
         parsed = split([pa.string()] * len(kinds), keep)
+    uneven: dict[int, Row] = {}
+    for place, line in skipped.items():
+        try:
+            uneven[place] = _cells(line, separator)
+        except csv.Error:
+            raise InputError(
+                f"{table.place(place)} has a stray quote. Mend the line, or delete it."
+            ) from None
     if uneven:
         _check_uneven(table, uneven, len(parsed) + len(uneven), separator)
     if uneven:
