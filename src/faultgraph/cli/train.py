@@ -91,7 +91,10 @@ def print_trust(diagnoser: "Diagnoser") -> None:
         for column in table.columns[1:]:
             column.justify = "right"
         for entry in trust.faults:
-            found, right = ("-" if share is None else f"{share:.0%}" for share in (entry.found, entry.right))
+            found, right = (
+                "-" if share is None or not entry.events else f"{share:.0%}"
+                for share in (entry.found, entry.right)
+            )
             if entry.found_range:
                 found += " ({:.0%} to {:.0%})".format(*entry.found_range)
             table.add_row(entry.fault, str(entry.events), found, right)
