@@ -49,7 +49,7 @@ def _others(x: Tensor) -> Tensor:
 def _squared_distances(x: Tensor) -> Tensor:
     # A matrix product is far quicker than differences, and in double precision its cancellation is harmless.
     precise = x.detach().double()
-    products = precise @ precise.transpose(1, 2)
+    products = torch.einsum("bif,bjf->bij", precise, precise)  # older ONNX Runtimes fail on `@` with doubles
     lengths = (products * ~_others(x)).sum(2, keepdim=True)  # the diagonal
     halves = lengths - products
     squares = halves + halves.transpose(1, 2)
