@@ -123,7 +123,7 @@ def all_work():
         f"plant update two-buildings {heating} --events {events} --out out/plant.yaml",
         f"{plant}update_plant(plant, {history})",
     )
-    work["export"] = Work("export model.fgm --onnx out/model.onnx")
+    work["export"] = Work("export model.fgm --onnx out/model.onnx", released=False)  # it needed onnxscript
     work["demo"] = Work("demo --out out/demo")
     return work
 
