@@ -1,4 +1,4 @@
-"""One Chromium for all the reports' tests, and a small plant whose names look like markup."""
+"""Chromium for the reports' tests, and a small plant whose names look like markup."""
 
 import shutil
 from contextlib import contextmanager
@@ -41,7 +41,7 @@ def diagnoser(runs):
     return Diagnoser(10, model="trees").fit(runs)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")  # a process can run only one Playwright, and the live page has its own
 def opened():
     """Opens a page. It must raise no error, fetch nothing, leave users' text text, and fit the screen."""
     playwright = pytest.importorskip("playwright.sync_api")
