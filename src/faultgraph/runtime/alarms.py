@@ -74,11 +74,9 @@ class Alarm:
         self.end, self.latest, self.sites = sighting.end, sighting, self.sites + sighting.sites
         if sighting.clarity > self.clearest.clarity:
             self.clearest = sighting
-        self.named, self.support, self.unnamed_for = (
-            self.named + weight,
-            self.support + confidence * weight,
-            0,
-        )
+        self.named += weight
+        self.support += confidence * weight
+        self.unnamed_for = 0
         self.recent_size += (sighting.size - self.recent_size) * weight / min(self.named, _RECENT)
         self.earlier_size += (sighting.size - self.earlier_size) * weight / min(self.named, _EARLIER)
 

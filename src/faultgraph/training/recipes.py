@@ -37,9 +37,8 @@ class Recipe:
     network: dict[str, Any] | None  # the fields of `NetworkSettings`, whose import would load torch
     schedule: Schedule
     trees: bool = False
-    related: bool = (
-        False  # whether a sensor hears its partners in the baseline, or its nearest in each window
-    )
+    # Whether a sensor hears its partners in the baseline, or its nearest in each window.
+    related: bool = False
     # The paper's way: raw readings in, one random split for early stopping, the likeliest state out.
     as_in_paper: bool = False
 

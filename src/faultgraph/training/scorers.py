@@ -77,11 +77,12 @@ def train_scorers(
     weights = np.ones(len(labels))
     if not recipe.as_in_paper:
         weights = balanced(data.table) * np.where(labels == 0, _HEALTHY_WEIGHT, 1)
-    rows = TreeRows.of(data.features, labels, second)
+    rows = TreeRows.of(data.features, labels, second) if recipe.trees else None
     effort = float(np.clip(data.table["judged"].sum() / _USUAL_WINDOWS, 1, 2))
     recipe = replace(recipe, schedule=replace(recipe.schedule, drawn=round(effort * recipe.schedule.drawn)))
 
     def grown(fold: int, draw: int) -> Forest:
+        assert rows is not None
         chosen = np.flatnonzero(data.outside(fold))
         chosen = chosen if len(chosen) else np.arange(len(labels))
         rng = np.random.default_rng([seed, fold, draw])
