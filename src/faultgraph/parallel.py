@@ -1,6 +1,8 @@
 """Running many tasks side by side: on this machine's cores, or on a Dask cluster."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -32,6 +34,24 @@ def run_all(
     for done, result in enumerate(results, 1):
         progress(done / count)
         yield result
+
+
+@contextmanager
+def meanwhile(tasks: Sequence[Callable[[], Result]]) -> Iterator[Callable[[], list[Result]]]:
+    """Start tasks that free the GIL on the other cores. The function that is given joins in with this
+    thread, and returns all results.
+    """
+    pool = ThreadPoolExecutor(max(cores() - 1, 1))
+    futures = [pool.submit(task) for task in tasks]
+
+    def finish() -> list[Result]:
+        own = {n: tasks[n]() for n in reversed(range(len(tasks))) if futures[n].cancel()}
+        return [own[n] if n in own else future.result() for n, future in enumerate(futures)]
+
+    try:
+        yield finish
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def cores() -> int:

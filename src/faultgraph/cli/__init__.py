@@ -1,5 +1,6 @@
 """Words to calls; the only room that prints. Commands import the heavy rooms when they run."""
 
+import gc
 import sys
 
 import typer
@@ -19,6 +20,9 @@ from faultgraph.cli import (
 )
 from faultgraph.cli.console import err
 from faultgraph.errors import FaultgraphError
+
+# Between collections of garbage. Imports and a service's batches make many objects, and few are in cycles.
+_YOUNG_OBJECTS = 20_000
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
 
@@ -45,8 +49,11 @@ app.add_typer(plant.app, name="plant")
 
 
 def main() -> None:
+    gc.set_threshold(_YOUNG_OBJECTS)
     try:
         app()
     except (FaultgraphError, OSError) as error:
         err.print(f"Error: {error}")
         sys.exit(1)
+    finally:
+        gc.freeze()  # or Python walks all that was imported before it exits, which takes up to a second

@@ -44,7 +44,13 @@ ModelName = Annotated[
         "--model", metavar="NAME", help="default, congt, gtransformer, gcn, gat, sage, iagnn or trees."
     ),
 ]
-Preset = Annotated[str | None, typer.Option(metavar="paper", help="Train the network as its paper does.")]
+Preset = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="To compare with the network's paper: paper as printed, or paper-protocol with our inputs.",
+    ),
+]
 FalseAlarms = Annotated[
     str | None,
     typer.Option(

@@ -14,7 +14,6 @@ from faultgraph.cli.reading import Read, reads_data
 from faultgraph.extras import require
 
 _ACCESS, _MQTT, _REPLAY = "Access", "MQTT", "Replay"
-_YOUNG_OBJECTS = 20_000  # between collections: more than one batch makes, so that few of those are walked
 
 
 @reads_data
@@ -150,5 +149,4 @@ def serve(
         if state is None:
             console.out.print("Nothing is kept when it stops. --state DIR keeps rows, alarms and verdicts.")
         gc.freeze()  # or each full collection walks all that was imported, and holds up every stream
-        gc.set_threshold(_YOUNG_OBJECTS)
         server.run([listener])

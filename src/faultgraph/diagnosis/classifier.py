@@ -41,7 +41,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, labels = np.unique(y, return_inverse=True)
         self.shape_, self.n_features_in_ = windows.shape[1:], windows.shape[1]
         self.readings_scale_ = _standard(windows, (0, 2))
-        self.summaries_scale_ = None if recipe.as_in_paper else _standard(self._summaries(windows), (0,))
+        self.summaries_scale_ = None if recipe.raw else _standard(self._summaries(windows), (0,))
         weights = np.ones(len(labels)) if recipe.as_in_paper else 1 / np.bincount(labels)[labels]
         samples = as_samples(self._inputs(windows), labels, 0 * labels, weights, len(self.classes_))
         held = random_fifth(labels, np.random.default_rng(self.seed))

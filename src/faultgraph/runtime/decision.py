@@ -77,11 +77,6 @@ class Distances(NamedTuple):
     unjudged: Array  # the same, with all that it cannot judge taken at face value
     fault: Array  # from the profile of the likeliest fault, times the trees' doubt
 
-    def novelty(self, healthy_limit: float) -> Array:
-        """How much the likeliest fault leaves unexplained. Large faults vary more, and are allowed to."""
-        xp = namespace(self.healthy)
-        return xp.where(self.healthy > healthy_limit, self.fault / xp.sqrt(self.healthy), 0.0)
-
 
 def distances(profiles: Profiles, seen: Seen, votes: Votes, probabilities: Array) -> Distances:
     xp = namespace(probabilities)
@@ -104,12 +99,14 @@ class Limits(Stage):
     normal_probability: FiniteFloat  # below it, the window shows a fault
     healthy_distance: PositiveFloat  # above it, the window is not healthy, whatever the scorers say
     novelty: PositiveFloat  # above it, a faulty window is unlike the likeliest fault
+    # Large faults vary more, and are allowed to by this power of their size. Format 1 had a half.
+    leniency: FiniteFloat = 0.5
 
     def __call__(self, probabilities: Array, distances: Distances) -> Decided:
         xp = namespace(probabilities)
         faulty = probabilities[:, 0] < self.normal_probability
         abnormal = distances.healthy / self.healthy_distance
-        unexplained = xp.where(faulty, distances.novelty(self.healthy_distance) / self.novelty, abnormal)
+        unexplained = xp.where(faulty, self.novelty_of(distances) / self.novelty, abnormal)
         unknown = 1 - 1 / (1 + unexplained**4)  # 0.5 at the limit
         if probabilities.shape[1] == 1:
             probabilities = xp.stack([1 - unknown, unknown], axis=1)
@@ -122,6 +119,11 @@ class Limits(Stage):
             self.strength(probabilities[:, 0], distances.healthy),
             probabilities,
         )
+
+    def novelty_of(self, distances: Distances) -> Array:
+        """How much of a window that is far from healthy its likeliest fault leaves unexplained."""
+        xp, size = namespace(distances.healthy), distances.healthy
+        return xp.where(size > self.healthy_distance, distances.fault / size**self.leniency, 0.0)
 
     def strength(self, normal: Array, distance: Array) -> Array:
         xp = namespace(normal)

@@ -57,17 +57,20 @@ def fit_baseline(reader: SignalReader, layout: Layout, examples: Examples, sampl
     rows = _Rows(values, mode, np.repeat(block[sample.places], sample.window), weight)
     suspect = np.zeros(len(examples), bool)
     if not features.summaries:
-        return _as_in_paper(
+        return _for_raw_inputs(
             reader, _fit_relations(layout, rows, np.unique(block), sample.window)[0], examples
         )
+    # Windows with a short past go together, since a batch without gaps takes half the time.
+    windows = examples.windows
+    order = np.lexsort((windows.start - windows.earliest < features.span - windows.length, block))
     for search in range(_SEARCHES + 1):
         kept = rows._replace(weight=weight * ~np.repeat(suspect[sample.places], sample.window))
         relations, without = _fit_relations(layout, kept, np.unique(block), LOOK_BACK * features.window)
-        tasks = ((own, examples[np.flatnonzero(block == number)]) for number, own in without.items())
+        tasks = ((own, examples[order[block[order] == number]]) for number, own in without.items())
         # A seasonal history's windows are too short for threads to gain.
         jobs = 1 if layout.seasonal else None
         parts = list(run_all(reader.summaries, tasks, len(without), jobs=jobs, threads=True))
-        summaries = np.concatenate(parts)[np.argsort(np.argsort(block, kind="stable"))]
+        summaries = np.concatenate(parts)[np.argsort(order)]
         baseline = _with_scatter(features, layout, relations, summaries[healthy & ~suspect], sample)
         if not layout.seasonal or search == _SEARCHES:
             break
@@ -82,7 +85,7 @@ def fit_baseline(reader: SignalReader, layout: Layout, examples: Examples, sampl
     return Fitted(baseline, features.scaled(baseline, summaries, beyond), suspect)
 
 
-def _as_in_paper(reader: SignalReader, relations: Relations, examples: Examples) -> Fitted:
+def _for_raw_inputs(reader: SignalReader, relations: Relations, examples: Examples) -> Fitted:
     """The paper's inputs are the readings, standardised over all training data. Relations only explain."""
     terms, batches = relations.terms, list(reader.batches(examples))
     rows = np.ma.masked_invalid(np.concatenate([terms.scaled(signals[:, -1]) for signals, _, _ in batches]))

@@ -49,7 +49,7 @@ def fit_model(
 
     with one_thread_each(), np.errstate(all="ignore"):
         knowledge = apply_plant(sensors, recordings, settings, progress)
-        features = choose_features(pace, recipe.as_in_paper, knowledge.memory)
+        features = choose_features(pace, recipe.raw, knowledge.memory)
         examples = _examples(recordings, knowledge, features, settings, pace, rng)
         fitted = fit_assets(sensors, features, examples, pace.seasonal, knowledge.plants, progress, dask)
         if recipe.as_in_paper:
@@ -104,6 +104,8 @@ def _examples(
         examples[np.flatnonzero(made)],
         knowledge.origins,
     )
+    if settings.preset:  # nothing is held out from the baseline
+        return Examples(examples.windows, examples.table.assign(block=0))
     return examples if seasonal else examples.with_short_memory(features.span - window, rng)
 
 

@@ -22,11 +22,11 @@ _DAY = pd.Timedelta(days=1)
 _BENDS = [0.2, 0.4, 0.6, 0.8]  # quantiles of the context
 
 
-def choose_features(pace: Pace, as_in_paper: bool, rule_memory: int) -> Features:
+def choose_features(pace: Pace, raw: bool, rule_memory: int) -> Features:
     """A span is whole look-backs. A seasonal one has another, for the context's trailing mean."""
     look_back = LOOK_BACK * pace.window
     rows = max(look_back * (2 if pace.seasonal else 1), pace.window + rule_memory)
-    summaries = () if as_in_paper else ROBUST if pace.seasonal else (*BASIC, RISE, FALL)
+    summaries = () if raw else ROBUST if pace.seasonal else (*BASIC, RISE, FALL)
     return Features(window=pace.window, span=math.ceil(rows / look_back) * look_back, summaries=summaries)
 
 

@@ -10,7 +10,8 @@ from faultgraph.runtime.evidence import Evidence, Persistence
 from faultgraph.training.pace import Pace
 
 _KNOWN_KEPT = 0.975  # of the held-out windows given their own fault, the share that is not called unknown
-_LEAST_NOVELTY = 0.12  # so that a known fault may come stronger than any example
+_LEAST_NOVELTY = 0.25  # so that a known fault may come stronger than any example
+_LENIENCY = 0.25  # with more, a gross new fault passes for a known one
 # On the healthy distance, whose tail is estimated from few windows. It is wider where it overrules scorers.
 _MARGIN_ALONE, _MARGIN = 1.1, 2.0
 # Held-out weeks are more like the rest of their history than next year is, so the distance's limit has a
@@ -51,7 +52,8 @@ def fit_limits(held: HeldOut, pace: Pace, rng: np.random.Generator) -> Limits:
     else:
         limits = _within_share(held, pace.budget.share or 0.0, rng)
     right = (likeliest_fault(held.probabilities) == held.labels) & held.table["judged"].to_numpy()
-    novelty = np.append(held.distances.novelty(limits.healthy_distance)[right & (held.labels > 0)], 0)
+    limits = limits.but(leniency=_LENIENCY)
+    novelty = np.append(limits.novelty_of(held.distances)[right & (held.labels > 0)], 0)
     return limits.but(novelty=max(float(np.quantile(novelty, _KNOWN_KEPT)), _LEAST_NOVELTY))
 
 
@@ -116,7 +118,17 @@ def _within_share(held: HeldOut, rate: float, rng: np.random.Generator) -> Limit
     limit = max([1, *(_MARGIN * group.quantile(distance, 1 - rate / 10) for group in groups)])
     normal = np.where(distance > limit, 0, held.probabilities[:, 0])  # those past it use up some of the rate
     probability = min([0.5, *(group.low_limit(normal, rate, rng) for group in groups)])
+    if 1 < len(apart := held.probabilities[held.in_step(), 0]) < 1 / rate:
+        probability = min(probability, _extrapolated(apart, rate))
     return Limits(normal_probability=probability, healthy_distance=limit, novelty=1)
+
+
+def _extrapolated(probabilities: np.ndarray, rate: float) -> float:
+    """Student's bound on a new one's log odds, for so few that even their lowest is not rare enough."""
+    from scipy.special import expit, logit, stdtrit
+
+    odds, count = logit(probabilities.clip(1e-6, 1 - 1e-6)), len(probabilities)
+    return float(expit(odds.mean() + stdtrit(count - 1, rate) * odds.std(ddof=1) * np.sqrt(1 + 1 / count)))
 
 
 class _Group(NamedTuple):

@@ -12,9 +12,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, one_hot
+from torch.optim.adamw import adamw
 
 from faultgraph.nn import NetworkSettings, SensorNetwork, consistency_loss
 from faultgraph.runtime.networks import Networks
@@ -43,6 +45,24 @@ def as_samples(
         sum(one_hot(torch.tensor(own), states) for own in (labels, np.where(second > 0, second, labels))) / 2
     )
     return Samples(torch.tensor(features), torch.as_tensor(targets), torch.tensor(weights))
+
+
+class _AdamW:
+    """PyTorch's AdamW through its function. Its class imports the compiler, which takes 1.5 s."""
+
+    def __init__(self, network: nn.Module, weight_decay: float) -> None:
+        self._parameters: list[Tensor] = list(network.parameters())
+        self._means, self._squares = ([torch.zeros_like(own) for own in self._parameters] for _ in range(2))
+        self._steps = [own.new_zeros(()) for own in self._parameters]
+        self._step = partial(
+            adamw, fused=True, amsgrad=False, maximize=False, beta1=0.9, beta2=0.999, eps=1e-8,
+            weight_decay=weight_decay,
+        )  # fmt: skip
+
+    def descend(self, loss: Tensor, rate: float) -> None:
+        # The fused step takes each gradient to be laid out as its parameter is.
+        gradients = [own.contiguous() for own in torch.autograd.grad(loss, self._parameters)]
+        self._step(self._parameters, gradients, self._means, self._squares, [], self._steps, lr=rate)
 
 
 @contextmanager
@@ -110,7 +130,7 @@ def train_network(
     if validation:
         chosen = np.arange(0, len(validation.inputs), len(validation.inputs) // _MOST_VALIDATED + 1)
         validation = Samples(*(part.to(device) for part in validation.of(chosen)))
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
+    optimiser = _AdamW(network, schedule.weight_decay)
     history: list[Epoch] = []
     best, best_weights = 0, network.state_dict()
     for epoch in range(schedule.epochs):
@@ -144,8 +164,6 @@ class _Inspectable(nn.Module):
 
 def exported(networks: Sequence[SensorNetwork], nodes: int, features: int) -> Networks:
     """One ONNX graph that takes its weights as inputs, and each network's weights."""
-    import onnx
-
     file, outputs = io.BytesIO(), ["logits", "edges", "pooled"]
     # The TorchScript exporter takes a tenth of a second, where the newer one takes four.
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
@@ -174,7 +192,7 @@ def logits_of(network: SensorNetwork, inputs: Tensor) -> Tensor:
 
 
 def _train_epoch(
-    network: SensorNetwork, optimiser: torch.optim.Optimizer, train: Samples, schedule: Schedule, epoch: int
+    network: SensorNetwork, optimiser: _AdamW, train: Samples, schedule: Schedule, epoch: int
 ) -> tuple[float, float]:
     network.train()
     if schedule.drawn:
@@ -186,7 +204,6 @@ def _train_epoch(
     total_loss = right = 0.0
     for number, batch in enumerate(batches):
         done = (epoch + (number + 0.5) / len(batches)) / schedule.epochs
-        optimiser.param_groups[0]["lr"] = schedule.learning_rate * (_anneal(done) if schedule.drawn else 1)
         targets = train.targets[batch]
         logits, pooled = network(_disturbed(train.inputs[batch], noise, schedule))
         loss = cross_entropy(logits, targets, label_smoothing=schedule.smoothing)
@@ -194,9 +211,7 @@ def _train_epoch(
         right += (logits.argmax(1) == targets.argmax(1)).sum().item()
         if schedule.consistency and len(batch) > 1:
             loss = loss + schedule.consistency * sum(consistency_loss(*pair) for pair in pairwise(pooled))
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
+        optimiser.descend(loss, schedule.learning_rate * (_anneal(done) if schedule.drawn else 1))
     return total_loss / len(order), right / len(order)
 
 

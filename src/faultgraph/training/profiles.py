@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from faultgraph.runtime.arrays import filled, mean_of_present
 from faultgraph.runtime.baseline import Layout
 from faultgraph.runtime.decision import Profiles
 from faultgraph.runtime.features import Features
@@ -40,8 +41,9 @@ def fit_profiles(
     )
     spreads = profiles.spreads(features)
     for state in np.unique(labels):
-        own = np.ma.masked_invalid(spreads[labels == state])
-        centre[state], spread[state] = own.mean(0).filled(0), np.hypot(own.std(0).filled(0), _LEAST_SPREAD)
+        own = spreads[None, labels == state]
+        centre[state] = filled(mean_of_present(own))
+        spread[state] = np.sqrt(filled(mean_of_present((own - centre[state]) ** 2)) + _LEAST_SPREAD**2)
     if layout.seasonal:  # its features are scaled by their tails already
         centre[0], spread[0] = 0, allowance
     return profiles

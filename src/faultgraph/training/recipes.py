@@ -39,12 +39,15 @@ class Recipe:
     trees: bool = False
     # Whether a sensor hears its partners in the baseline, or its nearest in each window.
     related: bool = False
-    # The paper's way: raw readings in, one random split for early stopping, the likeliest state out.
+    # The paper's protocol: no window overlaps another, a random fifth validates, the likeliest state is the
+    # answer. It prepares for more of the same runs, and not for a new one.
     as_in_paper: bool = False
+    raw: bool = False  # whether the inputs are the readings, in place of summaries of their residuals
 
 
+_SHAPE = {"width": 48, "layers": 2, "heads": 1, "dropout": 0.1, "residual": True}
 _OURS = Recipe(
-    {"width": 48, "layers": 2, "heads": 1, "dropout": 0.1, "residual": True},
+    _SHAPE,
     Schedule(
         epochs=10,
         learning_rate=5e-3,
@@ -56,23 +59,34 @@ _OURS = Recipe(
         sensor_dropout=0.15,
     ),
 )
-_PAPER = Recipe({"identity": False}, Schedule(epochs=200, patience=40, learning_rate=1e-3), as_in_paper=True)
+# Beside trees, more depth, width or epochs and the consistency loss cost time for no gain.
+_DEFAULT = Recipe(
+    _SHAPE | {"width": 32, "layers": 1},
+    replace(_OURS.schedule, epochs=7, learning_rate=1e-2, consistency=0),
+    trees=True,
+    related=True,
+)
+PRESETS = {
+    "paper": Recipe(
+        {"identity": False}, Schedule(epochs=200, patience=40, learning_rate=1e-3), as_in_paper=True, raw=True
+    ),
+    "paper-protocol": replace(
+        _OURS, schedule=replace(_OURS.schedule, epochs=40, noise=0.1, sensor_dropout=0), as_in_paper=True
+    ),
+}
 
 
 def recipe_for(model: str, preset: str | None = None, epochs: int | None = None) -> Recipe:
     if model not in MODELS:
         raise InputError(f'There is no model "{model}". Use one of {", ".join(MODELS)}.')
-    if preset not in (None, "paper"):
-        raise InputError(f'There is no preset "{preset}". The only one is paper.')
+    if preset not in (None, *PRESETS):
+        raise InputError(f'There is no preset "{preset}". Use {" or ".join(PRESETS)}.')
     if epochs is not None and epochs < 1:
         raise InputError(f"Training needs at least 1 epoch, not {epochs}.")
-    base = _PAPER if preset else _OURS
+    base = PRESETS[preset] if preset else _DEFAULT if model == "default" else _OURS
     assert base.network is not None
     schedule = replace(base.schedule, epochs=epochs or base.schedule.epochs)
     network = base.network | {"layer": _LAYER_OF[model]} if model in _LAYER_OF else None
-    if network and model == "default" and not preset:
-        # A second layer, the consistency loss and a graph for each window cost twice the time for no gain.
-        return Recipe(network | {"layers": 1}, replace(schedule, consistency=0), trees=True, related=True)
     if model not in ("default", "congt"):
         schedule = replace(schedule, consistency=0)
-    return Recipe(network, schedule, trees=not network, as_in_paper=base.as_in_paper)
+    return replace(base, network=network, schedule=schedule, trees=base.trees or not network)

@@ -1,15 +1,15 @@
 """Training the scorers. Every fold is held out once, and the scorers of all folds vote in the model."""
 
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from faultgraph.data import NORMAL
-from faultgraph.parallel import cores
+from faultgraph.parallel import meanwhile
 from faultgraph.runtime.forest import Forest
 from faultgraph.runtime.scorers import Scorers, Votes
 from faultgraph.runtime.trust import Epoch
@@ -92,9 +92,8 @@ def train_scorers(
 
     # The trees grow on the other cores meanwhile; networks this small gain little from a second one.
     # Their threads each change and restore the filters of warnings, and may do so out of turn.
-    with warnings.catch_warnings(), ThreadPoolExecutor(max(cores() - bool(recipe.network), 1)) as beside:
-        growing = [[beside.submit(grown, fold, n) for n in range(_DRAWS * recipe.trees)] for fold in folds]
-        located = beside.submit(_with_locator, bare, data, seed)
+    draws = [partial(grown, fold, n) for fold in folds for n in range(_DRAWS * recipe.trees)]
+    with warnings.catch_warnings(), meanwhile([partial(_locator, data, seed), *draws]) as finish:
         networks, history = None, tuple[Epoch, ...]()
         if recipe.network:
             from faultgraph.training.networks import exported, train_networks
@@ -103,7 +102,8 @@ def train_scorers(
             arrays = data.features, labels, second, weights
             learned, history = train_networks(arrays, splits, len(data.states), recipe, edges, seed, progress)
         progress("Growing the trees", 1.0)
-        forests = [[draw.result() for draw in own] for own in growing]
+        locator, *drawn = finish()
+    forests = [list(filter(None, drawn[n * _DRAWS :][:_DRAWS])) for n in range(len(folds))]
     if recipe.network:  # not beside the trees, whose threads would undo the exporter's filter of warnings
         networks = exported(learned, *data.features.shape[1:])
     without = {
@@ -114,17 +114,23 @@ def train_scorers(
         for n, fold in enumerate(folds)
     }
     kept = [draw for own in forests for draw in own[:_KEPT_DRAWS]]
-    whole = located.result().but(forest=joined(kept) if kept else None, networks=networks)
+    whole = bare.but(
+        forest=joined(kept) if kept else None, networks=networks, sites=_sites(data)[2], locator=locator
+    )
     return Trained(whole, without, history)
 
 
-def _with_locator(scorers: Scorers, data: TrainingSet, seed: int) -> Scorers:
-    """Add trees that tell the components of a fault apart, from the examples that name one."""
+def _sites(data: TrainingSet) -> tuple[np.ndarray, np.ndarray, tuple[tuple[str, str], ...]]:
+    """The examples that name a component, the number of each one's site, and the sites."""
     named = np.flatnonzero((data.table["component"] != "") & (data.table["second"] == NORMAL))
-    if not len(named):
-        return scorers
     site, sites = pd.MultiIndex.from_frame(data.table[["state", "component"]].iloc[named]).factorize()
-    weights = 1 / np.bincount(site)[site]
+    return named, site, tuple(sites)
+
+
+def _locator(data: TrainingSet, seed: int) -> Forest | None:
+    """Trees that tell the components of a fault apart."""
+    named, site, sites = _sites(data)
+    if not sites:
+        return None
     rows = TreeRows.of(data.features[named], site, np.zeros_like(site))
-    locator = grow_forest(rows, weights, len(sites), _LOCATOR_TREES, seed)
-    return scorers.but(sites=tuple(sites), locator=locator)
+    return grow_forest(rows, 1 / np.bincount(site)[site], len(sites), _LOCATOR_TREES, seed)

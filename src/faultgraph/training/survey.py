@@ -50,7 +50,7 @@ def survey(recordings: Sequence[Recording], settings: Settings, progress: Progre
     if not pace.seasonal:
         return Survey()
     with one_thread_each(), np.errstate(all="ignore"):
-        features = choose_features(pace, as_in_paper=False, rule_memory=0)
+        features = choose_features(pace, raw=False, rule_memory=0)
         examples = label_windows(recordings, pace.window, pace.window, settings.fleet)
         fitted = fit_assets(sensors, features, in_folds(examples, True, settings.seed), True, {}, progress)
         suspects = _suspects(Shared(sensors, features, fitted.layout), fitted)
