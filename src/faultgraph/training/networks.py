@@ -19,6 +19,7 @@ from torch.nn.functional import cross_entropy, one_hot
 from torch.optim.adamw import adamw
 
 from faultgraph.nn import NetworkSettings, SensorNetwork, consistency_loss
+from faultgraph.parallel import run_all
 from faultgraph.runtime.networks import Networks
 from faultgraph.runtime.trust import Epoch
 from faultgraph.training.recipes import Recipe, Schedule
@@ -89,28 +90,27 @@ def train_networks(
 ) -> tuple[list[SensorNetwork], tuple[Epoch, ...]]:
     """A network for each split into training and held-out windows, and the history of the first."""
     assert recipe.network is not None
-    samples, networks, histories = as_samples(*arrays, states), [], []
+    samples, schedule = as_samples(*arrays, states), recipe.schedule
     (_, nodes, features), settings = samples.inputs.shape, NetworkSettings(**recipe.network)
-    schedule = recipe.schedule
     if schedule.drawn:
         schedule = replace(schedule, batch=int(np.clip(_NODES_IN_BATCH // nodes, 16, schedule.batch)))
+    tell, alone = partial(progress, "Training the networks"), len(splits) == 1
 
-    def tell(number: int, done: float) -> None:
-        stage = "Training" if len(splits) == 1 else f"Training, fold {number + 1} of {len(splits)}"
-        progress(stage, (number + done) / len(splits))
+    def train(number: int, learned: np.ndarray, held: np.ndarray) -> list[Epoch]:
+        own = samples.of(learned if learned.any() else ~learned)
+        validation = None if number or not held.any() else samples.of(held)
+        drawing = torch.Generator().manual_seed(seed * len(splits) + number)
+        return train_network(networks[number], own, validation, schedule, drawing, tell if alone else None)
 
-    with seeded(seed, torch.get_num_threads() if recipe.as_in_paper else 1):
-        for number, (train, held) in enumerate(splits):
-            network = SensorNetwork(
-                nodes, features, states, settings, None if edges is None else torch.tensor(edges)
-            )
-            validation = None if number or not held.any() else samples.of(held)
-            train = train if train.any() else ~train
-            histories.append(
-                train_network(network, samples.of(train), validation, schedule, partial(tell, number))
-            )
-            networks.append(network)
-    return networks, tuple(histories[0])
+    tell(0.0)
+    with seeded(seed, torch.get_num_threads() if recipe.raw else 1):
+        graph = None if edges is None else torch.tensor(edges)
+        networks = [SensorNetwork(nodes, features, states, settings, graph) for _ in splits]
+        # Dropout draws from the process's generator, which threads would take turns at by chance.
+        jobs = 1 if settings.dropout else None
+        tasks = ((number, *split) for number, split in enumerate(splits))
+        first, *_ = run_all(train, tasks, len(splits), tell, jobs=jobs, threads=True)
+    return networks, tuple(first)
 
 
 def train_network(
@@ -118,15 +118,16 @@ def train_network(
     train: Samples,
     validation: Samples | None,
     schedule: Schedule,
-    progress: Callable[[float], None] = lambda _: None,
+    drawing: torch.Generator | None = None,
+    progress: Callable[[float], None] | None = None,
 ) -> list[Epoch]:
     """Train in place, on CUDA where there is one, and leave the weights on the CPU.
 
-    Only a schedule with `patience` lets the validation windows choose the epoch.
+    `drawing` draws the batches and their noise. Only a schedule with `patience` lets the validation
+    windows choose the epoch.
     """
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network.to(device)
-    train = Samples(*(part.to(device) for part in train))
     if validation:
         chosen = np.arange(0, len(validation.inputs), len(validation.inputs) // _MOST_VALIDATED + 1)
         validation = Samples(*(part.to(device) for part in validation.of(chosen)))
@@ -134,8 +135,9 @@ def train_network(
     history: list[Epoch] = []
     best, best_weights = 0, network.state_dict()
     for epoch in range(schedule.epochs):
-        trained = _train_epoch(network, optimiser, train, schedule, epoch)
-        progress((epoch + 1) / schedule.epochs)
+        trained = _train_epoch(network, optimiser, _batches(train, schedule, drawing, device), schedule, epoch)
+        if progress:
+            progress((epoch + 1) / schedule.epochs)
         if validation:
             history.append(Epoch(*trained, *_validate(network, validation, schedule)))
         if validation and schedule.patience:
@@ -191,42 +193,53 @@ def logits_of(network: SensorNetwork, inputs: Tensor) -> Tensor:
     return torch.cat([network.eval()(batch).logits for batch in inputs.split(_AT_ONCE)])
 
 
-def _train_epoch(
-    network: SensorNetwork, optimiser: _AdamW, train: Samples, schedule: Schedule, epoch: int
-) -> tuple[float, float]:
-    network.train()
+def _batches(
+    train: Samples, schedule: Schedule, drawing: torch.Generator | None, device: torch.device
+) -> Iterator[tuple[float, Tensor, Tensor]]:
+    """For each of an epoch's batches, how far through the epoch it is, its inputs and its targets.
+
+    Noise is added and some sensors are silenced, so that the network leans on no detail of one run.
+    """
     if schedule.drawn:
-        order = torch.multinomial(train.weights, schedule.drawn * schedule.batch, replacement=True)
+        order = torch.multinomial(train.weights, schedule.drawn * schedule.batch, True, generator=drawing)
     else:
-        order = torch.randperm(len(train.inputs), device=train.inputs.device)
+        order = torch.randperm(len(train.inputs), generator=drawing)
     batches = order.split(schedule.batch)
-    noise = schedule.noise * torch.randn(4 * schedule.batch, *train.inputs.shape[1:], device=order.device)
-    total_loss = right = 0.0
+    noise = schedule.noise * torch.randn(4 * schedule.batch, *train.inputs.shape[1:], generator=drawing)
     for number, batch in enumerate(batches):
-        done = (epoch + (number + 0.5) / len(batches)) / schedule.epochs
-        targets = train.targets[batch]
-        logits, pooled = network(_disturbed(train.inputs[batch], noise, schedule))
+        inputs = train.inputs.index_select(0, batch)
+        if schedule.noise:
+            inputs += noise.index_select(0, torch.randint(len(noise), batch.shape, generator=drawing))
+        if schedule.sensor_dropout:
+            inputs *= torch.rand(*inputs.shape[:2], 1, generator=drawing) > schedule.sensor_dropout
+        yield (number + 0.5) / len(batches), inputs.to(device), train.targets[batch].to(device)
+
+
+def _train_epoch(
+    network: SensorNetwork,
+    optimiser: _AdamW,
+    batches: Iterator[tuple[float, Tensor, Tensor]],
+    schedule: Schedule,
+    epoch: int,
+) -> tuple[float, float]:
+    """The mean loss and accuracy."""
+    network.train()
+    total_loss = right = count = 0.0
+    for through, inputs, targets in batches:
+        logits, pooled = network(inputs)
         loss = cross_entropy(logits, targets, label_smoothing=schedule.smoothing)
-        total_loss += loss.item() * len(batch)
+        total_loss, count = total_loss + loss.item() * len(inputs), count + len(inputs)
         right += (logits.argmax(1) == targets.argmax(1)).sum().item()
-        if schedule.consistency and len(batch) > 1:
+        if schedule.consistency and len(inputs) > 1:
             loss = loss + schedule.consistency * sum(consistency_loss(*pair) for pair in pairwise(pooled))
-        optimiser.descend(loss, schedule.learning_rate * (_anneal(done) if schedule.drawn else 1))
-    return total_loss / len(order), right / len(order)
+        share = _anneal((epoch + through) / schedule.epochs) if schedule.drawn else 1
+        optimiser.descend(loss, share * schedule.learning_rate)
+    return total_loss / count, right / count
 
 
 def _anneal(done: float) -> float:
     """A short rise, then a cosine to zero."""
     return min(done / 0.1, (1 + math.cos(math.pi * done)) / 2)
-
-
-def _disturbed(inputs: Tensor, noise: Tensor, schedule: Schedule) -> Tensor:
-    """Add noise and silence some sensors, so that the network leans on no detail of one run."""
-    if schedule.noise:
-        inputs = inputs + noise[torch.randint(len(noise), (len(inputs),))]
-    if schedule.sensor_dropout:
-        inputs = inputs * (torch.rand_like(inputs[..., :1]) > schedule.sensor_dropout)
-    return inputs
 
 
 def _validate(network: SensorNetwork, validation: Samples, schedule: Schedule) -> tuple[float, float]:

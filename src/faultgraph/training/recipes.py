@@ -45,7 +45,7 @@ class Recipe:
     raw: bool = False  # whether the inputs are the readings, in place of summaries of their residuals
 
 
-_SHAPE = {"width": 48, "layers": 2, "heads": 1, "dropout": 0.1, "residual": True}
+_SHAPE = {"width": 48, "layers": 2, "heads": 1, "dropout": 0, "residual": True}
 _OURS = Recipe(
     _SHAPE,
     Schedule(

@@ -20,10 +20,10 @@ from faultgraph.training.trees import TreeRows, grow_forest, joined
 
 # For each fold, so many draws of so many windows grow so many trees each. Neighbouring windows are much
 # alike, so trees that saw all would take longer and be no better.
-_DRAWS, _TREE_WINDOWS, _TREES = 4, 3000, 10
-# The draws of each fold that the model keeps. Limits are set on one fold's votes, and would be too strict for
-# a model whose votes were much steadier.
-_KEPT_DRAWS = 2
+_DRAWS, _TREE_WINDOWS, _TREES = 2, 3000, 10
+# Limits are set on one fold's votes, which are less steady than those of the whole model. On few windows that
+# makes them too strict, so there twice the trees vote.
+_FEW_WINDOWS = 4000
 _USUAL_WINDOWS = 6000  # real or simulated; more earn up to twice the training
 _LOCATOR_TREES = 60
 _HEALTHY_WEIGHT = 2  # of each fault's, in a network's batches
@@ -78,7 +78,8 @@ def train_scorers(
     if not recipe.as_in_paper:
         weights = balanced(data.table) * np.where(labels == 0, _HEALTHY_WEIGHT, 1)
     rows = TreeRows.of(data.features, labels, second) if recipe.trees else None
-    effort = float(np.clip(data.table["judged"].sum() / _USUAL_WINDOWS, 1, 2))
+    judged = data.table["judged"].sum()
+    effort, each = float(np.clip(judged / _USUAL_WINDOWS, 1, 2)), _DRAWS * (1 + (judged < _FEW_WINDOWS))
     recipe = replace(recipe, schedule=replace(recipe.schedule, drawn=round(effort * recipe.schedule.drawn)))
 
     def grown(fold: int, draw: int) -> Forest:
@@ -90,9 +91,9 @@ def train_scorers(
         drawn = np.bincount(chosen, balanced(data.table.iloc[chosen]), len(labels))
         return grow_forest(rows, drawn, len(data.states), _TREES, int(rng.integers(2**32)))
 
-    # The trees grow on the other cores meanwhile; networks this small gain little from a second one.
+    # The trees grow while PyTorch loads and the networks learn.
     # Their threads each change and restore the filters of warnings, and may do so out of turn.
-    draws = [partial(grown, fold, n) for fold in folds for n in range(_DRAWS * recipe.trees)]
+    draws = [partial(grown, fold, n) for fold in folds for n in range(each * recipe.trees)]
     with warnings.catch_warnings(), meanwhile([partial(_locator, data, seed), *draws]) as finish:
         networks, history = None, tuple[Epoch, ...]()
         if recipe.network:
@@ -103,7 +104,7 @@ def train_scorers(
             learned, history = train_networks(arrays, splits, len(data.states), recipe, edges, seed, progress)
         progress("Growing the trees", 1.0)
         locator, *drawn = finish()
-    forests = [list(filter(None, drawn[n * _DRAWS :][:_DRAWS])) for n in range(len(folds))]
+    forests = [list(filter(None, drawn[n * each :][:each])) for n in range(len(folds))]
     if recipe.network:  # not beside the trees, whose threads would undo the exporter's filter of warnings
         networks = exported(learned, *data.features.shape[1:])
     without = {
@@ -113,7 +114,7 @@ def train_scorers(
         )
         for n, fold in enumerate(folds)
     }
-    kept = [draw for own in forests for draw in own[:_KEPT_DRAWS]]
+    kept = [draw for own in forests for draw in own[:_DRAWS]]
     whole = bare.but(
         forest=joined(kept) if kept else None, networks=networks, sites=_sites(data)[2], locator=locator
     )
