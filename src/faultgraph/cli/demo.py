@@ -43,8 +43,13 @@ def demo(
     seed: Seed = 0,
 ) -> None:
     """Learn and find the faults of a simulated heating network, and then of a fleet through a year."""
-    _network(out, epochs, seed)
-    _fleet(out / "fleet", seed)
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    with ProcessPoolExecutor(1, get_context("spawn")) as beside:  # simulating the network takes one core only
+        fleet = beside.submit(_fleet_told, out / "fleet", seed)
+        _network(out, epochs, seed)
+        console.out.file.write(fleet.result())
     console.out.print(f"\nOpen {out / 'report.html'} and {out / 'fleet' / 'report.html'}.", style="bold")
 
 
@@ -62,7 +67,7 @@ def _network(out: Path, epochs: int | None, seed: int) -> None:
     write_recordings(history, out / "history")
     write_recordings(new, out / "new")
 
-    say("2. Fitting the plant, generating more faults, and training. This takes about a minute.")
+    say("2. Fitting the plant, generating more faults, and training. This takes about half a minute.")
     with console.progress_bar() as progress:
         diagnoser = Diagnoser(_WINDOW, plant=plant, epochs=epochs, seed=seed).fit(history, progress)
     diagnoser.save(out / "model.fgm")
@@ -80,6 +85,13 @@ def _network(out: Path, epochs: int | None, seed: int) -> None:
     say(f"\nRight in {right} of {len(new)} episodes, by the log in {out / 'new' / 'events.csv'}.")
 
 
+def _fleet_told(out: Path, seed: int) -> str:
+    """What the fleet's half would have printed."""
+    with console.out.capture() as printed:
+        _fleet(out, seed)
+    return printed.get()
+
+
 def _fleet(out: Path, seed: int) -> None:
     from faultgraph.diagnosis import Diagnoser
     from faultgraph.io import write_recordings, write_table
@@ -94,8 +106,7 @@ def _fleet(out: Path, seed: int) -> None:
     history = [asset[: len(asset) - len(new[0])] for asset in fleet]
     write_recordings(history, out / "history")
     write_recordings(new, out / "new")
-    with console.progress_bar() as progress:
-        diagnoser = Diagnoser(fleet=True, model="trees", seed=seed).fit(history, progress)
+    diagnoser = Diagnoser(fleet=True, model="trees", seed=seed).fit(history)
     diagnoser.save(out / "model.fgm")
 
     say("5. Watching them through the next year.\n")

@@ -21,6 +21,7 @@ _SEARCHES = 2  # for unlogged faults, each followed by a new fit
 _SUSPECT = 8.0  # times the scatter of most windows, from which a lasting departure is an unlogged fault
 _MOST_SUSPECT = 0.2  # of the healthy time
 _MOST_SCALED = 3000  # windows that the features' scatter is measured on
+_SHARE = 1000  # windows that a thread takes at a time
 _YEAR_H = 8766
 
 # Floors under the spreads, in the signals' standard deviations
@@ -63,13 +64,15 @@ def fit_baseline(reader: SignalReader, layout: Layout, examples: Examples, sampl
     # Windows with a short past go together, since a batch without gaps takes half the time.
     windows = examples.windows
     order = np.lexsort((windows.start - windows.earliest < features.span - windows.length, block))
+    ends = np.union1d(np.flatnonzero(np.diff(block[order])) + 1, range(_SHARE, len(order), _SHARE))
+    shares = np.split(order, ends.astype(int))
     for search in range(_SEARCHES + 1):
         kept = rows._replace(weight=weight * ~np.repeat(suspect[sample.places], sample.window))
         relations, without = _fit_relations(layout, kept, np.unique(block), LOOK_BACK * features.window)
-        tasks = ((own, examples[order[block[order] == number]]) for number, own in without.items())
+        tasks = ((without[block[part[0]]], examples[part]) for part in shares)
         # A seasonal history's windows are too short for threads to gain.
         jobs = 1 if layout.seasonal else None
-        parts = list(run_all(reader.summaries, tasks, len(without), jobs=jobs, threads=True))
+        parts = list(run_all(reader.summaries, tasks, len(shares), jobs=jobs, threads=True))
         summaries = np.concatenate(parts)[np.argsort(order)]
         baseline = _with_scatter(features, layout, relations, summaries[healthy & ~suspect], sample)
         if not layout.seasonal or search == _SEARCHES:
