@@ -13,6 +13,7 @@ from dataclasses import replace
 import cases
 import numpy as np
 import pandas as pd
+import peers_on_residuals
 from peers import PEERS
 
 import faultgraph as fg
@@ -101,6 +102,18 @@ def run_peer(case, peer):
     return cases.score(np.concatenate(truths), np.concatenate(answers))
 
 
+def run_peers(case, seed):
+    """Each peer as it comes, on our residuals, and with our limit too."""
+    with np.errstate(all="ignore"):
+        folds = [peers_on_residuals.residuals(*fold, case.window, seed) for fold in case.folds]
+    truth = np.concatenate([fold.truth for fold in folds])
+    for name, peer in PEERS.items():
+        yield name, run_peer(case, peer(seed))
+        likeliest, limited = np.hstack([peers_on_residuals.answers(peer, fold, seed) for fold in folds])
+        yield f"{name}, residuals", cases.score(truth, likeliest)
+        yield f"{name}, residuals, limit", cases.score(truth, limited)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("case", choices=["cranfield", "tennessee-eastman", "heating", "simulated"])
@@ -122,10 +135,13 @@ def main():
             "simulated": lambda seed=seed: simulated(options.examples, options.plant, seed),
         }[options.case]()
         runs.append({"model": "faultgraph", "seed": seed} | run_ours(case, seed, options))
-        for name in PEERS if options.peers else ():
-            runs.append({"model": name, "seed": seed} | run_peer(case, PEERS[name](seed)))
+        for name, scores in run_peers(case, seed) if options.peers else ():
+            runs.append({"model": name, "seed": seed} | scores)
     table = pd.DataFrame(runs).set_index(["model", "seed"])
     print(table.round(3).to_string())
+    for name in table.index.unique("model")[1:] if len(options.seeds) > 1 else ():
+        lead = cases.difference(table.macro_f1["faultgraph"], table.macro_f1[name])
+        print("faultgraph's macro-F1 leads {} by {:+.3f} ± {:.3f}".format(name, *lead))
     means = table.groupby("model", sort=False).mean().round(3)
     print(json.dumps({model: scores.dropna().to_dict() for model, scores in means.iterrows()}))
 

@@ -16,11 +16,11 @@ import json
 import cases
 import numpy as np
 import pandas as pd
-from scipy import stats
+from cases import difference, silent
 
 import faultgraph as fg
 from faultgraph.data import NORMAL
-from faultgraph.training.assets import Shared, fit_assets, see
+from faultgraph.training.assets import Shared, fit_assets
 from faultgraph.training.augmenting import augment, faint
 from faultgraph.training.examples import balanced, in_folds, label_windows
 from faultgraph.training.layout import choose_features
@@ -30,11 +30,7 @@ from faultgraph.training.settings import Settings
 from faultgraph.training.trees import TreeRows, grow_forest
 
 GENERATORS = ["none", "jitter", "mix", "transplant", "kg-gan"]
-HEALTHY, TREES, FALSE_ALARMS = 5000, 40, 0.005  # the fleet's healthy windows: to train, set the limit, test
-
-
-def silent(stage, done):
-    pass
+HEALTHY, TREES, FALSE_ALARMS = 5000, 40, 0.005  # the fleet's healthy windows: to train, and to set the limit
 
 
 def heating(examples, generators, seeds):
@@ -51,33 +47,15 @@ def heating(examples, generators, seeds):
 
 def fleet_windows():
     """The fitted history, and the features and states of the watched windows that have one state."""
-    folder, settings = cases.DATA / "fleet", Settings(fleet=True)
-    rows = pd.read_parquet(folder / "readings.parquet").set_index("time")
-    history, watched = (
-        fg.read_recordings(
-            {name: own.drop(columns="substation") for name, own in part.groupby("substation")}, folder / log
-        )
-        for part, log in [
-            (rows[rows.index < "2025-09-01"], "history-events.csv"),
-            (rows[rows.index >= "2025-09-01"], "watched-events.csv"),
-        ]
-    )
+    ((history, watched),), settings = cases.fleet().folds, Settings(fleet=True)
     sensors, history, _ = prepare(history, settings)
     pace = choose_pace(history, sensors.step, settings)
     stage = choose_features(pace, False, 0)
     examples = in_folds(label_windows(history, pace.window, pace.window, True), True, 0)
     fitted = fit_assets(sensors, stage, examples, True, {}, silent)
     shared = Shared(sensors, stage, fitted.layout)
-
-    new = label_windows([sensors.conform(own, True) for own in watched], pace.window, pace.window, True)
-    healthy = np.flatnonzero(new.real_healthy() & ~new.column("recovering"))
-    faulty = np.flatnonzero((new.column("state") != NORMAL) & (new.column("second") == NORMAL))
-    new = new[np.union1d(np.random.default_rng(0).permutation(healthy)[:HEALTHY], faulty)]
-    parts = [
-        (see(shared, fitted.assets[name], own).features, own.column("state"))
-        for name, _, own in new.by_asset()
-    ]
-    return shared, fitted, *map(np.concatenate, zip(*parts, strict=True))
+    seen, truth = cases.watched_windows(watched, shared, fitted.assets)
+    return shared, fitted, seen.features, truth
 
 
 def fleet(generators, seeds):
@@ -105,12 +83,6 @@ def fleet(generators, seeds):
             )
             faulty = votes[:, 0] < np.quantile(unused[:, 0], FALSE_ALARMS)
             yield generator, seed, cases.score(truth, states[faulty * (1 + votes[:, 1:].argmax(1))])
-
-
-def difference(scores, others):
-    """The mean of the paired differences, and the half width of its 95% interval."""
-    paired = scores - others
-    return paired.mean(), stats.t.ppf(0.975, len(paired) - 1) * paired.sem()
 
 
 def main():

@@ -11,16 +11,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy import stats
 from sklearn.metrics import f1_score
 
 import faultgraph as fg
+from faultgraph.runtime.features import Seen
+from faultgraph.training.assets import see
+from faultgraph.training.examples import label_windows
 
 DATA = Path(os.environ.get("FAULTGRAPH_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 class Case(NamedTuple):
     folds: list[tuple[list[fg.Recording], list[fg.Recording]]]
-    window: int
+    window: int | None
 
 
 def cranfield():
@@ -62,6 +67,32 @@ def heating(examples=5):
     return Case([(kept, test)], 30)
 
 
+def fleet():
+    """A year of 80 substations with four events of each fault, and the half year after it."""
+    rows = pd.read_parquet(DATA / "fleet/readings.parquet").set_index("time")
+    earlier = rows.index < "2025-09-01"
+    history, watched = (
+        fg.read_recordings(
+            {name: own.drop(columns="substation") for name, own in part.groupby("substation")},
+            DATA / "fleet" / log,
+        )
+        for part, log in [(rows[earlier], "history-events.csv"), (rows[~earlier], "watched-events.csv")]
+    )
+    return Case([(history, watched)], None)
+
+
+def watched_windows(watched, shared, assets):
+    """What baselines see in a fleet's windows with one fault and in 5,000 healthy ones, and their states."""
+    window = shared.features.window
+    new = label_windows([shared.sensors.conform(own, True) for own in watched], window, window, True)
+    healthy = np.flatnonzero(new.real_healthy() & ~new.column("recovering"))
+    faulty = np.flatnonzero((new.column("state") != "normal") & (new.column("second") == "normal"))
+    new = new[np.union1d(np.random.default_rng(0).permutation(healthy)[:5000], faulty)]
+    parts = [(*see(shared, assets[name], own), own.column("state")) for name, _, own in new.by_asset()]
+    *seen, truth = map(np.concatenate, zip(*parts, strict=True))
+    return Seen(*seen), truth
+
+
 def whole_windows(recordings, window, stride=None):
     """The readings (window, sensor, time) and states of all windows, and which lie wholly in one state."""
     readings, states = [], []
@@ -81,3 +112,13 @@ def score(truth, answers):
         "macro_f1": f1_score(truth, answers, labels=np.unique(truth), average="macro"),
         "false_alarms": np.mean(answers[truth == "normal"] != "normal"),
     }
+
+
+def difference(scores, others):
+    """The mean of the paired differences, and the half width of its 95% interval."""
+    paired = scores - others
+    return paired.mean(), stats.t.ppf(0.975, len(paired) - 1) * paired.sem()
+
+
+def silent(stage, done):
+    pass

@@ -3,15 +3,21 @@
 interfaces.py                      all of it, which takes about half an hour
 interfaces.py diagnose demo        the work whose name has one of those words
 interfaces.py --alone diagnose     without the release
+
+The release's `export` is timed only if onnxscript is installed.
 """
 
 import argparse
 import json
+import re
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
+from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,17 +25,25 @@ import numpy as np
 import pandas as pd
 from cases import DATA
 from processes import command, python
+from simulator_speed import district
+
+from faultgraph.io import write_recordings
+from faultgraph.plant import save_plant
+from faultgraph.simulation import simulate
 
 RELEASE, ROOT = "1a2840c", Path(__file__).parents[1]
-WINDOW = 50
+WINDOW, BATCH, BUILDINGS = 50, 100, (16, 160)
+FILES = {"a day": "day.csv", "100k rows": "rows100k.parquet", "1M rows": "rows1m.parquet"}
+FILES |= {"500 alarms": "alarms500.parquet", "50 files": "files50", "500 files": "files500"}
 START = "import faultgraph as fg; read = fg.read_recordings\n"
 
 
 class Work(NamedTuple):
-    words: str | None  # of the command
+    words: str  # of the command
     call: str | None = None
     released: bool = True
     busy: bool = False  # beside a process that takes a whole core
+    batches: str | None = None  # a file whose lines are posted to the command
 
 
 def readings(rows, sensors=24, first=0, every=20_000):
@@ -60,72 +74,103 @@ def write_inputs(folder):
     for name, table in new.items():
         table = table.drop(columns="state")
         table.to_csv(folder / name, index=False) if name.endswith("csv") else table.to_parquet(folder / name)
+        if name in (FILES["a day"], FILES["100k rows"]):
+            batches = table.groupby(table.index // BATCH)
+            lines = (batch.to_json(orient="records", date_format="iso") for _, batch in batches)
+            (folder / name).with_suffix(".jsonl").write_text("\n".join(lines))
 
 
-def all_work():
-    """Each side reads its own `model.fgm`, and `../` holds the inputs."""
-    work, rig, log = {}, sorted(map(str, DATA.glob("cranfield/*.mat"))), DATA / "cranfield/events.csv"
-    heating, events = DATA / "heating/train/recordings", DATA / "heating/train/events.csv"
-    history = f"read('{heating}', events='{events}')"
-    for name, file in ("a day", "day.csv"), ("1M rows", "rows1m.parquet"):
-        work[f"inspect, {name}"] = Work(f"inspect ../{file}", f"read('../{file}')")
-    files = {"a day": "day.csv", "100k rows": "rows100k.parquet", "1M rows": "rows1m.parquet"}
-    files |= {"500 alarms": "alarms500.parquet", "50 files": "files50", "500 files": "files500"}
-    for name, file in files.items():
-        work[f"diagnose, {name}"] = Work(
-            f"diagnose model.fgm ../{file} --out out/windows.csv --alarms out/alarms.csv",
-            f"fg.Diagnoser.load('model.fgm').diagnose(read('../{file}'))"
-            if name in ("a day", "1M rows")
-            else None,
-        )
-    work["diagnose, 500 files, busy"] = Work(work["diagnose, 500 files"].words, released=False, busy=True)
-    for name, file in ("a day", "day.csv"), ("100k rows", "rows100k.parquet"):
-        work[f"adapt, {name}"] = Work(
-            f"adapt model.fgm ../{file} --out out/new.fgm",
-            f"fg.Diagnoser.load('model.fgm').adapt(read('../{file}'))",
-            released=False,
-        )
-    labelled = f"--label state --window {WINDOW}"
-    work["train, 6k rows"] = Work(
-        f"train ../short.parquet {labelled} --out out/new.fgm",
-        f"fg.Diagnoser({WINDOW}).fit(read('../short.parquet', label='state'))",
-    )
-    work["train, Cranfield"] = Work(
-        f"train {' '.join(rig)} --events {log} --window {WINDOW} --out out/new.fgm",
-        f"fg.Diagnoser({WINDOW}).fit(read({rig}, events='{log}'))",
-    )
+def write_plants(folder):
+    """Each with a table of its pipes, and ten healthy recordings."""
+    for buildings in BUILDINGS:
+        save_plant(plant := district(buildings), folder / f"district{buildings}.yaml")
+        write_recordings(simulate(plant, 10, faults=[]), folder / f"district{buildings}")
+        pipes = [(f"j{n // 2}", f"j{n}", 50, 80) for n in range(1, 2 * buildings)]
+        table = pd.DataFrame(pipes, columns=["from", "to", "length_m", "diameter_mm"])
+        table.to_csv(folder / f"pipes{buildings}.csv", index=False)
+
+
+def using_models():
+    """Each side reads its own `model24.fgm` and `model240.fgm`, and `../` holds the inputs."""
+    load, results = "fg.Diagnoser.load('model24.fgm')", "--out out/windows.csv --alarms out/alarms.csv"
+    for name in "a day", "1M rows":
+        yield f"inspect, {name}", Work(f"inspect ../{FILES[name]}", f"read('../{FILES[name]}')")
+    for name, file in FILES.items():
+        words = f"diagnose model24.fgm ../{file} {results}"
+        yield f"diagnose, {name}", Work(words, f"{load}.diagnose(read('../{file}'))")
+    yield "diagnose, 500 files, busy", Work(words, released=False, busy=True)
+    for name in "a day", "100k rows":
+        words, file = f"adapt model24.fgm ../{FILES[name]} --out out/new.fgm", FILES[name]
+        yield f"adapt, {name}", Work(words, f"{load}.adapt(read('../{file}'))", released=False)
+        batches = f"../{Path(file).stem}.jsonl"
+        call = f"import json; monitor = fg.Monitor('model24.fgm')\nfor batch in open('{batches}'): "
+        words = "serve model24.fgm --port 0 --state out/state"
+        yield f"serve, {name}", Work(words, call + "monitor.feed(json.loads(batch))", batches=batches)
     for sensors in 24, 240:
-        work[f"train, {sensors} sensors"] = Work(
-            f"train ../history{sensors}.parquet {labelled} --epochs 2 --out out/new.fgm"
-        )
+        words = f"export model{sensors}.fgm --onnx out/model.onnx"
+        yield f"export, {sensors} sensors", Work(words, released=bool(find_spec("onnxscript")))
+
+
+def training():
+    rig, log = sorted(map(str, DATA.glob("cranfield/*.mat"))), DATA / "cranfield/events.csv"
+    labelled = f"--label state --window {WINDOW}"
+    words = f"train ../short.parquet {labelled} --out out/new.fgm"
+    yield (
+        "train, 6k rows",
+        Work(words, f"fg.Diagnoser({WINDOW}).fit(read('../short.parquet', label='state'))"),
+    )
+    words = f"train {' '.join(rig)} --events {log} --window {WINDOW} --out out/new.fgm"
+    yield "train, Cranfield", Work(words, f"fg.Diagnoser({WINDOW}).fit(read({rig}, events='{log}'))")
+    for sensors in 24, 240:
+        words = f"train ../history{sensors}.parquet {labelled} --epochs 2 --out model{sensors}.fgm"
+        call = f"fg.Diagnoser({WINDOW}, epochs=2).fit(read('../history{sensors}.parquet', label='state'))"
+        yield f"train, {sensors} sensors", Work(words, call)
     for name, file in ("6k rows", "short.parquet"), ("60k rows", "history24.parquet"):
-        work[f"evaluate, {name}"] = Work(
-            f"evaluate ../{file} {labelled} --models trees --folds 2 --out out/evaluation",
+        words = f"evaluate ../{file} {labelled} --models trees --folds 2 --out out/evaluation"
+        call = (
             "from faultgraph.evaluation import evaluate\n"
             f"evaluate(read('../{file}', label='state'), "
-            f"{{'trees': fg.Diagnoser({WINDOW}, model='trees')}}, folds=2)",
+            f"{{'trees': fg.Diagnoser({WINDOW}, model='trees')}}, folds=2)"
         )
+        yield f"evaluate, {name}", Work(words, call)
+    yield "demo", Work("demo --out out/demo")
+
+
+def generating():
+    heating, events = DATA / "heating/train/recordings", DATA / "heating/train/events.csv"
     plant = "from faultgraph.plant import load_plant, update_plant; plant = load_plant('two-buildings')\n"
     for episodes in 4, 40:
-        work[f"simulate, {episodes} episodes"] = Work(
-            f"simulate two-buildings --episodes {episodes} --out out/episodes",
-            f"{plant}from faultgraph.simulation import simulate; simulate(plant, {episodes})",
-        )
-        work[f"generate, {episodes} episodes"] = Work(
+        words = f"simulate two-buildings --episodes {episodes} --out out/episodes"
+        call = f"{plant}from faultgraph.simulation import simulate; simulate(plant, {episodes})"
+        yield f"simulate, {episodes} episodes", Work(words, call)
+        words = (
             f"generate two-buildings {heating} --events {events} --method transplant --episodes {episodes} "
-            "--out out/episodes",
-            f"{plant}from faultgraph.synthesis import Synthesizer; history = {history}\n"
-            "fitted = update_plant(plant, history).plant\n"
-            f"Synthesizer(fitted, history, method='transplant').sample({episodes})",
+            "--out out/episodes"
         )
-    work["plant check"] = Work("plant check two-buildings")
-    work["plant update"] = Work(
-        f"plant update two-buildings {heating} --events {events} --out out/plant.yaml",
-        f"{plant}update_plant(plant, {history})",
-    )
-    work["export"] = Work("export model.fgm --onnx out/model.onnx", released=False)  # it needed onnxscript
-    work["demo"] = Work("demo --out out/demo")
-    return work
+        call = (
+            f"{plant}from faultgraph.synthesis import Synthesizer\n"
+            f"history = read('{heating}', events='{events}'); fitted = update_plant(plant, history).plant\n"
+            f"Synthesizer(fitted, history, method='transplant').sample({episodes})"
+        )
+        yield f"generate, {episodes} episodes", Work(words, call)
+
+
+def on_plants():
+    yield "plant new", Work("plant new out/plant.yaml")
+    yield "plant schema", Work("plant schema")
+    for buildings in BUILDINGS:
+        file, data = f"../district{buildings}.yaml", f"../district{buildings}/recordings"
+        start = f"import faultgraph.plant as p; plant = p.load_plant('{file}')\n"
+        for words, call in [
+            (f"check {file}", "p.derive_rules(plant, list(plant.sensors))"),
+            (f"update {file} {data} --out out/plant.yaml", f"p.update_plant(plant, read('{data}'))"),
+            (f"explain {file} 'b1 flow'", "p.KnowledgeGraph(plant).explain(['b1 flow'])"),
+            (f"export {file} --out out/plant.ttl", "p.export_graph(plant, 'out/plant.ttl')"),
+            (f"show {file} --out out/plant.html", None),
+        ]:
+            yield f"plant {words.split()[0]}, {buildings}", Work(f"plant {words}", call and start + call)
+        words = f"plant import ../pipes{buildings}.csv --out out/plant.yaml"
+        yield f"plant import, {buildings}", Work(words, released=False)
 
 
 @contextmanager
@@ -139,15 +184,17 @@ def beside(busy):
 
 
 def measure(work, interface, side, source):
-    if "model.fgm" in work.words and not (side / "model.fgm").exists():
-        words = f"train ../history24.parquet --label state --window {WINDOW} --epochs 2 --out model.fgm"
-        command(*words.split(), source=source, cwd=side)
+    words = shlex.split(work.words)
+    if (model := re.match(r"\w+ (model(\d+).fgm)", work.words)) and not (side / model[1]).exists():
+        command(*dict(training())[f"train, {model[2]} sensors"].words.split(), source=source, cwd=side)
     shutil.rmtree(side / "out", ignore_errors=True)
     (side / "out").mkdir(parents=True)
     with beside(work.busy):
         if interface == "Python":
             return python("-c", START + work.call, source=source, cwd=side)
-        return command(*work.words.split(), source=source, cwd=side)
+        if work.batches:
+            return python(ROOT / "benchmarks/posting.py", work.batches, *words, source=source, cwd=side)
+        return command(*words, source=source, cwd=side)
 
 
 def main():
@@ -159,6 +206,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_inputs(folder)
+        write_plants(folder)
         sides = {"now": ROOT / "src"} | ({} if options.alone else {"release": folder / "release/src"})
         for side, source in sides.items():
             (folder / side).mkdir()
@@ -166,7 +214,7 @@ def main():
                 archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=ROOT)
                 subprocess.run(["tar", "-x"], input=archive, cwd=folder / side, check=True)
             python("-m", "compileall", "-q", source)
-        for title, work in all_work().items():
+        for title, work in chain(training(), using_models(), generating(), on_plants()):
             if options.only and not any(word in title for word in options.only):
                 continue
             for interface in options.interfaces:

@@ -1,9 +1,11 @@
 """What people would use instead: trees on window statistics, and MiniRocket. Each has its usual settings."""
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import RidgeClassifierCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 
 def statistics(windows):
@@ -28,20 +30,27 @@ def lightgbm(seed):
 
 
 class MiniRocket:
-    """aeon's classifier, on sensors standardised over the training windows."""
+    """The steps of aeon's classifier, which keeps its scores to itself, on standardised sensors."""
 
     def __init__(self, seed):
-        from aeon.classification.convolution_based import MiniRocketClassifier
+        from aeon.transformations.collection.convolution_based import MiniRocket
 
-        self.classifier = MiniRocketClassifier(class_weight="balanced", random_state=seed)
+        ridge = RidgeClassifierCV(np.logspace(-3, 3, 10), class_weight="balanced")
+        self.classifier = make_pipeline(MiniRocket(random_state=seed), StandardScaler(with_mean=False), ridge)
 
     def fit(self, windows, states):
-        self.mean, self.spread = windows.mean((0, 2), keepdims=True), windows.std((0, 2), keepdims=True)
+        self.mean, self.spread = (
+            windows.mean((0, 2), keepdims=True),
+            windows.std((0, 2), keepdims=True) + 1e-9,
+        )
         self.classifier.fit((windows - self.mean) / self.spread, states)
         return self
 
     def predict(self, windows):
         return self.classifier.predict((windows - self.mean) / self.spread)
+
+    def predict_proba(self, windows):
+        return softmax(self.classifier.decision_function((windows - self.mean) / self.spread), axis=1)
 
 
 PEERS = {"extra trees": extra_trees, "LightGBM": lightgbm, "MiniRocket": MiniRocket}

@@ -1,6 +1,7 @@
 """Recordings to a fitted model. The stages are made here, in the order in which they run."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ from faultgraph.training.layout import choose_features, partner_edges
 from faultgraph.training.notes import baseline_notes, unlearned_notes, window_note
 from faultgraph.training.pace import Pace, choose_pace
 from faultgraph.training.preparing import prepare
-from faultgraph.training.recipes import recipe_for
+from faultgraph.training.recipes import Recipe, recipe_for
 from faultgraph.training.scorers import TrainingSet, train_scorers
 from faultgraph.training.settings import Progress, Settings
 
@@ -36,37 +37,67 @@ _MOST_WINDOWS = 12_000  # more cost time and teach little, since neighbours over
 _MOST_NODE_WINDOWS = 650_000  # and so with many sensors
 
 
+class TrainingInputs(NamedTuple):
+    """All that is fitted before the scorers."""
+
+    sensors: Sensors
+    pace: Pace
+    knowledge: Knowledge
+    features: Features
+    fitted: FittedAssets
+    data: TrainingSet
+    notes: list[str]
+
+
 def fit_model(
     recordings: Sequence[Recording], settings: Settings, progress: Progress, dask: str | None = None
 ) -> Model:
     recipe = recipe_for(settings.model, settings.preset, settings.epochs)
     rng = np.random.default_rng(settings.seed)
+    with one_thread_each(), np.errstate(all="ignore"):
+        inputs = training_inputs(recordings, settings, recipe, rng, progress, dask)
+        return model_from(inputs, settings, recipe, rng, progress)
+
+
+def training_inputs(
+    recordings: Sequence[Recording],
+    settings: Settings,
+    recipe: Recipe,
+    rng: np.random.Generator,
+    progress: Progress,
+    dask: str | None = None,
+) -> TrainingInputs:
     progress("Cutting windows", 0.0)
     sensors, recordings, notes = prepare(recordings, settings)
     pace = choose_pace(recordings, sensors.step, settings)
     if settings.window is None:
         notes.append(window_note(pace))
+    knowledge = apply_plant(sensors, recordings, settings, progress)
+    features = choose_features(pace, recipe.raw, knowledge.memory)
+    examples = _examples(recordings, knowledge, features, settings, pace, rng)
+    fitted = fit_assets(sensors, features, examples, pace.seasonal, knowledge.plants, progress, dask)
+    if recipe.as_in_paper:
+        data = _as_in_paper(fitted, rng)
+    else:
+        data = _training_set(sensors, features, fitted, settings.method, rng, progress)
+    notes += [*knowledge.notes, *baseline_notes(sensors, fitted)]
+    notes += unlearned_notes(recordings, data.states, pace.window)
+    return TrainingInputs(sensors, pace, knowledge, features, fitted, data, notes)
 
-    with one_thread_each(), np.errstate(all="ignore"):
-        knowledge = apply_plant(sensors, recordings, settings, progress)
-        features = choose_features(pace, recipe.raw, knowledge.memory)
-        examples = _examples(recordings, knowledge, features, settings, pace, rng)
-        fitted = fit_assets(sensors, features, examples, pace.seasonal, knowledge.plants, progress, dask)
-        if recipe.as_in_paper:
-            data = _as_in_paper(fitted, rng)
-        else:
-            data = _training_set(sensors, features, fitted, settings.method, rng, progress)
-        notes += [*knowledge.notes, *baseline_notes(sensors, fitted)]
-        notes += unlearned_notes(recordings, data.states, pace.window)
-        edges = knowledge.edges
-        if edges is None and recipe.related:
-            edges = partner_edges(fitted.layout)
-        trained = train_scorers(data, recipe, edges, settings.seed, progress)
-        progress("Setting the limits", 1.0)
-        if recipe.as_in_paper:
-            decision, trust = decide_as_in_paper(trained, data)
-        else:
-            decision, trust = fit_decision(features, fitted, data, trained, pace, rng)
+
+def model_from(
+    inputs: TrainingInputs, settings: Settings, recipe: Recipe, rng: np.random.Generator, progress: Progress
+) -> Model:
+    sensors, pace, knowledge, features, fitted, data, notes = inputs
+    edges = knowledge.edges
+    if edges is None and recipe.related:
+        edges = partner_edges(fitted.layout)
+    trained = train_scorers(data, recipe, edges, settings.seed, progress)
+    progress("Setting the limits", 1.0)
+    if recipe.as_in_paper:
+        decision, trust = decide_as_in_paper(trained, data)
+    else:
+        decision, trust = fit_decision(features, fitted, data, trained, pace, rng)
     return Model(
         sensors=sensors,
         layout=fitted.layout,

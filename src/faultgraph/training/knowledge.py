@@ -52,7 +52,8 @@ def apply_plant(
     if settings.simulated_method:
         knowledge, plants = _with_generated(knowledge, plants, recordings, settings, progress)
     derived = {
-        name: [] if settings.preset == "paper" else derive_rules(plant, sensors.names) for name, plant in plants.items()
+        name: [] if settings.preset == "paper" else derive_rules(plant, sensors.names)
+        for name, plant in plants.items()
     }
     rules = next(iter(derived.values()))
     count, signals = len(sensors.names), len(sensors.signal_names)

@@ -135,7 +135,9 @@ def train_network(
     history: list[Epoch] = []
     best, best_weights = 0, network.state_dict()
     for epoch in range(schedule.epochs):
-        trained = _train_epoch(network, optimiser, _batches(train, schedule, drawing, device), schedule, epoch)
+        trained = _train_epoch(
+            network, optimiser, _batches(train, schedule, drawing, device), schedule, epoch
+        )
         if progress:
             progress((epoch + 1) / schedule.epochs)
         if validation:
