@@ -11,7 +11,7 @@ import faultgraph as fg
 from faultgraph.diagnosis import MODELS
 
 SETTINGS = {name: {"model": name, "epochs": 2} for name in MODELS} | {
-    "paper": {"preset": "paper", "epochs": 3}
+    preset: {"preset": preset, "epochs": 3} for preset in ("paper", "paper-protocol")
 }
 
 
@@ -30,7 +30,7 @@ def assert_same(left, right):
 
 
 def test_it_finds_the_fault_in_a_new_run(model, new):
-    if model.preset:
+    if model.preset == "paper":
         pytest.skip("the model as printed cannot tell which sensor is which")
     answers = model.diagnose(new).windows["fault"]
     assert (answers[:12] == "normal").mean() >= 0.75

@@ -90,9 +90,12 @@ def test_the_false_alarm_rate_holds_on_new_runs_when_faults_are_invisible(loop):
     invisible = (fg.Event(300, 599, "nothing"),)
     history = [replace(loop(f"run{seed}", seed=seed, rows=600), events=invisible) for seed in range(15)]
     new = [loop(f"new{seed}", seed=seed, rows=600) for seed in range(30, 50)]
-    for rate in (0.02, 0.2):
-        raised = (trees(history, false_alarms=rate).diagnose(new).windows["fault"] != "normal").mean()
-        assert rate / 20 <= raised <= 1.5 * rate
+    rare, often = (
+        (trees(history, false_alarms=rate).diagnose(new).windows["fault"] != "normal").mean()
+        for rate in (0.02, 0.2)
+    )
+    assert rare <= 0.02
+    assert 0.05 <= often <= 0.2  # the folds' noise cancels in their joint vote, so less than all is spent
 
 
 @pytest.mark.parametrize(("reading", "problem"), [(np.nan, "dead"), (-39.9, "frozen")])

@@ -44,6 +44,7 @@ def test_it_opens_on_the_ranking_which_sorts_filters_and_leads_on(diagnoser, fle
         page.get_by_label("All assets").select_option("unknown fault")
         assert rows.count() == 1
         rows.click()
+        page.wait_for_selector("#subpage h1")
         assert page.inner_text("#subpage h1") == "S03"
         assert traces(page, "Readings of hot_water_supply (°C)")[-1]["y"][-1] == pytest.approx(48, abs=1)
         assert len(traces(page, "Carpet of heat (kW)")[0]["x"]) == 28
@@ -58,6 +59,7 @@ def test_a_daily_job_reports_alarms_that_began_earlier_and_assets_that_sent_noth
         write_diagnosis_report(diagnosis, tmp_path / "report.html")
         with opened(tmp_path / "report.html") as page:
             page.locator("#ranking").get_by_role("link", name="S03").click()
+            page.wait_for_selector("#subpage h1")
             assert re.search(
                 "20 Feb 2025.*" + words + "|" + words + ".*20 Feb 2025",
                 page.inner_text("#subpage"),

@@ -21,6 +21,7 @@ BASIC = (LEVEL, SPREAD, SLOPE, ROUGHNESS, LONG_LEVEL, LONG_SPREAD)
 ROBUST = (LEVEL, SPREAD, SLOPE, ROUGHNESS, TRIMMED_LEVEL, TRIMMED_SPREAD)
 # The counterpart in the window of each summary of the look-back
 IN_WINDOW = {LONG_LEVEL: LEVEL, LONG_SPREAD: SPREAD, TRIMMED_LEVEL: LEVEL, TRIMMED_SPREAD: SPREAD}
+SIGNED = (LEVEL, SLOPE, LONG_LEVEL, TRIMMED_LEVEL)  # those that change sign with the signal
 LOGARITHMIC = (SPREAD, ROUGHNESS, LONG_SPREAD, TRIMMED_SPREAD)
 
 _TRIMMED = 0.15  # of the rows at each end, so that spikes and starts do not count

@@ -12,12 +12,13 @@ from faultgraph.synthesis.learned.stretches import Baselines, Stretches, by_asse
 from faultgraph.synthesis.learned.transplanting import Transplanter
 from faultgraph.training.assets import FittedAssets
 from faultgraph.training.examples import Examples
-from faultgraph.training.mixing import Mixed, draw_faults, jitter_faults, mix_faults
+from faultgraph.training.mixing import Mixed, draw_faults, jitter_faults, mirror_healthy, mix_faults
 from faultgraph.training.profiles import fit_profiles
 from faultgraph.training.settings import Progress
 
 VISIBLE = 2.0  # healthy spreads: a fault that shows less, as at its slow start, teaches nothing
 _MIXED, _MIXED_SEASONAL = (2000, 1000), (4000, 3000)  # windows with one fault, and with two
+_FEW_HEALTHY, _MIRRORED = 200, 800  # with fewer healthy windows apart, so many more are made
 _TRANSPLANTED = 0.5  # of the windows with one fault
 _MOST_READINGS = 5_000_000  # in the spans of transplanted windows
 _MOST_OF_ONE = 15  # transplants of a real window, on average
@@ -43,19 +44,21 @@ def augment(
         return []
     if generator == "jitter":
         return [jitter_faults(features, table, singles, rng)]
-    if generator == "mix":
-        return [mix_faults(stage, features, table, singles, pairs, rng)]
-    baselines = Baselines(sensors, stage, seasonal, fitted.assets)
-    made = _transplant(
-        baselines, examples, int(_TRANSPLANTED * singles), generator == "kg-gan", rng, progress
+    baselines, most, made = (
+        Baselines(sensors, stage, seasonal, fitted.assets),
+        int(_TRANSPLANTED * singles),
+        [],
     )
-    if made is None:
-        return [mix_faults(stage, features, table, singles, pairs, rng)]
-    singles -= 3 * len(made.table) // 2
-    if seasonal and len(made.table):
-        shown = ~faint(stage, fitted, made.features, made.table)
-        made = Mixed(made.features[shown], made.table[shown])
-    return [made, mix_faults(stage, features, table, singles, pairs, rng)]
+    laid = generator != "mix" and _transplant(baselines, examples, most, generator == "kg-gan", rng, progress)
+    if laid and len(laid.table):
+        singles -= 3 * len(laid.table) // 2
+        shown = ~faint(stage, fitted, laid.features, laid.table) if seasonal else slice(None)
+        made.append(Mixed(laid.features[shown], laid.table[shown]))
+    made.append(mix_faults(stage, features, table, singles, pairs, rng))
+    healthy = table["state"] == NORMAL
+    if (healthy & table["in_step"]).sum() < _FEW_HEALTHY and not healthy.all():
+        made.append(mirror_healthy(stage, features, table, _MIRRORED, rng))
+    return made
 
 
 def faint(stage: Features, fitted: FittedAssets, features: np.ndarray, table: pd.DataFrame) -> np.ndarray:

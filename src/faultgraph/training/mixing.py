@@ -7,11 +7,12 @@ import pandas as pd
 
 from faultgraph.data import NORMAL
 from faultgraph.runtime.features import Features, squashed
-from faultgraph.runtime.summaries import LOGARITHMIC
+from faultgraph.runtime.summaries import LOGARITHMIC, SIGNED
 from faultgraph.synthesis.learned.transplanting import draw_sizes
 
 _HOST = 0.7  # of the healthy window's scatter, since the fault's window brings its own
 _GAIN_SPREAD = 0.3  # of the logarithm: on another asset, a fault reaches each feature more or less
+_SIZE_SPREAD = 0.25  # of the logarithm of a healthy window's size
 _SCALING, _JITTER = 0.1, 0.5  # standard deviations: of a factor, and in healthy spreads
 
 
@@ -32,6 +33,21 @@ def jitter_faults(features: np.ndarray, table: pd.DataFrame, count: int, rng: np
     gain = rng.normal(1, _SCALING, (count, features.shape[1], 1))
     spreads = rng.normal(np.sinh(features[chosen]) * gain, _JITTER)
     return Mixed(squashed(spreads), table.take(chosen).assign(generated=True, judged=False))
+
+
+def mirror_healthy(
+    stage: Features, features: np.ndarray, table: pd.DataFrame, count: int, rng: np.random.Generator
+) -> Mixed:
+    """So many healthy windows, resized a little, and half of them with their residuals' signs turned.
+
+    A few runs stray from their baseline in a few directions only, and the next may take the opposite one.
+    """
+    chosen, shape = rng.choice(np.flatnonzero(table["state"] == NORMAL), count), (count, features.shape[1], 1)
+    gain = np.exp(rng.normal(0, _SIZE_SPREAD, (count, 1, 1)) + rng.normal(0, _GAIN_SPREAD, shape))
+    signed = np.resize([name in SIGNED for name in stage.summaries], features.shape[2])
+    gain = np.where(signed & (rng.random((count, 1, 1)) < 0.5), -gain, gain)
+    made = table.take(chosen).assign(generated=True, judged=False)
+    return Mixed(squashed(np.sinh(features[chosen]) * gain), made)
 
 
 def mix_faults(

@@ -1,6 +1,7 @@
 """Training the scorers. Every fold is held out once, and the scorers of all folds vote in the model."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -91,10 +92,11 @@ def train_scorers(
         drawn = np.bincount(chosen, balanced(data.table.iloc[chosen]), len(labels))
         return grow_forest(rows, drawn, len(data.states), _TREES, int(rng.integers(2**32)))
 
+    growing: list[Callable[[], Forest | None]] = [partial(_locator, data, seed)]
+    growing += [partial(grown, fold, n) for fold in folds for n in range(each * recipe.trees)]
     # The trees grow while PyTorch loads and the networks learn.
     # Their threads each change and restore the filters of warnings, and may do so out of turn.
-    draws = [partial(grown, fold, n) for fold in folds for n in range(each * recipe.trees)]
-    with warnings.catch_warnings(), meanwhile([partial(_locator, data, seed), *draws]) as finish:
+    with warnings.catch_warnings(), meanwhile(growing) as finish:
         networks, history = None, tuple[Epoch, ...]()
         if recipe.network:
             from faultgraph.training.networks import exported, train_networks

@@ -1,0 +1,91 @@
+"""Training's optimiser, threads, generated healthy windows and limits."""
+
+import copy
+import threading
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.special import expit
+
+import faultgraph as fg
+from faultgraph import parallel
+from faultgraph.runtime.decision import UNKNOWN_STATE, Distances, Limits
+from faultgraph.runtime.features import Features
+from faultgraph.runtime.summaries import BASIC
+from faultgraph.training.limits import HeldOut, fit_limits
+from faultgraph.training.mixing import mirror_healthy
+from faultgraph.training.networks import _AdamW
+from faultgraph.training.pace import Pace
+from faultgraph.training.settings import Budget
+
+
+def test_the_optimiser_steps_as_pytorchs_class_does():
+    torch.manual_seed(0)
+    inputs, ours = torch.randn(20, 3), torch.nn.Linear(3, 2)
+    theirs = copy.deepcopy(ours)
+    optimiser, reference = _AdamW(ours, 0.05), torch.optim.AdamW(theirs.parameters(), 0.1, weight_decay=0.05)
+    for _ in range(5):
+        optimiser.descend(ours(inputs).square().mean(), 0.1)
+        reference.zero_grad()
+        theirs(inputs).square().mean().backward()
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_a_seed_gives_the_same_model_on_any_number_of_cores(loop, loop_history, monkeypatch):
+    answers = []
+    for cores in 1, 4:
+        monkeypatch.setattr(parallel, "cores", lambda cores=cores: cores)
+        diagnoser = fg.Diagnoser(10, epochs=1).fit(loop_history)
+        answers.append(diagnoser.diagnose(loop("new", "blockage", seed=20)).windows)
+    pd.testing.assert_frame_equal(*answers, check_exact=True)
+
+
+def test_the_waiting_thread_takes_the_tasks_that_have_not_begun(monkeypatch):
+    monkeypatch.setattr(parallel, "cores", lambda: 2)
+    begun, released = threading.Event(), threading.Event()
+
+    def blocked():
+        begun.set()
+        return released.wait(60)
+
+    with parallel.meanwhile([blocked, released.set, partial(pow, 2, 3)]) as finish:
+        begun.wait(60)
+        assert finish() == [True, None, 8]
+
+
+def test_mirroring_turns_levels_and_slopes_together_and_keeps_the_fold():
+    table = pd.DataFrame({"state": ["normal", "leak"], "fold": [3, 4]})
+    stage, features = Features(window=10, span=40, summaries=BASIC), np.ones((2, 5, 12), "f")
+    made = mirror_healthy(stage, features, table, 400, np.random.default_rng(0))
+    turned = made.features[:, 0, 0] < 0
+    assert turned.mean() == pytest.approx(0.5, abs=0.1)
+    assert (np.sign(made.features[turned]) == [-1, 1, -1, 1, -1, 1] * 2).all()
+    assert (made.features[~turned] > 0).all()
+    assert made.table.drop_duplicates().to_dict("records") == [
+        {"state": "normal", "fold": 3, "generated": True, "judged": False}
+    ]
+
+
+def test_a_dozen_healthy_windows_keep_new_ones_within_the_budget():
+    """The lowest of twelve alone would be undercut by one new window in thirteen."""
+    rng, flagged = np.random.default_rng(0), []
+    table = pd.DataFrame(
+        {"recording": 0, "judged": True, "generated": False, "recovering": False, "in_step": True}, range(12)
+    )
+    for _ in range(200):
+        normal, new = expit(rng.normal(size=12)), expit(rng.normal(size=1000))
+        held = HeldOut(table, np.zeros(12, int), np.c_[normal, 1 - normal], Distances(*np.ones((3, 12))))
+        limits = fit_limits(held, Pace(10, None, False, Budget(share=0.03)), rng)
+        flagged.append(np.mean(new < limits.normal_probability))
+    assert 0.015 < np.mean(flagged) < 0.035
+
+
+@pytest.mark.parametrize(("leniency", "state"), [({}, 1), ({"leniency": 0.25}, UNKNOWN_STATE)])
+def test_limits_without_a_leniency_keep_the_square_root_that_they_were_set_with(leniency, state):
+    limits = Limits(normal_probability=0.5, healthy_distance=5, novelty=1, **leniency)
+    apart = Distances(healthy=np.array([256.0]), unjudged=np.array([256.0]), fault=np.array([8.0]))
+    assert limits(np.array([[0.1, 0.9]]), apart).state == [state]
