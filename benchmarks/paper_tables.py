@@ -20,11 +20,12 @@ from scipy import stats
 from faultgraph.diagnosis import Diagnoser
 from faultgraph.evaluation import evaluate
 from faultgraph.io import read_recordings
+from faultgraph.training.recipes import PRESETS
 
 DATA = Path(os.environ.get("FAULTGRAPH_DATA", Path(__file__).parents[2] / "shared" / "data")) / "cranfield"
 PARTS = ["recordings", "windows", "test-sets", "ablation"]
 TEST_SETS = 10
-MODELS = ["default", "congt", "gtransformer", "gcn", "gat", "sage", "iagnn", "trees", "paper"]
+MODELS = ["default", "congt", "gtransformer", "gcn", "gat", "sage", "iagnn", "trees", *PRESETS]
 SCORES = {
     "accuracy": "Accuracy",
     "macro_recall": "Recall",
@@ -66,14 +67,14 @@ def spread(metrics: dict, key: str) -> str:
 
 
 def chosen(options: argparse.Namespace) -> dict:
-    return {name: {"preset": "paper"} if name == "paper" else {"model": name} for name in options.models}
+    return {name: {"preset" if name in PRESETS else "model": name} for name in options.models}
 
 
 def comparison(recordings: list, options: argparse.Namespace, split: str) -> dict:
     models = run(recordings, options, split, chosen(options), options.folds if split == "windows" else None)
     header, rows = ["Model", *SCORES.values(), "Healthy windows flagged"], []
     for name, metrics in models.items():
-        label = "`--preset paper`" if name == "paper" else f"`{name}`"
+        label = f"`--preset {name}`" if name in PRESETS else f"`{name}`"
         rows.append([label, *(spread(metrics, key) for key in [*SCORES, "false_alarm_rate"])])
         if counts := metrics["operator"]:
             rows[-1] += [f"{counts['events_caught']} of {counts['events']}", str(counts["false_alarms"])]
@@ -128,7 +129,7 @@ def main() -> None:
     parser.add_argument("--folds", type=int, help="of the windows table; the paper has 10")
     parser.add_argument("--seeds", type=int, default=5, help="of the ablation")
     parser.add_argument("--ablation-splits", nargs="+", default=PARTS[:2], choices=PARTS[:2])
-    parser.add_argument("--ablation-preset", choices=["paper"], help="ablate the model as printed")
+    parser.add_argument("--ablation-preset", choices=list(PRESETS))
     parser.add_argument("--epochs", type=int)
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--store", default="build/paper-tables")

@@ -56,7 +56,8 @@ def augment(
         made.append(Mixed(laid.features[shown], laid.table[shown]))
     made.append(mix_faults(stage, features, table, singles, pairs, rng))
     healthy = table["state"] == NORMAL
-    if (healthy & table["in_step"]).sum() < _FEW_HEALTHY and not healthy.all():
+    scarce = (healthy & table["in_step"]).sum() < _FEW_HEALTHY
+    if scarce and not healthy.all() and _varied(table, seasonal):
         made.append(mirror_healthy(stage, features, table, _MIRRORED, rng))
     return made
 
@@ -91,7 +92,7 @@ def _transplant(
     hosts = np.flatnonzero(examples.real_healthy() & ~table["recovering"])
     if not len(real) or not len(hosts):
         return None
-    if not (adversarial or baselines.seasonal or _healthy_runs(table) >= _FEWEST_RUNS):
+    if not (adversarial or _varied(table, baselines.seasonal)):
         return None
     past = (windows.start - windows.earliest)[hosts].clip(max=span - windows.length)
     hosts = hosts[past >= past.max() / 2]
@@ -121,9 +122,10 @@ def _transplant(
     return Mixed(_features(baselines, made)[shown], labels[shown])
 
 
-def _healthy_runs(table: pd.DataFrame) -> int:
+def _varied(table: pd.DataFrame, seasonal: bool) -> bool:
+    """Whether the healthy time is varied enough to make more examples from."""
     run = ((table["state"] != table["state"].shift()) | (table["recording"].diff() != 0)).cumsum()
-    return run[(table["state"] == NORMAL) & ~table["generated"]].nunique()
+    return seasonal or run[(table["state"] == NORMAL) & ~table["generated"]].nunique() >= _FEWEST_RUNS
 
 
 def _features(baselines: Baselines, made: Stretches) -> np.ndarray:
