@@ -83,7 +83,8 @@ def write_inputs(folder):
 def write_plants(folder):
     """Each with a table of its pipes, and ten healthy recordings."""
     for buildings in BUILDINGS:
-        save_plant(plant := district(buildings), folder / f"district{buildings}.yaml")
+        save_plant(plant := district(buildings), file := folder / f"district{buildings}.yaml")
+        file.write_text(file.read_text().replace("version: 2", "version: 1"))  # it uses nothing newer
         write_recordings(simulate(plant, 10, faults=[]), folder / f"district{buildings}")
         pipes = [(f"j{n // 2}", f"j{n}", 50, 80) for n in range(1, 2 * buildings)]
         table = pd.DataFrame(pipes, columns=["from", "to", "length_m", "diameter_mm"])

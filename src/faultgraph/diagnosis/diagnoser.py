@@ -31,11 +31,12 @@ class Diagnoser(BaseEstimator):
 
     `window` is rows or a duration such as "1d", and is chosen from the data if not given. `context` names the
     sensors that are causes from outside; by default an outdoor temperature is one. With `fleet`, each
-    recording is an asset with a baseline of its own. `model` is one of `MODELS`, and `preset="paper"` trains
-    it as ConGTransformer's authors do. `plant` is a plant file or a built-in plant's name. `generator` makes
-    more examples of faults, from the real events and the plant's simulator: "transplant", "kg-gan", "mix",
-    "jitter" or None. `false_alarms` is a rate such as "2/year", or the share of healthy windows that may be
-    called faulty.
+    recording is an asset with a baseline of its own. `model` is one of `MODELS`. `preset="paper"` trains
+    it as ConGTransformer's authors do, and "paper-protocol" so with our inputs.
+
+    `plant` is a plant file or a built-in plant's name. `generator` makes more examples of faults, from the
+    real events and the plant's simulator: "transplant", "kg-gan", "mix", "jitter" or None. `false_alarms` is
+    a rate such as "2/year", or the share of healthy windows that may be called faulty.
     """
 
     def __init__(

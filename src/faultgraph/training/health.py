@@ -82,7 +82,7 @@ def _dropouts(recordings: Sequence[Recording]) -> np.ndarray:
     """Each sensor's lowest and highest reading, where it recurs far from all others and not in a fault."""
     rows = np.concatenate([recording.values[recording.healthy()][:_MOST_ROWS] for recording in recordings])
     codes = np.full((_MOST_CODES, rows.shape[1]), UNBOUNDED)
-    for sensor, readings in enumerate(rows.T):
+    for sensor, readings in enumerate(np.ascontiguousarray(rows.T)):
         values, times = np.unique(readings[np.isfinite(readings)], return_counts=True)
         if len(values) < 20:
             continue

@@ -24,7 +24,7 @@ from faultgraph.training.trees import TreeRows, grow_forest, joined
 _DRAWS, _TREE_WINDOWS, _TREES = 2, 3000, 10
 # Limits are set on one fold's votes, which are less steady than those of the whole model. On few windows that
 # makes them too strict, so there twice the trees vote.
-_FEW_WINDOWS = 4000
+_FEW_WINDOWS = 2500
 _USUAL_WINDOWS = 6000  # real or simulated; more earn up to twice the training
 _LOCATOR_TREES = 60
 _HEALTHY_WEIGHT = 2  # of each fault's, in a network's batches
