@@ -16,10 +16,11 @@ import json
 import cases
 import numpy as np
 import pandas as pd
-from cases import difference, silent
+from cases import difference
 
 import faultgraph as fg
 from faultgraph.data import NORMAL
+from faultgraph.parallel import no_progress
 from faultgraph.training.assets import Shared, fit_assets
 from faultgraph.training.augmenting import augment, faint
 from faultgraph.training.examples import balanced, in_folds, label_windows
@@ -52,7 +53,7 @@ def fleet_windows():
     pace = choose_pace(history, sensors.step, settings)
     stage = choose_features(pace, False, 0)
     examples = in_folds(label_windows(history, pace.window, pace.window, True), True, 0)
-    fitted = fit_assets(sensors, stage, examples, True, {}, silent)
+    fitted = fit_assets(sensors, stage, examples, True, {}, no_progress)
     shared = Shared(sensors, stage, fitted.layout)
     seen, truth = cases.watched_windows(watched, shared, fitted.assets)
     return shared, fitted, seen.features, truth
@@ -70,7 +71,7 @@ def fleet(generators, seeds):
         kept = np.union1d(healthy[:HEALTHY], np.flatnonzero(table.event.isin(events) & shown))
         for generator in generators:
             method, rng = Settings(generator=generator).method, np.random.default_rng(seed)
-            made = augment(method, shared.sensors, shared.features, fitted, kept, rng, silent)
+            made = augment(method, shared.sensors, shared.features, fitted, kept, rng, no_progress)
             known = np.nan_to_num(np.concatenate([features[kept], *(own.features for own in made)]))
             labels = pd.concat([table.iloc[kept], *(own.table for own in made)], ignore_index=True)
             first, second = states.get_indexer(labels.state), states.get_indexer(labels.second)

@@ -118,7 +118,3 @@ def difference(scores, others):
     """The mean of the paired differences, and the half width of its 95% interval."""
     paired = scores - others
     return paired.mean(), stats.t.ppf(0.975, len(paired) - 1) * paired.sem()
-
-
-def silent(stage, done):
-    pass

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import cases
 import numpy as np
 import pandas as pd
 
+from faultgraph.parallel import no_progress
 from faultgraph.runtime.decision import Distances, likeliest_fault
 from faultgraph.training.assets import Shared, fit_asset
 from faultgraph.training.examples import label_windows
@@ -28,7 +28,7 @@ class Residuals(NamedTuple):
 
 def residuals(train, test, window, seed):
     settings, rng = Settings(window, generator=None, seed=seed), np.random.default_rng(seed)
-    inputs = training_inputs(train, settings, recipe_for("trees"), rng, cases.silent)
+    inputs = training_inputs(train, settings, recipe_for("trees"), rng, no_progress)
     shared, (whole,) = (
         Shared(inputs.sensors, inputs.features, inputs.fitted.layout),
         inputs.fitted.assets.values(),
@@ -65,6 +65,6 @@ def answers(peer, given, seed):
         fitted, learned = peer(seed).fit(given.train[~own], labels[~own]), np.unique(labels[~own])
         held[np.ix_(own, learned)] = fitted.predict_proba(given.train[own])
         votes[:, learned] += fitted.predict_proba(given.test) / len(folds)
-    near = Distances(*np.zeros((3, len(table))))  # a peer has no distance from health
+    near = Distances(*np.ones((3, len(table))))  # a peer has no distance from health
     limits = fit_limits(HeldOut(table, labels, held, near), given.inputs.pace, np.random.default_rng(seed))
     return states[votes.argmax(1)], states[(votes[:, 0] < limits.normal_probability) * likeliest_fault(votes)]

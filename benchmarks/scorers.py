@@ -15,6 +15,7 @@ import cases
 import numpy as np
 import pandas as pd
 
+from faultgraph.parallel import no_progress, one_thread_each
 from faultgraph.runtime.decision import OTHER_ANSWERS
 from faultgraph.runtime.diagnose import diagnose
 from faultgraph.training.assets import Shared
@@ -34,9 +35,9 @@ CASES = {
 def answered(train, test, settings, recipes):
     """A table of the test windows, with the truth and each model's answer."""
     rng = np.random.default_rng(settings.seed)
-    inputs = training_inputs(train, settings, recipe_for("default"), rng, cases.silent)
+    inputs = training_inputs(train, settings, recipe_for("default"), rng, no_progress)
     models = {
-        name: model_from(inputs, settings, recipe, np.random.default_rng(settings.seed), cases.silent)
+        name: model_from(inputs, settings, recipe, np.random.default_rng(settings.seed), no_progress)
         for name, recipe in recipes.items()
     }
     if not settings.fleet:
@@ -56,7 +57,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--cases", nargs="+", default=list(CASES)[:3], choices=list(CASES))
     parser.add_argument("--models", nargs="+", default=[*MODELS[1:], "default"], choices=MODELS)
-    parser.add_argument("--layers", type=int, help="of each network")
+    parser.add_argument("--layers", type=int, help="of each network but iagnn, which has 2")
     parser.add_argument("--seeds", type=int, default=5)
     options, result = parser.parse_args(), {}
     recipes = {name: recipe_for(name) for name in options.models}
@@ -69,7 +70,7 @@ def main():
         case, scores = CASES[title](), {}
         for seed in range(options.seeds):
             settings = Settings(case.window, fleet=title == "fleet", seed=seed)
-            with np.errstate(all="ignore"):
+            with one_thread_each(), np.errstate(all="ignore"):
                 table = pd.concat(answered(*fold, settings, recipes) for fold in case.folds)
             scores |= {(name, seed): cases.score(table["truth"], table[name]) for name in recipes}
         table = 100 * pd.DataFrame(scores).T

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from faultgraph.io import read_recordings
     from faultgraph.live import Monitor
 
-# Each name's room is imported on first use, so that the command starts without torch.
+# Each name's package is imported on first use, so that the command starts without torch.
 _ROOM_OF = {
     "Diagnoser": "diagnosis",
     "Diagnosis": "diagnosis",

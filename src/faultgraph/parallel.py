@@ -4,14 +4,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from threading import Event
 from typing import Any, TypeVar
 
 from faultgraph.errors import InputError
 from faultgraph.extras import require
 
 Result = TypeVar("Result")
+Progress = Callable[[str, float], None]  # the stage, and how much of it is done
 
 _FEWEST_FOR_PROCESSES = 8  # small tasks; fewer are done before a process has started
+
+
+def no_progress(stage: str, done: float) -> None:
+    """A `Progress` that tells nobody."""
 
 
 def run_all(
@@ -25,8 +31,7 @@ def run_all(
 ) -> Iterator[Result]:
     """`work(*task)` for each of `count` tasks, in their order. `dask` is the address of a scheduler.
 
-    By default there are as many `jobs` as cores. They are processes, or `threads` for work that frees the
-    GIL.
+    By default there are as many `jobs` as cores: processes, or `threads` for work that frees the GIL.
     """
     if jobs is None:
         jobs = cores() if threads or count >= _FEWEST_FOR_PROCESSES else 1
@@ -37,9 +42,13 @@ def run_all(
 
 
 @contextmanager
-def meanwhile(tasks: Sequence[Callable[[], Result]]) -> Iterator[Callable[[], list[Result]]]:
-    """Start tasks that free the GIL on the other cores. The function that is given joins in with this
-    thread, and returns all results.
+def meanwhile(
+    tasks: Sequence[Callable[[], Result]], stopped: Event | None = None
+) -> Iterator[Callable[[], list[Result]]]:
+    """Start tasks that free the GIL on the other cores.
+
+    Yields `finish`, which runs on this thread those not yet begun, and returns all results in order.
+    On leaving, as after Ctrl+C, `stopped` is set to tell long tasks that nobody waits for them.
     """
     pool = ThreadPoolExecutor(max(cores() - 1, 1))
     futures = [pool.submit(task) for task in tasks]
@@ -51,6 +60,8 @@ def meanwhile(tasks: Sequence[Callable[[], Result]]) -> Iterator[Callable[[], li
     try:
         yield finish
     finally:
+        if stopped:
+            stopped.set()
         pool.shutdown(cancel_futures=True)
 
 

@@ -37,11 +37,24 @@ def test_the_optimiser_steps_as_pytorchs_class_does():
 
 def test_a_seed_gives_the_same_model_on_any_number_of_cores(loop, loop_history, monkeypatch):
     answers = []
-    for cores in 1, 4:
+    for cores, seed in (1, 3), (4, np.int64(3)):
         monkeypatch.setattr(parallel, "cores", lambda cores=cores: cores)
-        diagnoser = fg.Diagnoser(10, epochs=1).fit(loop_history)
+        diagnoser = fg.Diagnoser(10, epochs=1, seed=seed).fit(loop_history)
         answers.append(diagnoser.diagnose(loop("new", "blockage", seed=20)).windows)
     pd.testing.assert_frame_equal(*answers, check_exact=True)
+
+
+def test_an_interruption_stops_the_networks_of_all_folds(loop_history):
+    before, interruptions = set(threading.enumerate()), [KeyboardInterrupt]
+
+    def progress(stage, done):
+        if stage == "Training the networks" and threading.current_thread() in before and interruptions:
+            raise interruptions.pop()
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(parallel, "cores", lambda: 2)
+        fg.Diagnoser(10, epochs=10**6).fit(loop_history, progress)
+    assert not [thread for thread in set(threading.enumerate()) - before if not thread.daemon]
 
 
 def test_the_waiting_thread_takes_the_tasks_that_have_not_begun(monkeypatch):
@@ -58,7 +71,7 @@ def test_the_waiting_thread_takes_the_tasks_that_have_not_begun(monkeypatch):
 
 
 def test_mirroring_turns_levels_and_slopes_together_and_keeps_the_fold():
-    table = pd.DataFrame({"state": ["normal", "leak"], "fold": [3, 4]})
+    table = pd.DataFrame({"state": "normal", "fold": [3, 3]})
     stage, features = Features(window=10, span=40, summaries=BASIC), np.ones((2, 5, 12), "f")
     made = mirror_healthy(stage, features, table, 400, np.random.default_rng(0))
     turned = made.features[:, 0, 0] < 0

@@ -1,4 +1,4 @@
-"""Words to calls; the only room that prints. Commands import the heavy rooms when they run."""
+"""The commands: the only package that prints. Each imports the heavy packages when it runs."""
 
 import gc
 import sys
@@ -21,7 +21,7 @@ from faultgraph.cli import (
 from faultgraph.cli.console import err
 from faultgraph.errors import FaultgraphError
 
-# Between collections of garbage. Imports and a service's batches make many objects, and few are in cycles.
+# New objects between garbage collections. Imports and a service's batches make many, and few are in cycles.
 _YOUNG_OBJECTS = 20_000
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)

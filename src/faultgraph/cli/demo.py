@@ -43,13 +43,14 @@ def demo(
     seed: Seed = 0,
 ) -> None:
     """Learn and find the faults of a simulated heating network, and then of a fleet through a year."""
-    from concurrent.futures import ProcessPoolExecutor
+    import signal
     from multiprocessing import get_context
 
-    with ProcessPoolExecutor(1, get_context("spawn")) as beside:  # simulating the network takes one core only
-        fleet = beside.submit(_fleet_told, out / "fleet", seed)
+    # Simulating the network takes one core only. Ctrl+C is left to this process, which ends the other.
+    with get_context("spawn").Pool(1, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as beside:
+        fleet = beside.apply_async(_fleet_told, (out / "fleet", seed))
         _network(out, epochs, seed)
-        console.out.file.write(fleet.result())
+        console.out.file.write(fleet.get())
     console.out.print(f"\nOpen {out / 'report.html'} and {out / 'fleet' / 'report.html'}.", style="bold")
 
 

@@ -48,7 +48,7 @@ Preset = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
-        help="To compare with the network's paper: paper as printed, or paper-protocol with our inputs.",
+        help="Train as in the ConGTransformer paper: paper (as printed) or paper-protocol (with our inputs).",
     ),
 ]
 FalseAlarms = Annotated[

@@ -80,8 +80,7 @@ def split_time(
 ) -> Split:
     """Train on the past and test on what follows, as in use.
 
-    The first half of the time is never tested. The folds share out the rest, and each trains on all before
-    it.
+    The first half of the time is never tested. The folds share out the rest, each trained on all before it.
     """
     folds = _fold_count(folds, DEFAULT_FOLDS, least=1)
     places = _measured(recordings)

@@ -14,13 +14,14 @@ from faultgraph.diagnosis.loading import load_model
 from faultgraph.diagnosis.representation import Representation, represent
 from faultgraph.errors import FaultgraphError, InputError
 from faultgraph.io import read_recordings
+from faultgraph.parallel import Progress, no_progress
 from faultgraph.runtime.diagnose import diagnose
 from faultgraph.runtime.diagnosis import Diagnosis
 from faultgraph.runtime.follow import histories
 from faultgraph.runtime.model import ANY_ASSET, Model, spans_of
 from faultgraph.runtime.model_file import save_model
 from faultgraph.runtime.trust import Epoch, Trust
-from faultgraph.training.settings import DEFAULT_GENERATOR, Progress, Settings
+from faultgraph.training.settings import DEFAULT_GENERATOR, Settings
 
 if TYPE_CHECKING:
     from faultgraph.plant import Plant
@@ -32,7 +33,7 @@ class Diagnoser(BaseEstimator):
     `window` is rows or a duration such as "1d", and is chosen from the data if not given. `context` names the
     sensors that are causes from outside; by default an outdoor temperature is one. With `fleet`, each
     recording is an asset with a baseline of its own. `model` is one of `MODELS`. `preset="paper"` trains
-    it as ConGTransformer's authors do, and "paper-protocol" so with our inputs.
+    it as ConGTransformer's authors do. "paper-protocol" keeps only their split and their decision.
 
     `plant` is a plant file or a built-in plant's name. `generator` makes more examples of faults, from the
     real events and the plant's simulator: "transplant", "kg-gan", "mix", "jitter" or None. `false_alarms` is
@@ -82,14 +83,14 @@ class Diagnoser(BaseEstimator):
 
             plant = load_plant(self.plant)
         settings = Settings(**self.get_params() | {"plant": plant})
-        self.model_ = fit_model(read_recordings(recordings), settings, progress or _silent, dask)
+        self.model_ = fit_model(read_recordings(recordings), settings, progress or no_progress, dask)
         return self
 
     def adapt(self, recordings: Any, progress: Progress | None = None) -> Self:
         """Extend the baselines with new healthy time: another season, operating point or asset."""
         from faultgraph.training.adapt import adapt_model
 
-        self.model_ = adapt_model(self.fitted, self._read(recordings), progress or _silent)
+        self.model_ = adapt_model(self.fitted, self._read(recordings), progress or no_progress)
         return self
 
     def diagnose(
@@ -114,7 +115,7 @@ class Diagnoser(BaseEstimator):
             allow_missing=allow_missing,
             state=state,
             dask=dask,
-            progress=progress or _silent,
+            progress=progress or no_progress,
         )
 
     def represent(self, recordings: Any, stride: int | None = None) -> Representation:
@@ -181,7 +182,3 @@ class Diagnoser(BaseEstimator):
 
     def _read(self, recordings: Any) -> list[Recording]:
         return read_recordings(recordings, remembered=self.fitted.sensors.reading)
-
-
-def _silent(stage: str, fraction: float) -> None:
-    pass

@@ -17,7 +17,7 @@ from faultgraph.evaluation.result import Evaluation, ModelResult
 from faultgraph.evaluation.store import TrialStore
 from faultgraph.evaluation.trial import Trial, run_trial
 from faultgraph.io import read_recordings
-from faultgraph.parallel import cores, run_all
+from faultgraph.parallel import cores, no_progress, run_all
 from faultgraph.plant import load_plant
 from faultgraph.training.recipes import recipe_for
 
@@ -77,7 +77,7 @@ def evaluate(
 
     saved = TrialStore(store, recordings)
     trials = {key: trial for key, task in tasks.items() if (trial := saved.load(*task))}
-    reused, tell = len(trials), progress or (lambda stage, fraction: None)
+    reused, tell = len(trials), progress or no_progress
     if waiting := [key for key in tasks if key not in trials]:
         tell(f"Trained {reused} of {len(tasks)}", reused / len(tasks))
         work = ((recordings, key, tasks[key], plan.raises_alarms) for key in waiting)

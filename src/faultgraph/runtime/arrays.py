@@ -46,8 +46,7 @@ def mean_of_present(rows: Array) -> Array:
 
 
 def trimmed_mean(rows: Array, share: float = 0.25) -> Array:
-    """The mean without that share of the highest and of the lowest: (window, row, column) to (window,
-    column).
+    """The mean without that share at each end: (window, row, column) to (window, column).
 
     NaN where under a third of the rows are present.
     """

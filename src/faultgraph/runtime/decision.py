@@ -17,9 +17,8 @@ OTHER_ANSWERS = UNKNOWN, UNFAMILIAR, NO_DATA
 UNKNOWN_STATE, UNFAMILIAR_STATE, NO_DATA_STATE = -3, -2, -1
 
 _LEAST_DOUBT = 0.1
-_SUREST = (
-    1 + GROSS
-) / 2  # the most strength that scorers alone give a window, so that one window raises no alarm
+# The most strength that scorers alone give a window, so that one window raises no alarm
+_SUREST = (1 + GROSS) / 2
 _SECOND_FAULT = 0.5  # the probability from which a second fault is named
 
 
@@ -48,9 +47,8 @@ class Profiles(Stage):
     # 1 for each watched feature that does not merely tell the operating point, (watched,). Without a context
     # nothing says which operating point is right, so a new one at which the relations hold is no fault.
     relational: np.ndarray | None = None
-    least: np.ndarray | None = (
-        None  # (watched,) 0 for a feature whose falling means nothing, as a calm day's swing
-    )
+    # 0 for each watched feature whose falling means nothing, as a calm day's swing, (watched,)
+    least: np.ndarray | None = None
 
     def __call__(self, features: Array, state: Array | None = None, weights: Array | float = 1.0) -> Array:
         """The root mean square of each window's largest departures from `state`, by default `normal`."""
@@ -99,7 +97,8 @@ class Limits(Stage):
     normal_probability: FiniteFloat  # below it, the window shows a fault
     healthy_distance: PositiveFloat  # above it, the window is not healthy, whatever the scorers say
     novelty: PositiveFloat  # above it, a faulty window is unlike the likeliest fault
-    # Large faults vary more, and are allowed to by this power of their size. Format 1 had a half.
+    # Large faults vary more, so novelty is divided by this power of the distance from healthy.
+    # The default is for files that do not give it.
     leniency: FiniteFloat = 0.5
 
     def __call__(self, probabilities: Array, distances: Distances) -> Decided:

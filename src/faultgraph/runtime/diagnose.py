@@ -10,7 +10,7 @@ from faultgraph.data.splits import RowRange
 from faultgraph.data.windows import check_long_enough, check_window
 from faultgraph.errors import InputError
 from faultgraph.io import OnlyFaultLogs
-from faultgraph.parallel import cores, one_thread_each, run_all
+from faultgraph.parallel import Progress, cores, no_progress, one_thread_each, run_all
 from faultgraph.runtime.checkpoint import load_streams, save_streams
 from faultgraph.runtime.diagnosis import Diagnosis, assemble
 from faultgraph.runtime.follow import Followed, History, follow, histories, silent
@@ -18,7 +18,6 @@ from faultgraph.runtime.model import ANY_ASSET, Model
 from faultgraph.runtime.stream import Stream
 
 Source = TypeVar("Source")
-Progress = Callable[[str, float], None]
 # Stores a result. The state moves on only afterwards, so a run whose outputs fail can be repeated.
 Writer = Callable[[Diagnosis], None]
 
@@ -33,7 +32,7 @@ def diagnose(
     allow_missing: bool = False,
     state: str | Path | None = None,
     dask: str | None = None,
-    progress: Progress = lambda stage, done: None,
+    progress: Progress = no_progress,
     write: Writer = lambda diagnosis: None,
 ) -> Diagnosis:
     """`state` is a file that carries open alarms and the last rows from one run to the next."""
@@ -97,7 +96,7 @@ def diagnose_sources(
     keep_readings: bool = True,
     state: str | Path | None = None,
     dask: str | None = None,
-    progress: Progress = lambda stage, done: None,
+    progress: Progress = no_progress,
     write: Writer = lambda diagnosis: None,
 ) -> Diagnosis:
     """For a fleet whose assets each lie in one source. One that cannot be read goes to `errors`."""

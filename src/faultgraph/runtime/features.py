@@ -21,8 +21,7 @@ from faultgraph.runtime.summaries import IN_WINDOW, LEVEL, LOOK_BACK, summarise
 LARGEST = 8.0  # of a squashed feature: 1,500 healthy spreads
 _ENDED = 3.0  # a lasting fault stands out at most twice as far in the look-back as in the window
 # Outside the covered context, a relation's spread is taken to grow by this factor for each width of that
-# range and each standard deviation that it leaves unexplained. A tight one is a law, which holds out there
-# too.
+# range and each standard deviation that it leaves unexplained. A tight one is a law, and holds there too.
 _WIDENING = 300.0
 _UNCOVERED = 25.0  # what a width outside its context counts against a baseline, when the nearest is chosen
 

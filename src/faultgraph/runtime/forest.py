@@ -33,9 +33,7 @@ class Forest(Stage):
         return self
 
     def __call__(self, features: Array) -> Array:
-        """The mean shares of the leaves that each window reaches, (window, node, feature) to (window,
-        output).
-        """
+        """The mean shares of the leaves reached: (window, node, feature) to (window, output)."""
         xp, width = namespace(features), features.shape[1] * features.shape[2]
         flat = xp.reshape(features, (-1,))
         first = xp.cumulative_sum(xp.ones_like(features[:, 0, 0], dtype=xp.int64)) * width - width

@@ -9,6 +9,7 @@ from scipy.interpolate import make_interp_spline
 from torch import Tensor
 
 from faultgraph.data import NORMAL
+from faultgraph.parallel import Progress
 from faultgraph.simulation import Fault
 from faultgraph.synthesis.adversarial import (
     Training,
@@ -20,7 +21,7 @@ from faultgraph.synthesis.adversarial import (
     tensor,
 )
 from faultgraph.synthesis.collapse import collapsed_states
-from faultgraph.synthesis.episode import Episode, Progress, Site
+from faultgraph.synthesis.episode import Episode, Site
 from faultgraph.synthesis.history import History
 from faultgraph.synthesis.jitter import by_site, logged_sites
 

@@ -1,7 +1,7 @@
 """What every method of generation takes and gives."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,7 +10,6 @@ import numpy as np
 from faultgraph.simulation import Fault
 
 Site = tuple[str, str | None]  # a state, and the component that it strikes
-Progress = Callable[[str, float], None]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,13 +8,13 @@ import numpy as np
 
 from faultgraph.data import Recording
 from faultgraph.errors import InputError
+from faultgraph.parallel import Progress
 from faultgraph.plant import FaultMode, Plant, identify
 from faultgraph.plant.recorded import by_asset, columns_of
 from faultgraph.plant.rules.estimates import DAY_S
 from faultgraph.plant.rules.rule import UNTIMED_STEP_S
 from faultgraph.simulation import Fault, check_size, choose_faults, draw_fault, simulated_sites
 from faultgraph.synthesis.asset_twin import AssetTwin
-from faultgraph.synthesis.episode import Progress
 from faultgraph.synthesis.history import logged_names
 from faultgraph.synthesis.result import UNSEEN, Synthesis, lacking_warning
 

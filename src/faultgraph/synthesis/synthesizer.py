@@ -8,10 +8,11 @@ import numpy as np
 
 from faultgraph.data import NORMAL, Recording, name_key
 from faultgraph.errors import InputError
+from faultgraph.parallel import Progress, no_progress
 from faultgraph.plant import KnowledgeGraph, Plant
 from faultgraph.plant.recorded import in_recorded_units
 from faultgraph.simulation import Fault, as_recordings, check_size, choose_faults
-from faultgraph.synthesis.episode import Episode, Method, Progress, Site
+from faultgraph.synthesis.episode import Episode, Method, Site
 from faultgraph.synthesis.fleet import synthesize_fleet
 from faultgraph.synthesis.history import History
 from faultgraph.synthesis.jitter import Jitter
@@ -56,7 +57,7 @@ class Synthesizer:
             )
         plant = in_recorded_units(plant, recordings)
         self.method, self._rng = method, np.random.default_rng(seed)
-        self._progress = progress or (lambda stage, fraction: None)
+        self._progress = progress or no_progress
         self._history = History(plant, recordings, rows)
         self._graph = KnowledgeGraph(plant, self._history.plant_sensors)
         self._maker: Method
@@ -217,7 +218,7 @@ def synthesize(
             faults=faults,
             rows=rows,
             rng=np.random.default_rng(seed),
-            progress=progress or (lambda stage, fraction: None),
+            progress=progress or no_progress,
         )
     return Synthesizer(
         plant,

@@ -9,7 +9,7 @@ from faultgraph.data import Recording, join_histories
 from faultgraph.data.names import counted, listing
 from faultgraph.data.windows import FORTNIGHT, healthy_time
 from faultgraph.errors import InputError
-from faultgraph.parallel import one_thread_each
+from faultgraph.parallel import Progress, one_thread_each
 from faultgraph.runtime.baseline import Asset, Baseline
 from faultgraph.runtime.model import ANY_ASSET, Model
 from faultgraph.training.assets import Shared, borrow_asset, fit_asset, see
@@ -19,7 +19,6 @@ from faultgraph.training.health import fit_health
 from faultgraph.training.knowledge import fit_plant
 from faultgraph.training.layout import fit_layout
 from faultgraph.training.samples import SignalReader, quantiles
-from faultgraph.training.settings import Progress
 
 MOST_BASELINES = 8  # of one asset; each costs as much time as the first
 _FEWEST_WINDOWS = 4

@@ -9,7 +9,7 @@ import pandas as pd
 from faultgraph.data import NORMAL
 from faultgraph.data.windows import healthy_time
 from faultgraph.errors import InputError
-from faultgraph.parallel import run_all
+from faultgraph.parallel import Progress, run_all
 from faultgraph.runtime.baseline import Asset, FittedPlant, Layout
 from faultgraph.runtime.features import Features, Seen
 from faultgraph.runtime.model import ANY_ASSET
@@ -20,7 +20,6 @@ from faultgraph.training.examples import FOLDS, Examples
 from faultgraph.training.health import fit_health
 from faultgraph.training.layout import fit_layout
 from faultgraph.training.samples import SignalReader, quantiles
-from faultgraph.training.settings import Progress
 
 _LAYOUT_ASSETS, _LAYOUT_ROWS = 24, 2000  # that a fleet's layout is fitted on
 _MOST_STUDIED = 100  # assets whose healthy windows train the scorers and set the limits

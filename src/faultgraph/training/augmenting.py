@@ -5,6 +5,7 @@ import pandas as pd
 
 from faultgraph.data import NORMAL
 from faultgraph.data.windows import BATCH_READINGS
+from faultgraph.parallel import Progress
 from faultgraph.runtime.features import Features
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.synthesis.learned.departures import find_departures
@@ -14,11 +15,10 @@ from faultgraph.training.assets import FittedAssets
 from faultgraph.training.examples import Examples
 from faultgraph.training.mixing import Mixed, draw_faults, jitter_faults, mirror_healthy, mix_faults
 from faultgraph.training.profiles import fit_profiles
-from faultgraph.training.settings import Progress
 
 VISIBLE = 2.0  # healthy spreads: a fault that shows less, as at its slow start, teaches nothing
 _MIXED, _MIXED_SEASONAL = (2000, 1000), (4000, 3000)  # windows with one fault, and with two
-_FEW_HEALTHY, _MIRRORED = 200, 800  # with fewer healthy windows apart, so many more are made
+_FEW_HEALTHY, _MIRRORED = 200, 800  # with fewer healthy windows in step, so many mirrored ones are added
 _TRANSPLANTED = 0.5  # of the windows with one fault
 _MOST_READINGS = 5_000_000  # in the spans of transplanted windows
 _MOST_OF_ONE = 15  # transplants of a real window, on average
@@ -44,12 +44,10 @@ def augment(
         return []
     if generator == "jitter":
         return [jitter_faults(features, table, singles, rng)]
-    baselines, most, made = (
-        Baselines(sensors, stage, seasonal, fitted.assets),
-        int(_TRANSPLANTED * singles),
-        [],
-    )
-    laid = generator != "mix" and _transplant(baselines, examples, most, generator == "kg-gan", rng, progress)
+    made, laid = [], None
+    if generator != "mix":
+        baselines, most = Baselines(sensors, stage, seasonal, fitted.assets), int(_TRANSPLANTED * singles)
+        laid = _transplant(baselines, examples, most, generator == "kg-gan", rng, progress)
     if laid and len(laid.table):
         singles -= 3 * len(laid.table) // 2
         shown = ~faint(stage, fitted, laid.features, laid.table) if seasonal else slice(None)
@@ -57,8 +55,9 @@ def augment(
     made.append(mix_faults(stage, features, table, singles, pairs, rng))
     healthy = table["state"] == NORMAL
     scarce = (healthy & table["in_step"]).sum() < _FEW_HEALTHY
-    if scarce and not healthy.all() and _varied(table, seasonal):
-        made.append(mirror_healthy(stage, features, table, _MIRRORED, rng))
+    settled = np.flatnonzero(healthy & ~table["recovering"])
+    if scarce and len(settled) and not healthy.all() and _varied(table, seasonal):
+        made.append(mirror_healthy(stage, features[settled], table.iloc[settled], _MIRRORED, rng))
     return made
 
 

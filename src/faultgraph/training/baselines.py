@@ -21,7 +21,7 @@ _SEARCHES = 2  # for unlogged faults, each followed by a new fit
 _SUSPECT = 8.0  # times the scatter of most windows, from which a lasting departure is an unlogged fault
 _MOST_SUSPECT = 0.2  # of the healthy time
 _MOST_SCALED = 3000  # windows that the features' scatter is measured on
-_SHARE = 1000  # windows that a thread takes at a time
+_AT_ONCE = 1000  # windows that a thread takes at a time
 _YEAR_H = 8766
 
 # Floors under the spreads, in the signals' standard deviations
@@ -63,16 +63,17 @@ def fit_baseline(reader: SignalReader, layout: Layout, examples: Examples, sampl
         )
     # Windows with a short past go together, since a batch without gaps takes half the time.
     windows = examples.windows
-    order = np.lexsort((windows.start - windows.earliest < features.span - windows.length, block))
-    ends = np.union1d(np.flatnonzero(np.diff(block[order])) + 1, range(_SHARE, len(order), _SHARE))
-    shares = np.split(order, ends.astype(int))
+    short_past = windows.start - windows.earliest < features.span - windows.length
+    order = np.lexsort((short_past, block))
+    ends = np.union1d(np.flatnonzero(np.diff(block[order])) + 1, range(_AT_ONCE, len(order), _AT_ONCE))
+    chunks = np.split(order, ends.astype(int))
     for search in range(_SEARCHES + 1):
         kept = rows._replace(weight=weight * ~np.repeat(suspect[sample.places], sample.window))
         relations, without = _fit_relations(layout, kept, np.unique(block), LOOK_BACK * features.window)
-        tasks = ((without[block[part[0]]], examples[part]) for part in shares)
+        tasks = ((without[block[part[0]]], examples[part]) for part in chunks)
         # A seasonal history's windows are too short for threads to gain.
         jobs = 1 if layout.seasonal else None
-        parts = list(run_all(reader.summaries, tasks, len(shares), jobs=jobs, threads=True))
+        parts = list(run_all(reader.summaries, tasks, len(chunks), jobs=jobs, threads=True))
         summaries = np.concatenate(parts)[np.argsort(order)]
         baseline = _with_scatter(features, layout, relations, summaries[healthy & ~suspect], sample)
         if not layout.seasonal or search == _SEARCHES:
@@ -179,8 +180,7 @@ def _fit_relations(
 def _wander(
     terms: Terms, residuals: np.ndarray, rows: _Rows, look_back: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """How far the residuals' level wanders from one look-back to another: (mode, channel, signal), and in
-    all.
+    """How far the residuals' level wanders between look-backs: (mode, channel, signal), and in all.
 
     Their scatter from row to row would not do, since a resting plant is calm and yet drifts.
     """
@@ -213,9 +213,8 @@ def _with_scatter(
     healthy = healthy[:: len(healthy) // _MOST_SCALED + 1]
     low, centre, high = quantiles(healthy, [0.16, 0.5, 0.84])
     departure = healthy - centre
-    if (
-        layout.seasonal
-    ):  # slow drift and odd days make the tails heavy, and it is they that raise false alarms
+    if layout.seasonal:
+        # Slow drift and odd days make the tails heavy, and it is they that raise false alarms.
         scale, signals = quantiles(np.abs(departure), [0.96])[0] / 2, relations.terms.signals
         least = [0.1 if name in LOGARITHMIC else _LEAST_SEASONAL_SCALE for name in features.summaries]
         scale[:signals] = np.hypot(scale[:signals], least * len(CHANNELS))

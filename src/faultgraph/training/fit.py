@@ -8,7 +8,7 @@ import pandas as pd
 
 from faultgraph.data import NORMAL, Recording
 from faultgraph.errors import InputError
-from faultgraph.parallel import one_thread_each
+from faultgraph.parallel import Progress, one_thread_each
 from faultgraph.runtime.features import Features
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.sensors import Sensors
@@ -30,7 +30,7 @@ from faultgraph.training.pace import Pace, choose_pace
 from faultgraph.training.preparing import prepare
 from faultgraph.training.recipes import Recipe, recipe_for
 from faultgraph.training.scorers import TrainingSet, train_scorers
-from faultgraph.training.settings import Progress, Settings
+from faultgraph.training.settings import Settings
 
 _OVERLAP = 4  # training windows that begin within one window's length
 _MOST_WINDOWS = 12_000  # more cost time and teach little, since neighbours overlap
@@ -74,7 +74,7 @@ def training_inputs(
         notes.append(window_note(pace))
     knowledge = apply_plant(sensors, recordings, settings, progress)
     features = choose_features(pace, recipe.raw, knowledge.memory)
-    examples = _examples(recordings, knowledge, features, settings, pace, rng)
+    examples = _examples(recordings, knowledge, features, settings, recipe.as_in_paper, pace, rng)
     fitted = fit_assets(sensors, features, examples, pace.seasonal, knowledge.plants, progress, dask)
     if recipe.as_in_paper:
         data = _as_in_paper(fitted, rng)
@@ -118,12 +118,13 @@ def _examples(
     knowledge: Knowledge,
     features: Features,
     settings: Settings,
+    as_in_paper: bool,
     pace: Pace,
     rng: np.random.Generator,
 ) -> Examples:
     """Labelled windows in folds. All are thinned but the healthy ones that false alarms are counted on."""
     window, seasonal = pace.window, pace.seasonal
-    stride = window if settings.preset or settings.fleet else max(1, window // _OVERLAP)
+    stride = window if as_in_paper or settings.fleet else max(1, window // _OVERLAP)
     examples = label_windows([*recordings, *knowledge.generated], window, stride, settings.fleet)
     in_a_row = examples.real_healthy() & (seasonal or bool(pace.budget.a_year))
     others = np.flatnonzero(~in_a_row)
@@ -135,7 +136,7 @@ def _examples(
         examples[np.flatnonzero(made)],
         knowledge.origins,
     )
-    if settings.preset:  # nothing is held out from the baseline
+    if as_in_paper:  # nothing is held out from the baseline
         return Examples(examples.windows, examples.table.assign(block=0))
     return examples if seasonal else examples.with_short_memory(features.span - window, rng)
 
@@ -171,7 +172,7 @@ def _training_set(
 
 
 def _as_in_paper(fitted: FittedAssets, rng: np.random.Generator) -> TrainingSet:
-    """Four fifths of each state's windows train, and the rest, drawn at random, stop the training."""
+    """Four fifths of each state's windows train, and the rest, drawn at random, validate."""
     table = fitted.examples.table
     if len(states := _states(table)) == 1:
         raise InputError("The paper's model needs examples of faults. Give --events or --label.")

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from faultgraph.data import Recording
-from faultgraph.parallel import run_all
+from faultgraph.parallel import Progress, run_all
 from faultgraph.runtime.baseline import FittedPlant
 from faultgraph.runtime.model import ANY_ASSET
 from faultgraph.runtime.sensors import Sensors
-from faultgraph.training.settings import Progress, Settings
+from faultgraph.training.settings import Settings
 
 if TYPE_CHECKING:
     from faultgraph.plant import Plant

@@ -14,10 +14,11 @@ _LEAST_NOVELTY = 0.25  # so that a known fault may come stronger than any exampl
 _LENIENCY = 0.25  # with more, a gross new fault passes for a known one
 # On the healthy distance, whose tail is estimated from few windows. It is wider where it overrules scorers.
 _MARGIN_ALONE, _MARGIN = 1.1, 2.0
-# Held-out weeks are more like the rest of their history than next year is, so the distance's limit has a
-# floor.
+# Held-out weeks are more like the rest of their history than next year is, so the distance has a floor.
 _LEAST_DISTANCE, _AT_RATE = 3.0, 2.0  # healthy spreads, at so many false alarms a year
 _ENOUGH_RECORDINGS = 20  # real ones; generated ones repeat their oddities, and would count them many times
+_FEWEST_EXTRAPOLATED = 8  # healthy windows; from fewer, the bound is so wide that no fault would be named
+_LEAST_NORMAL = 1e-3  # probability; hardly a fault would pass a lower limit
 _COUNTABLE = 10  # alarms; a history that is allowed fewer cannot measure a stricter budget
 
 
@@ -95,7 +96,7 @@ def _within_rate(healthy: HeldOut, a_year: float, pace: Pace) -> Limits:
     if not scorers:
         return limits
     return tightest(
-        [limits.but(normal_probability=float(p)) for p in np.geomspace(1e-3, 0.5, 30)],
+        [limits.but(normal_probability=float(p)) for p in np.geomspace(_LEAST_NORMAL, 0.5, 30)],
         gross + allowed,
     )
 
@@ -118,13 +119,16 @@ def _within_share(held: HeldOut, rate: float, rng: np.random.Generator) -> Limit
     limit = max([1, *(_MARGIN * group.quantile(distance, 1 - rate / 10) for group in groups)])
     normal = np.where(distance > limit, 0, held.probabilities[:, 0])  # those past it use up some of the rate
     probability = min([0.5, *(group.low_limit(normal, rate, rng) for group in groups)])
-    if 1 < len(apart := held.probabilities[held.in_step(), 0]) < 1 / rate:
-        probability = min(probability, _extrapolated(apart, rate))
+    if _FEWEST_EXTRAPOLATED <= len(apart := held.probabilities[held.in_step(), 0]) < 1 / rate:
+        probability = min(probability, max(_extrapolated(apart, rate), _LEAST_NORMAL))
     return Limits(normal_probability=probability, healthy_distance=limit, novelty=1)
 
 
 def _extrapolated(probabilities: np.ndarray, rate: float) -> float:
-    """Student's bound on a new one's log odds, for so few that even their lowest is not rare enough."""
+    """What a new healthy window falls below at that rate, by Student's prediction bound on the log odds.
+
+    It serves where the windows are so few that even their lowest is not rare enough.
+    """
     from scipy.special import expit, logit, stdtrit
 
     odds, count = logit(probabilities.clip(1e-6, 1 - 1e-6)), len(probabilities)

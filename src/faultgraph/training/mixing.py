@@ -38,11 +38,11 @@ def jitter_faults(features: np.ndarray, table: pd.DataFrame, count: int, rng: np
 def mirror_healthy(
     stage: Features, features: np.ndarray, table: pd.DataFrame, count: int, rng: np.random.Generator
 ) -> Mixed:
-    """So many healthy windows, resized a little, and half of them with their residuals' signs turned.
+    """So many of these healthy windows, resized a little, and half with their levels and slopes turned.
 
     A few runs stray from their baseline in a few directions only, and the next may take the opposite one.
     """
-    chosen, shape = rng.choice(np.flatnonzero(table["state"] == NORMAL), count), (count, features.shape[1], 1)
+    chosen, shape = rng.choice(len(table), count), (count, features.shape[1], 1)
     gain = np.exp(rng.normal(0, _SIZE_SPREAD, (count, 1, 1)) + rng.normal(0, _GAIN_SPREAD, shape))
     signed = np.resize([name in SIGNED for name in stage.summaries], features.shape[2])
     gain = np.where(signed & (rng.random((count, 1, 1)) < 0.5), -gain, gain)

@@ -5,10 +5,12 @@ import io
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from threading import Event, Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +21,10 @@ from torch.nn.functional import cross_entropy, one_hot
 from torch.optim.adamw import adamw
 
 from faultgraph.nn import NetworkSettings, SensorNetwork, consistency_loss
-from faultgraph.parallel import run_all
+from faultgraph.parallel import Progress, meanwhile
 from faultgraph.runtime.networks import Networks
 from faultgraph.runtime.trust import Epoch
 from faultgraph.training.recipes import Recipe, Schedule
-from faultgraph.training.settings import Progress
 
 _NODES_IN_BATCH = 5000  # a wide plant gets smaller batches, since each window already costs more
 _MOST_VALIDATED = 600  # windows; neighbours overlap, so more would tell little
@@ -94,23 +95,32 @@ def train_networks(
     (_, nodes, features), settings = samples.inputs.shape, NetworkSettings(**recipe.network)
     if schedule.drawn:
         schedule = replace(schedule, batch=int(np.clip(_NODES_IN_BATCH // nodes, 16, schedule.batch)))
-    tell, alone = partial(progress, "Training the networks"), len(splits) == 1
+    done, telling, stopped = np.zeros(len(splits)), Lock(), Event()
+
+    def after_epoch(number: int, share: float) -> None:
+        if stopped.is_set():
+            raise CancelledError
+        with telling:
+            done[number] = share
+            progress("Training the networks", float(done.mean()))
 
     def train(number: int, learned: np.ndarray, held: np.ndarray) -> list[Epoch]:
         own = samples.of(learned if learned.any() else ~learned)
         validation = None if number or not held.any() else samples.of(held)
-        drawing = torch.Generator().manual_seed(seed * len(splits) + number)
-        return train_network(networks[number], own, validation, schedule, drawing, tell if alone else None)
+        drawing = torch.Generator().manual_seed(int(seed) * len(splits) + number)
+        tell = partial(after_epoch, number)
+        return train_network(networks[number], own, validation, schedule, drawing, tell)
 
-    tell(0.0)
+    tasks = [partial(train, number, *split) for number, split in enumerate(splits)]
     with seeded(seed, torch.get_num_threads() if recipe.raw else 1):
         graph = None if edges is None else torch.tensor(edges)
         networks = [SensorNetwork(nodes, features, states, settings, graph) for _ in splits]
-        # Dropout draws from the process's generator, which threads would take turns at by chance.
-        jobs = 1 if settings.dropout else None
-        tasks = ((number, *split) for number, split in enumerate(splits))
-        first, *_ = run_all(train, tasks, len(splits), tell, jobs=jobs, threads=True)
-    return networks, tuple(first)
+        if settings.dropout:  # it draws from the process's generator, which threads would share by chance
+            histories = [task() for task in tasks]
+        else:
+            with meanwhile(tasks, stopped) as finish:
+                histories = finish()
+    return networks, tuple(histories[0])
 
 
 def train_network(
@@ -119,7 +129,7 @@ def train_network(
     validation: Samples | None,
     schedule: Schedule,
     drawing: torch.Generator | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Callable[[float], None] = lambda _: None,
 ) -> list[Epoch]:
     """Train in place, on CUDA where there is one, and leave the weights on the CPU.
 
@@ -138,8 +148,7 @@ def train_network(
         trained = _train_epoch(
             network, optimiser, _batches(train, schedule, drawing, device), schedule, epoch
         )
-        if progress:
-            progress((epoch + 1) / schedule.epochs)
+        progress((epoch + 1) / schedule.epochs)
         if validation:
             history.append(Epoch(*trained, *_validate(network, validation, schedule)))
         if validation and schedule.patience:

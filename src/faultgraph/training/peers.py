@@ -81,8 +81,7 @@ def borrowed_baseline(
 ) -> Baseline:
     """The blend of the peers' relations that fits the asset's own history best, if it has any.
 
-    The peers' weights are the prior of a Bayesian regression. What the history leaves open widens the
-    spreads.
+    The peers' weights are the prior of a Bayesian regression. What history leaves open widens the spreads.
     """
     assert layout.moments is not None
     baselines = [peer.baselines[0] for peer in peers]

@@ -37,7 +37,7 @@ class Recipe:
     network: dict[str, Any] | None  # the fields of `NetworkSettings`, whose import would load torch
     schedule: Schedule
     trees: bool = False
-    # Whether a sensor hears its partners in the baseline, or its nearest in each window.
+    # True: a sensor hears its partners in the baseline. False: its nearest in each window.
     related: bool = False
     # The paper's protocol: no window overlaps another, a random fifth validates, the likeliest state is the
     # answer. It prepares for more of the same runs, and not for a new one.

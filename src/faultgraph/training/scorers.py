@@ -10,20 +10,19 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.data import NORMAL
-from faultgraph.parallel import meanwhile
+from faultgraph.parallel import Progress, meanwhile
 from faultgraph.runtime.forest import Forest
 from faultgraph.runtime.scorers import Scorers, Votes
 from faultgraph.runtime.trust import Epoch
 from faultgraph.training.examples import EVERY_FOLD, balanced, thinned
 from faultgraph.training.recipes import Recipe
-from faultgraph.training.settings import Progress
 from faultgraph.training.trees import TreeRows, grow_forest, joined
 
 # For each fold, so many draws of so many windows grow so many trees each. Neighbouring windows are much
 # alike, so trees that saw all would take longer and be no better.
 _DRAWS, _TREE_WINDOWS, _TREES = 2, 3000, 10
-# Limits are set on one fold's votes, which are less steady than those of the whole model. On few windows that
-# makes them too strict, so there twice the trees vote.
+# With fewer windows, each fold makes twice the draws for its held-out votes, which are otherwise so unsteady
+# that the limits come out too strict. The model does not keep the further ones.
 _FEW_WINDOWS = 2500
 _USUAL_WINDOWS = 6000  # real or simulated; more earn up to twice the training
 _LOCATOR_TREES = 60
@@ -80,7 +79,8 @@ def train_scorers(
         weights = balanced(data.table) * np.where(labels == 0, _HEALTHY_WEIGHT, 1)
     rows = TreeRows.of(data.features, labels, second) if recipe.trees else None
     judged = data.table["judged"].sum()
-    effort, each = float(np.clip(judged / _USUAL_WINDOWS, 1, 2)), _DRAWS * (1 + (judged < _FEW_WINDOWS))
+    effort = float(np.clip(judged / _USUAL_WINDOWS, 1, 2))
+    draws = 2 * _DRAWS if judged < _FEW_WINDOWS else _DRAWS
     recipe = replace(recipe, schedule=replace(recipe.schedule, drawn=round(effort * recipe.schedule.drawn)))
 
     def grown(fold: int, draw: int) -> Forest:
@@ -89,11 +89,11 @@ def train_scorers(
         chosen = chosen if len(chosen) else np.arange(len(labels))
         rng = np.random.default_rng([seed, fold, draw])
         chosen = chosen[thinned(data.table.iloc[chosen], round(effort * _TREE_WINDOWS), rng)]
-        drawn = np.bincount(chosen, balanced(data.table.iloc[chosen]), len(labels))
-        return grow_forest(rows, drawn, len(data.states), _TREES, int(rng.integers(2**32)))
+        counted = np.bincount(chosen, balanced(data.table.iloc[chosen]), len(labels))
+        return grow_forest(rows, counted, len(data.states), _TREES, int(rng.integers(2**32)))
 
     growing: list[Callable[[], Forest | None]] = [partial(_locator, data, seed)]
-    growing += [partial(grown, fold, n) for fold in folds for n in range(each * recipe.trees)]
+    growing += [partial(grown, fold, n) for fold in folds for n in range(draws * recipe.trees)]
     # The trees grow while PyTorch loads and the networks learn.
     # Their threads each change and restore the filters of warnings, and may do so out of turn.
     with warnings.catch_warnings(), meanwhile(growing) as finish:
@@ -105,8 +105,8 @@ def train_scorers(
             arrays = data.features, labels, second, weights
             learned, history = train_networks(arrays, splits, len(data.states), recipe, edges, seed, progress)
         progress("Growing the trees", 1.0)
-        locator, *drawn = finish()
-    forests = [list(filter(None, drawn[n * each :][:each])) for n in range(len(folds))]
+        locator, *in_order = finish()
+    forests = [list(filter(None, in_order[n * draws :][:draws])) for n in range(len(folds))]
     if recipe.network:  # not beside the trees, whose threads would undo the exporter's filter of warnings
         networks = exported(learned, *data.features.shape[1:])
     without = {

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,7 +14,6 @@ from faultgraph.errors import InputError
 if TYPE_CHECKING:
     from faultgraph.plant import Plant
 
-Progress = Callable[[str, float], None]  # the stage, and how much of it is done
 
 DEFAULT_GENERATOR = "transplant"
 GENERATORS = ("transplant", "kg-gan", "mix", "jitter", "simulator", "cgan")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.data import Recording
-from faultgraph.parallel import one_thread_each
+from faultgraph.parallel import Progress, one_thread_each
 from faultgraph.runtime.model import ANY_ASSET
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.runtime.terms import LAGS, Terms
@@ -19,7 +19,7 @@ from faultgraph.training.modes import describe_modes
 from faultgraph.training.notes import suspect_stretches
 from faultgraph.training.pace import choose_pace
 from faultgraph.training.preparing import prepare
-from faultgraph.training.settings import Progress, Settings
+from faultgraph.training.settings import Settings
 
 _ROWS_AT_ONCE = 20_000
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.data import Recording
+from faultgraph.parallel import no_progress
 from faultgraph.plant.confidence import standing, weigh
 from faultgraph.plant.graph import KnowledgeGraph
 from faultgraph.plant.inheritance import INHERITED
@@ -58,7 +59,7 @@ def update_plant(
     progress: Callable[[str, float], None] | None = None,
 ) -> Update:
     """The plant as its healthy data shows it to be. RuleCounts bear on confidence, never on parameters."""
-    report = progress or (lambda stage, fraction: None)
+    report = progress or no_progress
     check_rule_counts(verdicts := verdicts or {})
     report("Testing the rules", 0.0)
     given, plant = plant, identify(plant, recordings)

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from faultgraph.errors import InputError
+from faultgraph.parallel import Progress
 from faultgraph.plant import KnowledgeGraph
 from faultgraph.synthesis.adversarial import Training, seeded
 from faultgraph.synthesis.collapse import collapsed_states
-from faultgraph.synthesis.episode import Episode, Progress, Site
+from faultgraph.synthesis.episode import Episode, Site
 from faultgraph.synthesis.kggan.knowledge import Knowledge
 from faultgraph.synthesis.kggan.networks import Generator, Request
 from faultgraph.synthesis.kggan.pairs import TrainingPairs, request_for

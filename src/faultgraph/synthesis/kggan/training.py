@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, relu, smooth_l1_loss
 
+from faultgraph.parallel import Progress
 from faultgraph.plant import residuals, tolerances
 from faultgraph.synthesis.adversarial import descend, discriminator_loss, generator_loss
-from faultgraph.synthesis.episode import Progress
 from faultgraph.synthesis.kggan.knowledge import Knowledge
 from faultgraph.synthesis.kggan.networks import Discriminator, Generator, Request
 from faultgraph.synthesis.kggan.pairs import TrainingPairs

@@ -11,10 +11,10 @@ from faultgraph.data import Event, Recording, closest, join_histories, name_key
 from faultgraph.data.names import listing
 from faultgraph.data.windows import Windows
 from faultgraph.errors import InputError
+from faultgraph.parallel import Progress, no_progress
 from faultgraph.runtime.model import ANY_ASSET, Model
 from faultgraph.simulation import check_size
 from faultgraph.simulation.episodes import rounded
-from faultgraph.synthesis.episode import Progress
 from faultgraph.synthesis.learned.cutting import cut_events, cut_healthy, episode_rows
 from faultgraph.synthesis.learned.departures import find_departures
 from faultgraph.synthesis.learned.stretches import Baselines, Stretches
@@ -56,7 +56,7 @@ def synthesize_from_events(
     with its own times and asset, in which a fault begins. A fifth of them have two faults.
     """
     method, rng = check_choices(method, without), np.random.default_rng(seed)
-    progress = progress or (lambda stage, fraction: None)
+    progress = progress or no_progress
     if not model.features.summaries:
         raise InputError("A model trained with --preset paper has no baseline to generate faults on.")
     with np.errstate(all="ignore"):  # a mean of no readings is NaN, as it should be

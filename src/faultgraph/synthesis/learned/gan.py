@@ -18,8 +18,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, silu
 
+from faultgraph.parallel import Progress
 from faultgraph.synthesis.adversarial import descend, discriminator_loss, generator_loss, seeded, tensor
-from faultgraph.synthesis.episode import Progress
 from faultgraph.synthesis.learned.departures import Departures
 from faultgraph.synthesis.learned.rules import excess
 from faultgraph.synthesis.learned.stretches import Stretches, by_asset, running_mean
