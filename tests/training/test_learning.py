@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from scipy.special import expit
+from scipy.special import expit, logit
+from scipy.stats import norm
 
 import faultgraph as fg
 from faultgraph import parallel
@@ -83,18 +84,29 @@ def test_mirroring_turns_levels_and_slopes_together_and_keeps_the_fold():
     ]
 
 
+def limit_on(healthy, faulty):
+    """The limit on `p_normal` for 3% false alarms, from held-out windows with those probabilities."""
+    normal = np.r_[healthy, faulty]
+    labels = (np.arange(len(normal)) >= len(healthy)).astype(int)
+    table = pd.DataFrame({"recording": labels}).assign(
+        judged=True, generated=False, recovering=False, in_step=True
+    )
+    held = HeldOut(table, labels, np.c_[normal, 1 - normal], Distances(*np.ones((3, len(normal)))))
+    return fit_limits(
+        held, Pace(10, None, False, Budget(share=0.03)), np.random.default_rng(0)
+    ).normal_probability
+
+
 def test_a_dozen_healthy_windows_keep_new_ones_within_the_budget():
     """The lowest of twelve alone would be undercut by one new window in thirteen."""
-    rng, flagged = np.random.default_rng(0), []
-    table = pd.DataFrame(
-        {"recording": 0, "judged": True, "generated": False, "recovering": False, "in_step": True}, range(12)
-    )
-    for _ in range(200):
-        normal, new = expit(rng.normal(size=12)), expit(rng.normal(size=1000))
-        held = HeldOut(table, np.zeros(12, int), np.c_[normal, 1 - normal], Distances(*np.ones((3, 12))))
-        limits = fit_limits(held, Pace(10, None, False, Budget(share=0.03)), rng)
-        flagged.append(np.mean(new < limits.normal_probability))
-    assert 0.015 < np.mean(flagged) < 0.035
+    rng = np.random.default_rng(0)
+    limits = [limit_on(expit(rng.normal(size=12)), [1e-4]) for _ in range(200)]
+    assert 0.015 < norm.cdf(logit(limits)).mean() < 0.035
+
+
+def test_a_few_scattered_healthy_windows_do_not_put_the_limit_below_every_fault():
+    faulty = np.linspace(0.010, 0.012, 100)
+    assert np.mean(faulty < limit_on([0.05, 0.9, 0.99], faulty)) == pytest.approx(0.9, abs=0.02)
 
 
 @pytest.mark.parametrize(("leniency", "state"), [({}, 1), ({"leniency": 0.25}, UNKNOWN_STATE)])

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from faultgraph.parallel import no_progress
+
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
@@ -13,8 +15,11 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
     """Yield the `progress(stage, fraction)` callback that long library calls take."""
+    if not err.is_terminal:  # where older versions of Rich would leave a blank line
+        yield no_progress
+        return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bar:
+    with Progress(*columns, console=err, transient=True) as bar:
         task = bar.add_task("", total=1.0)
         yield lambda stage, fraction: bar.update(task, description=stage, completed=fraction)
 

@@ -60,7 +60,7 @@ def _for_pint(unit: str) -> str:
             prefix = _SPELLINGS.get(word) or {"K": "k", "g": "G"}.get(written, written)
             return prefix + _SYMBOLS[prefixed[2]] + power
         if water := re.fullmatch("(in|mm|m)(h2o|wc|ws)", word):
-            return f"({water[1]}*meter_H2O/m)"
+            return f"({water[1]}*cmH2O/cm)"
         return _SPELLINGS.get(word, word) + power
 
     plain = unicodedata.normalize("NFKC", _REFERENCE.sub(r"\1", unit).replace("º", "°")).replace("·", "*")

@@ -92,7 +92,8 @@ class Terms(Stage):
             xp.cumulative_sum(xp.astype(part, xp.float64), axis=1, include_initial=True)
             for part in (filled(context), ~xp.isnan(context))
         )
-        total, present = ((sums - earlier(sums, self.memory))[:, 1:, :] for sums in (total, present))
+        first = xp.asarray(np.maximum(np.arange(context.shape[1]) + 1 - self.memory, 0))
+        total, present = (sums[:, 1:, :] - xp.take(sums, first, axis=1) for sums in (total, present))
         return xp.astype(total / xp.maximum(present, 1.0), context.dtype)
 
     def _hours(self, clock: Array, rows: int) -> list[Array]:

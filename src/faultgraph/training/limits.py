@@ -17,8 +17,9 @@ _MARGIN_ALONE, _MARGIN = 1.1, 2.0
 # Held-out weeks are more like the rest of their history than next year is, so the distance has a floor.
 _LEAST_DISTANCE, _AT_RATE = 3.0, 2.0  # healthy spreads, at so many false alarms a year
 _ENOUGH_RECORDINGS = 20  # real ones; generated ones repeat their oddities, and would count them many times
-_FEWEST_EXTRAPOLATED = 8  # healthy windows; from fewer, the bound is so wide that no fault would be named
-_LEAST_NORMAL = 1e-3  # probability; hardly a fault would pass a lower limit
+# Of the faulty windows that a limit finds, the share that it still finds when it is extrapolated. No vote is
+# ever 0, so a limit that reached too far would find none.
+_FOUND_KEPT = 0.9
 _COUNTABLE = 10  # alarms; a history that is allowed fewer cannot measure a stricter budget
 
 
@@ -96,7 +97,7 @@ def _within_rate(healthy: HeldOut, a_year: float, pace: Pace) -> Limits:
     if not scorers:
         return limits
     return tightest(
-        [limits.but(normal_probability=float(p)) for p in np.geomspace(_LEAST_NORMAL, 0.5, 30)],
+        [limits.but(normal_probability=float(p)) for p in np.geomspace(1e-3, 0.5, 30)],
         gross + allowed,
     )
 
@@ -119,8 +120,10 @@ def _within_share(held: HeldOut, rate: float, rng: np.random.Generator) -> Limit
     limit = max([1, *(_MARGIN * group.quantile(distance, 1 - rate / 10) for group in groups)])
     normal = np.where(distance > limit, 0, held.probabilities[:, 0])  # those past it use up some of the rate
     probability = min([0.5, *(group.low_limit(normal, rate, rng) for group in groups)])
-    if _FEWEST_EXTRAPOLATED <= len(apart := held.probabilities[held.in_step(), 0]) < 1 / rate:
-        probability = min(probability, max(_extrapolated(apart, rate), _LEAST_NORMAL))
+    if 1 < len(apart := held.probabilities[held.in_step(), 0]) < 1 / rate:
+        found = np.append(held.probabilities[held.labels > 0, 0], 0)
+        least = float(np.quantile(found[found <= probability], _FOUND_KEPT))
+        probability = min(probability, max(_extrapolated(apart, rate), least))
     return Limits(normal_probability=probability, healthy_distance=limit, novelty=1)
 
 
