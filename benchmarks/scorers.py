@@ -1,6 +1,6 @@
 """Each network and the trees alone, on held-out data. The last line is JSON.
 
-scorers.py                                                     which takes about half an hour
+scorers.py                                                     which takes about an hour
 scorers.py --cases heating-1 --models congt gtransformer --layers 4
 
 Within a seed, all get the same baselines, examples and folds, and the limits are set as `train` sets them.

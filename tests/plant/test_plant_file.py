@@ -45,6 +45,7 @@ def test_the_schema_accepts_the_built_in_plants_but_no_stray_key(name):
 
 
 def test_the_shipped_schema_is_current():
+    pytest.importorskip("pydantic", "2.14")  # older ones spell the same schema otherwise
     shipped = json.loads((files("faultgraph.plant") / "plant.schema.json").read_text("utf-8"))
     assert shipped == file_schema(), "run: faultgraph plant schema > src/faultgraph/plant/plant.schema.json"
 
