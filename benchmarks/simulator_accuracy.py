@@ -12,7 +12,7 @@ import pandas as pd
 
 from faultgraph.plant import Plant, plant_from
 from faultgraph.simulation import Conditions, Simulator
-from faultgraph.simulation.transport import Outlets
+from faultgraph.simulation.network.transport import Outlets
 
 DATA = Path(os.environ.get("FAULTGRAPH_DATA", Path(__file__).parents[2] / "shared" / "data"))
 DESIGN_KW, BUILDINGS, WEEK_S = 19.34728, 16, 7 * 86400

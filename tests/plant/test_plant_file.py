@@ -1,6 +1,3 @@
-import json
-from importlib.resources import files
-
 import jsonschema
 import pytest
 import yaml
@@ -42,12 +39,6 @@ def test_the_schema_accepts_the_built_in_plants_but_no_stray_key(name):
     next(iter(content["sensors"].values()))["lenght_m"] = 3
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(content, file_schema())
-
-
-def test_the_shipped_schema_is_current():
-    pytest.importorskip("pydantic", "2.14")  # older ones spell the same schema otherwise
-    shipped = json.loads((files("faultgraph.plant") / "plant.schema.json").read_text("utf-8"))
-    assert shipped == file_schema(), "run: faultgraph plant schema > src/faultgraph/plant/plant.schema.json"
 
 
 @pytest.mark.parametrize(

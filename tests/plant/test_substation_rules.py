@@ -20,8 +20,8 @@ from faultgraph.plant import (
     separability,
     tolerances,
 )
-from faultgraph.plant.assessment import sound_inputs
 from faultgraph.plant.components.heat_transfer import other_end_k
+from faultgraph.plant.graph.assessment import sound_inputs
 from faultgraph.simulation import simulate
 
 MORE_SENSORS = {

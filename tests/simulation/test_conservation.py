@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from faultgraph.plant import plant_from
 from faultgraph.simulation import Simulator, draw_conditions, draw_fault, simulated_sites
-from faultgraph.simulation.elimination import GraphSolver
+from faultgraph.simulation.network.elimination import GraphSolver
 
 ROWS = 12
 seeds = st.integers(0, 2**32 - 1)

@@ -8,7 +8,8 @@ import pytest
 
 from faultgraph.errors import InputError
 from faultgraph.plant import load_plant, plant_from
-from faultgraph.simulation import ConvergenceError, Fault, Simulator, draw_conditions, hydraulics, simulate
+from faultgraph.simulation import ConvergenceError, Fault, Simulator, draw_conditions, simulate
+from faultgraph.simulation.network import hydraulics
 
 SMALL = {
     "sources": {"plant": {"supply_c": 80, "lag_min": 0}},

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import faultgraph as fg
-from faultgraph.plant.reading import plant_from
+from faultgraph.plant.file.reading import plant_from
 from faultgraph.synthesis import measure, synthesize_from_events
 from faultgraph.synthesis.learned.episodes import PARTS
 from faultgraph.synthesis.learned.sensor_faults import may_move

@@ -124,7 +124,7 @@ def generate(
 def _is_plant(path: Path) -> bool:
     """Whether the first argument is no recording, folder or pattern, and so must be meant as a plant."""
     from faultgraph.io.sources import SUFFIXES
-    from faultgraph.plant.reading import built_in_plants
+    from faultgraph.plant.file.reading import built_in_plants
 
     is_data = path.is_dir() or path.suffix.lower() in SUFFIXES or "*" in str(path)
     return str(path) in built_in_plants() or not is_data

@@ -13,7 +13,7 @@ from faultgraph.cli.console import out as console
 if TYPE_CHECKING:
     import pandas as pd
 
-    from faultgraph.plant import Plant, Update
+    from faultgraph.plant import Plant, PlantUpdate
 
 MOST_LISTED = 12
 
@@ -63,7 +63,7 @@ def _sites(sites: Sequence[tuple[str, str]], most: int = MOST_LISTED) -> str:
     return some([f"{fault} at {component}" for fault, component in sites], most)
 
 
-def print_update(result: "Update") -> None:
+def print_update(result: "PlantUpdate") -> None:
     warn_if_untested(result.hours)
     console.print(f"Learned from {result.hours:,.1f} hours of healthy time.")
     rows = [

@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from faultgraph.plant.assessment import Assessment, assess
 from faultgraph.plant.components import (
     Building,
     Exchanger,
@@ -17,32 +16,37 @@ from faultgraph.plant.components import (
     Water,
     WaterHeater,
 )
-from faultgraph.plant.fault_modes import FaultMode
-from faultgraph.plant.graph import KnowledgeGraph, Suspect
-from faultgraph.plant.monitoring import Sensor
-from faultgraph.plant.network import Branch, Network, Point
-from faultgraph.plant.reading import built_in_plants, built_in_text, load_plant, plant_from
+from faultgraph.plant.components.sensor import Sensor
+from faultgraph.plant.faults.mode import FaultMode
+from faultgraph.plant.file.reading import built_in_plants, built_in_text, load_plant, plant_from
+from faultgraph.plant.fitting.identification.steps import identify
+from faultgraph.plant.graph.assessment import Assessment, assess
+from faultgraph.plant.graph.knowledge import Candidate, KnowledgeGraph
+from faultgraph.plant.graph.separability import Separability, separability
 from faultgraph.plant.rules import Rule, derive_rules, memory, residuals, tolerances
 from faultgraph.plant.schema import Plant
-from faultgraph.plant.separability import Separability, separability
-from faultgraph.plant.sites import fault_sites
-from faultgraph.plant.substations.identification import identify
-from faultgraph.plant.wiring import build_network
+from faultgraph.plant.topology.network import Branch, Network, Point
+from faultgraph.plant.topology.sites import fault_sites
+from faultgraph.plant.topology.wiring import build_network
 
 if TYPE_CHECKING:
-    from faultgraph.plant.layers import export_graph, layered_graph
-    from faultgraph.plant.neighbours import sensor_edges
-    from faultgraph.plant.update import Check, RuleCounts, Update, check_plant, read_rule_counts, update_plant
-    from faultgraph.plant.writing import file_schema, save_plant
+    from faultgraph.plant.file.writing import file_schema, save_plant
+    from faultgraph.plant.fitting.checking import Check, check_plant
+    from faultgraph.plant.fitting.rule_counts import RuleCounts, read_rule_counts
+    from faultgraph.plant.fitting.update import PlantUpdate, update_plant
+    from faultgraph.plant.graph.export import export_graph, layered_graph
+    from faultgraph.plant.graph.neighbours import sensor_edges
 
 # These load networkx, SciPy or the writers, so each waits for its first use.
 _MODULE_OF = {
     name: module
     for module, names in {
-        "layers": ("export_graph", "layered_graph"),
-        "neighbours": ("sensor_edges",),
-        "update": ("Check", "RuleCounts", "Update", "check_plant", "read_rule_counts", "update_plant"),
-        "writing": ("file_schema", "save_plant"),
+        "graph.export": ("export_graph", "layered_graph"),
+        "graph.neighbours": ("sensor_edges",),
+        "fitting.checking": ("Check", "check_plant"),
+        "fitting.rule_counts": ("RuleCounts", "read_rule_counts"),
+        "fitting.update": ("PlantUpdate", "update_plant"),
+        "file.writing": ("file_schema", "save_plant"),
     }.items()
     for name in names
 }
@@ -51,6 +55,7 @@ __all__ = [
     "Assessment",
     "Branch",
     "Building",
+    "Candidate",
     "Check",
     "Exchanger",
     "FaultMode",
@@ -60,6 +65,7 @@ __all__ = [
     "Network",
     "Pipe",
     "Plant",
+    "PlantUpdate",
     "Point",
     "Pump",
     "Rule",
@@ -68,8 +74,6 @@ __all__ = [
     "Separability",
     "Source",
     "Substation",
-    "Suspect",
-    "Update",
     "Valve",
     "Water",
     "WaterHeater",

@@ -10,8 +10,8 @@ import pandas as pd
 from faultgraph.data import Recording, closest, match_sensors
 from faultgraph.data.units import convert
 from faultgraph.errors import InputError
+from faultgraph.plant.components.units import spelled
 from faultgraph.plant.schema import Plant
-from faultgraph.plant.units import spelled
 
 
 def columns_of(plant: Plant, sensors: Sequence[str]) -> dict[str, int]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import Field, NaiveDatetime, model_validator
 
 from faultgraph.plant.components import (
     Building,
@@ -11,7 +11,9 @@ from faultgraph.plant.components import (
     Exchanger,
     HeatingCircuit,
     Manifold,
+    Minutes,
     Name,
+    Names,
     Pipe,
     Positive,
     Pump,
@@ -21,9 +23,9 @@ from faultgraph.plant.components import (
     Water,
     WaterHeater,
 )
-from faultgraph.plant.devices import AnyDevice, Relation
-from faultgraph.plant.fault_modes import FaultMode, built_in_modes
-from faultgraph.plant.monitoring import Evidence, Sensor
+from faultgraph.plant.components.devices import AnyDevice
+from faultgraph.plant.components.sensor import Sensor
+from faultgraph.plant.faults.mode import FaultMode, built_in_modes
 
 SECTIONS = (
     "sources",
@@ -38,6 +40,34 @@ SECTIONS = (
     "water_heaters",
     "devices",
 )
+
+
+class Relation(Entry):
+    """A user's rule, such as `F_in = F_a + F_b`, between readings in their own units."""
+
+    relation: str = Field(max_length=1000)
+    unit: str = ""
+    tolerance: Positive | None = None
+    """In `unit`; by default 5% of the two sides' mean size."""
+    components: Names = ()
+    condition: str | None = Field(default=None, alias="while", max_length=1000)
+    """It is tested only while this holds, such as `pump_speed > 10 and T_outdoor < 15`."""
+    for_min: Minutes = 0.0
+    """It is broken only once it has failed, in the same direction, for this long."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        return {"relation": given} if isinstance(given, str) else given
+
+
+class RuleRecord(Entry):
+    """How a rule has fared; `plant update` writes it."""
+
+    matched: float = Field(default=0.0, ge=0)
+    total: float = Field(default=0.0, ge=0)
+    updated: NaiveDatetime | None = None
+    confidence: float | None = Field(default=None, ge=0, le=1)
 
 
 class Plant(Entry):
@@ -67,16 +97,16 @@ class Plant(Entry):
     """Changes to the built-in fault modes, and further ones."""
     confidence_half_life_days: Positive = 365.0
     """A rule that no data has tested for this long keeps half of its confidence."""
-    evidence: dict[str, Evidence] = Field(default_factory=dict)
+    evidence: dict[str, RuleRecord] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
     def _complete_faults(cls, given: Any) -> Any:
         if not isinstance(given, dict) or not isinstance(given.get("faults"), dict):
             return given
-        own = built_in_modes(bool(given.get("sources")), bool(given.get("substations")))
-        known = built_in_modes(True, True) | own
-        faults = {name: _completed(name, mode, own, known) for name, mode in given["faults"].items()}
+        built_in = built_in_modes(bool(given.get("sources")), bool(given.get("substations")))
+        known = built_in_modes(True, True) | built_in
+        faults = {name: _completed(name, mode, built_in, known) for name, mode in given["faults"].items()}
         return given | {"faults": faults}
 
     @property
@@ -95,9 +125,9 @@ class Plant(Entry):
         return {name: mode for name, mode in built_in.items() if name not in renamed} | self.faults
 
 
-def _completed(name: str, mode: Any, own: dict[str, FaultMode], known: dict[str, FaultMode]) -> Any:
+def _completed(name: str, mode: Any, built_in: dict[str, FaultMode], known: dict[str, FaultMode]) -> Any:
     """A fault mode with what it leaves out taken from its mechanism."""
     if not isinstance(mode, dict):
         return mode
-    mechanism = known.get(str(mode["like"])) if "like" in mode else own.get(name)
+    mechanism = known.get(str(mode["like"])) if "like" in mode else built_in.get(name)
     return mode if mechanism is None else mechanism.model_dump(exclude_defaults=True) | mode

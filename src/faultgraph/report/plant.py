@@ -6,7 +6,7 @@ from typing import NamedTuple
 import networkx as nx
 
 from faultgraph.plant import HeatingCircuit, Plant, WaterHeater
-from faultgraph.plant.substations.installation import installations
+from faultgraph.plant.topology.installation import installations
 from faultgraph.report.page import render_page
 from faultgraph.report.plant_layout import GAP, Point, lay_out
 

@@ -201,7 +201,7 @@ def _cleared_by_plant(window: _Window, component: str | None) -> list[int]:
     model, plant = window.model, window.model.asset(window.asset).plant
     if not plant or window.rules is None or not plant.plant.substations:
         return []
-    from faultgraph.plant.assessment import sound_inputs
+    from faultgraph.plant.graph.assessment import sound_inputs
 
     strain = plant.strain(window.readings[None], window.rules[None], model.sensors.step_s, window.rows)[0]
     return sound_inputs(plant.plant, plant.sensors, dict(zip(plant.rules, strain, strict=True)), component)

@@ -9,10 +9,10 @@ from faultgraph.simulation.conditions import (
 )
 from faultgraph.simulation.episodes import as_recordings, check_size, choose_faults, simulate
 from faultgraph.simulation.faults import Fault, draw_fault, simulated_sites
-from faultgraph.simulation.hydraulics import ConvergenceError
 from faultgraph.simulation.meters import NOISE
+from faultgraph.simulation.network.hydraulics import ConvergenceError
+from faultgraph.simulation.network.state import State
 from faultgraph.simulation.simulator import Simulator
-from faultgraph.simulation.state import State
 
 __all__ = [
     "NOISE",

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from faultgraph.plant import Plant
-from faultgraph.plant.rules.dynamics import first_order_lag
-from faultgraph.plant.substations.installation import Installation, installations
+from faultgraph.plant.signals.dynamics import first_order_lag
+from faultgraph.plant.signals.signal import DAY_S
+from faultgraph.plant.topology.installation import Installation, installations
 
-DAY_S = 86400.0
 WEATHER_SWING_K = 4.0  # the most that a day's outdoor temperature departs from its mean
 SPELL_K, SPELL_S = 3.0, 3 * DAY_S  # cold and mild spells: their standard deviation, and how long they last
 RHYTHM, DRAW_RHYTHM = 0.1, 0.8  # the shares of the heating and the hot water that follow the time of day

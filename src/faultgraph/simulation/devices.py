@@ -11,11 +11,11 @@ import numpy as np
 
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant
-from faultgraph.plant.devices import Counterflow, Device, GasTurbine, Grid, PowerBalance, Storage
-from faultgraph.plant.rules.dynamics import first_order_lag
-from faultgraph.plant.rules.energy import device_residuals
-from faultgraph.plant.rules.sensors import Sensors
-from faultgraph.plant.rules.signals import Readings, Signal, work_out
+from faultgraph.plant.components.devices import Counterflow, Device, GasTurbine, Grid, PowerBalance, Storage
+from faultgraph.plant.estimates.sensors import SensorSignals
+from faultgraph.plant.rules.devices import device_residuals
+from faultgraph.plant.signals.dynamics import first_order_lag
+from faultgraph.plant.signals.signal import Readings, Signal, work_out
 from faultgraph.simulation.conditions import wander
 
 MEMORY_S = 3 * 3600.0  # of a free sensor's variation
@@ -51,7 +51,7 @@ class Devices:
         self._conversions = np.reshape(
             [plant.sensors[name].conversion(plant.water) for name in self._names], (-1, 2)
         )
-        laws = list(device_residuals(plant, Sensors(plant, self._names))) if bound else []
+        laws = list(device_residuals(plant, SensorSignals(plant, self._names))) if bound else []
         self._steps, settled = [], set(known)
         while laws:
             laws.sort(key=lambda law: _urgency(plant.devices[law[0]], law[1].sensors, settled))

@@ -8,10 +8,10 @@ import numpy as np
 from faultgraph.data import Event
 from faultgraph.errors import InputError
 from faultgraph.plant import FaultMode, Plant, build_network, fault_sites
-from faultgraph.plant.sites import possible_sites
-from faultgraph.plant.substations.installation import installations
-from faultgraph.simulation.circuit import Circuit
-from faultgraph.simulation.state import State
+from faultgraph.plant.topology.installation import installations
+from faultgraph.plant.topology.sites import possible_sites
+from faultgraph.simulation.network.arrays import NetworkArrays
+from faultgraph.simulation.network.state import State
 
 STRUCK = ("valve_stuck", "pump_failure", "leak", "blockage")  # the mechanisms that strike a branch
 OF_SENSORS = ("sensor_drift", "meter_error")  # those that leave the plant itself alone
@@ -100,7 +100,7 @@ def misread(
 class Damage:
     """The faults that strike the network in a batch of episodes, row by row."""
 
-    def __init__(self, circuit: Circuit, faults: Sequence[Fault | None], rows: int) -> None:
+    def __init__(self, circuit: NetworkArrays, faults: Sequence[Fault | None], rows: int) -> None:
         self._circuit = circuit
         likes = [mechanism(circuit.plant, fault) if fault else "" for fault in faults]
         possible = possible_sites(circuit.plant, circuit.network, set(likes))

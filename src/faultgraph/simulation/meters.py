@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from faultgraph.plant import Plant, Sensor
-from faultgraph.simulation.circuit import Circuit
-from faultgraph.simulation.state import State
+from faultgraph.simulation.network.arrays import NetworkArrays
+from faultgraph.simulation.network.state import State
 
 # The standard deviation of noise: a part in inside units, and a share of the value.
 NOISE = {
@@ -49,14 +49,14 @@ class Meters:
 
 
 def _quantity(sensor: Sensor) -> str:
-    own = {"outdoor_temperature": "outdoor", "set_point": "set_point", "opening": "opening"}
-    return own.get(sensor.measures) or str(sensor.dimension).replace("power", "heat")
+    apart = {"outdoor_temperature": "outdoor", "set_point": "set_point", "opening": "opening"}
+    return apart.get(sensor.measures) or str(sensor.dimension).replace("power", "heat")
 
 
 class NetworkMeters(Meters):
     """The sensors on the network, in the order of the plant file."""
 
-    def __init__(self, circuit: Circuit) -> None:
+    def __init__(self, circuit: NetworkArrays) -> None:
         super().__init__(circuit.plant, list(circuit.network.points))
         self._points = list(circuit.network.points.values())
         self._kj_kg_k = circuit.plant.water.kj_kg_k

@@ -9,8 +9,8 @@ import pandas as pd
 from faultgraph.data import Recording, conform
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant
+from faultgraph.plant.estimates.asset_readings import AssetReadings
 from faultgraph.plant.recorded import hour_of_week
-from faultgraph.plant.substations.history import History
 from faultgraph.simulation.conditions import Conditions, draw_conditions
 from faultgraph.simulation.devices import Devices
 from faultgraph.simulation.faults import Fault, misread
@@ -102,7 +102,7 @@ class Runner:
             raise InputError(
                 f"{weather.origin} has {len(weather):,} rows. Ask for at most that many with --rows."
             )
-        history = History.of(self._plant, [replace(weather, events=())], thinned=False)
+        history = AssetReadings.of(self._plant, [replace(weather, events=())], thinned=False)
         for one in self._substations.installations.values():
             if history.estimates(one).outdoor_c is None:
                 raise InputError(

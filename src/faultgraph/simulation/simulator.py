@@ -7,17 +7,17 @@ import numpy as np
 
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant
-from faultgraph.simulation.circuit import Circuit
 from faultgraph.simulation.conditions import Conditions
-from faultgraph.simulation.control import Control
 from faultgraph.simulation.faults import OF_SENSORS, Damage, Fault, mechanism, misread
-from faultgraph.simulation.hydraulics import solve_flows
 from faultgraph.simulation.meters import NetworkMeters
-from faultgraph.simulation.resistance import Resistances
-from faultgraph.simulation.state import State
-from faultgraph.simulation.stations import Buildings, Exchangers, Sources, approach
+from faultgraph.simulation.network.arrays import NetworkArrays
+from faultgraph.simulation.network.control import Control
+from faultgraph.simulation.network.hydraulics import solve_flows
+from faultgraph.simulation.network.resistance import Resistances
+from faultgraph.simulation.network.state import State
+from faultgraph.simulation.network.stations import Buildings, Exchangers, Sources, approach
+from faultgraph.simulation.network.transport import Outlets, Pipes, mix
 from faultgraph.simulation.substation.connected import Substations
-from faultgraph.simulation.transport import Outlets, Pipes, mix
 
 SETTLING_ROUNDS = 60
 FASTEST_PACE = 0.6  # at full pace, a flow and the supply temperature that it brings can chase each other
@@ -32,7 +32,7 @@ class Simulator:
         if not step_s > 0:
             raise InputError("The step between rows must be longer than zero.")
         self.plant, self.step_s = plant, step_s
-        self.circuit = circuit = Circuit(plant)
+        self.circuit = circuit = NetworkArrays(plant)
         self.meters, self.pipes = NetworkMeters(circuit), Pipes(circuit, step_s)
         self._resistances, self._control = Resistances(circuit), Control(circuit)
         self._sources, self._buildings = Sources(circuit), Buildings(circuit)

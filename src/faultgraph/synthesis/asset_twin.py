@@ -8,10 +8,10 @@ from scipy.ndimage import uniform_filter1d
 
 from faultgraph.data import Event, Recording
 from faultgraph.plant import Plant, derive_rules, residuals, tolerances
+from faultgraph.plant.estimates.asset_readings import AssetReadings
 from faultgraph.plant.recorded import columns_of, readings_of
-from faultgraph.plant.rules.dynamics import first_order_lag
-from faultgraph.plant.rules.estimates import DAY_S, HOUR_S
-from faultgraph.plant.substations.history import History
+from faultgraph.plant.signals.dynamics import first_order_lag
+from faultgraph.plant.signals.signal import DAY_S, HOUR_S
 from faultgraph.simulation import Fault
 from faultgraph.simulation.faults import misread
 from faultgraph.simulation.substation.damage import Traits
@@ -36,7 +36,7 @@ class AssetTwin:
 
     def __init__(self, plant: Plant, recording: Recording, rows: int) -> None:
         self.plant, self.recording = plant, recording
-        history = History.of(plant, [recording], thinned=False)
+        history = AssetReadings.of(plant, [recording], thinned=False)
         self.step_s = history.readings.step_s
         self._simulator = SubstationSimulator(plant, self.step_s)
         self._meters = meters = self._simulator.meters

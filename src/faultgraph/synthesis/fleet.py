@@ -11,8 +11,7 @@ from faultgraph.errors import InputError
 from faultgraph.parallel import Progress
 from faultgraph.plant import FaultMode, Plant, identify
 from faultgraph.plant.recorded import by_asset, columns_of
-from faultgraph.plant.rules.estimates import DAY_S
-from faultgraph.plant.rules.rule import UNTIMED_STEP_S
+from faultgraph.plant.signals.signal import DAY_S, UNTIMED_STEP_S
 from faultgraph.simulation import Fault, check_size, choose_faults, draw_fault, simulated_sites
 from faultgraph.synthesis.asset_twin import AssetTwin
 from faultgraph.synthesis.history import logged_names

@@ -11,7 +11,7 @@ from faultgraph.data import NO_DATA, NORMAL, UNKNOWN, Recording, match_sensors, 
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant
 from faultgraph.plant.recorded import hour_of_week, plant_names
-from faultgraph.plant.rules.rule import UNTIMED_STEP_S
+from faultgraph.plant.signals.signal import UNTIMED_STEP_S
 from faultgraph.simulation import Fault
 from faultgraph.synthesis.episode import Episode
 

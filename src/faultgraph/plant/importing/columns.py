@@ -13,9 +13,9 @@ from scipy.optimize import linear_sum_assignment
 from faultgraph.data import Recording, cumulative_sensors
 from faultgraph.errors import InputError
 from faultgraph.plant.components import Water
-from faultgraph.plant.monitoring import Sensor
-from faultgraph.plant.reading import built_in_text, load_plant
-from faultgraph.plant.units import spelled
+from faultgraph.plant.components.sensor import Sensor
+from faultgraph.plant.components.units import spelled
+from faultgraph.plant.file.reading import built_in_text, load_plant
 
 # In English, German, Danish and Swedish, and as tags abbreviate them.
 WORDS = {

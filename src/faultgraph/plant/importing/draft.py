@@ -6,7 +6,7 @@ from typing import Any
 
 from faultgraph.data.names import listing
 from faultgraph.errors import InputError
-from faultgraph.plant.reading import plant_from
+from faultgraph.plant.file.reading import plant_from
 from faultgraph.plant.schema import Plant
 
 ASSUMED_HEAD_KPA = 400.0
@@ -18,7 +18,7 @@ class Imported:
     notes: list[str]  # what was left out, approximated or assumed
 
 
-class Draft:
+class PlantDraft:
     def __init__(self, origin: str, name: str) -> None:
         self.origin = origin
         self.content: dict[str, Any] = {"name": name}

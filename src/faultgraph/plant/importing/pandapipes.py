@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from faultgraph.errors import InputError
 from faultgraph.plant.components import Water
-from faultgraph.plant.importing.draft import ASSUMED_HEAD_KPA, Draft, Imported
+from faultgraph.plant.importing.draft import ASSUMED_HEAD_KPA, Imported, PlantDraft
 from faultgraph.plant.importing.pandapipes_file import PandapipesFile, Row
 from faultgraph.plant.importing.sides import Link, Station, lay_out
 
@@ -22,7 +22,7 @@ CARRIED = {"junction", "pipe", "valve", "flow_control", "pump", "heat_consumer",
 CARRIED |= {"circ_pump_pressure", "circ_pump_mass"}
 
 
-class Supplier(NamedTuple):
+class PumpedSource(NamedTuple):
     station: Station
     supply_c: float
     pump: dict[str, float]
@@ -32,7 +32,7 @@ def import_pandapipes(path: str | Path) -> Imported:
     """A closed heating network; or one of external grids and sinks, whose return pipes then mirror it."""
     path = Path(path)
     try:
-        return _imported(PandapipesFile.read(path), Draft(path.name, path.stem))
+        return _imported(PandapipesFile.read(path), PlantDraft(path.name, path.stem))
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
@@ -42,7 +42,7 @@ def import_pandapipes(path: str | Path) -> Imported:
         ) from None
 
 
-def _imported(file: PandapipesFile, draft: Draft) -> Imported:
+def _imported(file: PandapipesFile, draft: PlantDraft) -> Imported:
     if file.fluid.get("is_gas"):
         raise InputError(f"{draft.origin} is a network of gas. Only water networks can be imported.")
     tables = _in_service(file.tables, draft)
@@ -89,7 +89,7 @@ def _imported(file: PandapipesFile, draft: Draft) -> Imported:
     return draft.finished()
 
 
-def _in_service(tables: dict[str, list[Row]], draft: Draft) -> dict[str, list[Row]]:
+def _in_service(tables: dict[str, list[Row]], draft: PlantDraft) -> dict[str, list[Row]]:
     down = {row["index"] for row in tables.get("junction", ()) if not row.get("in_service", True)}
     kept: dict[str, list[Row]] = {name: [] for name in (*CARRIED, "ext_grid", "sink", *tables)}
     for name, rows in tables.items():
@@ -113,7 +113,7 @@ def _water(file: PandapipesFile, kelvin: float) -> Water:
     return Water.model_validate({key: float(f"{value:.5g}") for key, value in found.items() if value})
 
 
-def _ground_and_heights(tables: dict[str, list[Row]], draft: Draft) -> None:
+def _ground_and_heights(tables: dict[str, list[Row]], draft: PlantDraft) -> None:
     if around := {row["text_k"] for row in tables["pipe"] if row.get("text_k")}:
         draft.content["ground_c"] = round(mean(around) - KELVIN, 2)
     if len(around) > 1:
@@ -122,7 +122,7 @@ def _ground_and_heights(tables: dict[str, list[Row]], draft: Draft) -> None:
         draft.note("Heights are left out, since they cancel in a closed circuit")
 
 
-def _circulation_pumps(tables: dict[str, list[Row]], draft: Draft) -> Iterator[Supplier]:
+def _circulation_pumps(tables: dict[str, list[Row]], draft: PlantDraft) -> Iterator[PumpedSource]:
     for row in tables["circ_pump_pressure"] + tables["circ_pump_mass"]:
         pump = {"head_kpa": 100.0 * row["plift_bar"] if "plift_bar" in row else ASSUMED_HEAD_KPA}
         if "plift_bar" not in row and (
@@ -133,22 +133,22 @@ def _circulation_pumps(tables: dict[str, list[Row]], draft: Draft) -> Iterator[S
         elif "plift_bar" not in row:
             draft.note(f"A head of {ASSUMED_HEAD_KPA:g} kPa stands for the set flow of", row["name"])
         station = Station(row["name"], row["flow_junction"], row["return_junction"])
-        yield Supplier(station, row.get("t_flow_k", KELVIN + 70) - KELVIN, pump)
+        yield PumpedSource(station, row.get("t_flow_k", KELVIN + 70) - KELVIN, pump)
 
 
-def _external_grids(tables: dict[str, list[Row]], draft: Draft) -> Iterator[Supplier]:
+def _external_grids(tables: dict[str, list[Row]], draft: PlantDraft) -> Iterator[PumpedSource]:
     """Twice the grid's pressure, since the mirrored return loses as much as the supply."""
     heights = {row["index"]: row.get("height_m", 0.0) for row in tables["junction"]}
     for row in (row for row in tables["ext_grid"] if "p" in row.get("type", "pt")):
         kpa = 100.0 * row["p_bar"] + 9.7 * (heights[row["junction"]] - min(heights.values()))
         draft.note("The network has no return, so return pipes mirror its own")
-        yield Supplier(
+        yield PumpedSource(
             Station(row["name"], row["junction"], None), row["t_k"] - KELVIN, {"head_kpa": 2 * kpa}
         )
 
 
 def _sinks(
-    tables: dict[str, list[Row]], water: Water, draft: Draft
+    tables: dict[str, list[Row]], water: Water, draft: PlantDraft
 ) -> Iterator[tuple[Station, dict[str, float]]]:
     for row in tables["sink"]:
         if (flow_kg_s := row["mdot_kg_per_s"] * row.get("scaling", 1.0)) > 0:
@@ -158,7 +158,7 @@ def _sinks(
 
 
 def _consumers(
-    tables: dict[str, list[Row]], water: Water, supply_c: float, draft: Draft
+    tables: dict[str, list[Row]], water: Water, supply_c: float, draft: PlantDraft
 ) -> Iterator[tuple[Station, dict[str, float]]]:
     """Each sets two of its heat, flow, drop and return. A flow control beside it sets its flow."""
     controls = [row for row in tables["flow_control"] if row.get("control_active", True)]
@@ -184,7 +184,7 @@ def _consumers(
             draft.note("These take no heat, and are left out", row["name"])
 
 
-def _links(tables: dict[str, list[Row]], friction_model: str, draft: Draft) -> Iterator[Link]:
+def _links(tables: dict[str, list[Row]], friction_model: str, draft: PlantDraft) -> Iterator[Link]:
     on_pipes = [row for row in tables["valve"] if row.get("et") == "pi"]
     for row in tables["pipe"]:
         valves = [valve for valve in on_pipes if valve["element"] == row["index"]]

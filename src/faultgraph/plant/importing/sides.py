@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import networkx as nx
 
-from faultgraph.plant.importing.draft import Draft
+from faultgraph.plant.importing.draft import PlantDraft
 
 JOINER = {"length_m": 0.01, "diameter_mm": 500.0, "friction_factor": 0.02, "loss_w_m_k": 0.0}
 
@@ -26,7 +26,7 @@ class Station(NamedTuple):
     back: int | None  # None in a network without a return
 
 
-class Layout(NamedTuple):
+class PipeLayout(NamedTuple):
     places: dict[Station, str]
     pipes: list[tuple[str, dict[str, Any]]]
 
@@ -36,8 +36,8 @@ def lay_out(
     sources: list[Station],
     consumers: list[Station],
     names: Mapping[int, str],
-    draft: Draft,
-) -> Layout:
+    draft: PlantDraft,
+) -> PipeLayout:
     graph = nx.MultiGraph()
     graph.add_nodes_from(names)
     graph.add_edges_from((link.start, link.end, {"link": link}) for link in links if link.start != link.end)
@@ -86,7 +86,7 @@ def lay_out(
                     {"from": place(node), "to": places[station], "side": side, **JOINER},
                 )
             )
-    return Layout(places, pipes)
+    return PipeLayout(places, pipes)
 
 
 def _sides(graph: nx.MultiGraph, stations: list[Station]) -> dict[int, str]:
@@ -99,7 +99,7 @@ def _sides(graph: nx.MultiGraph, stations: list[Station]) -> dict[int, str]:
 
 
 def _prune(
-    graph: nx.MultiGraph, sources: list[Station], consumers: list[Station], draft: Draft
+    graph: nx.MultiGraph, sources: list[Station], consumers: list[Station], draft: PlantDraft
 ) -> list[Station]:
     """Take out all through which no water can flow, and give the stations that are left."""
 

@@ -14,7 +14,7 @@ from faultgraph.io.options import Options
 from faultgraph.io.sources import find_sources
 from faultgraph.io.tables import Table, encode, read_tables
 from faultgraph.plant.components import Building, Entry, Pipe
-from faultgraph.plant.importing.draft import ASSUMED_HEAD_KPA, Draft, Imported
+from faultgraph.plant.importing.draft import ASSUMED_HEAD_KPA, Imported, PlantDraft
 
 ASSUMED_KW = 50.0
 # Other headings for a key, less their unit.
@@ -49,7 +49,7 @@ def import_tables(
     Without `consumers`, a building stands at each far end. The `source` is by default each place that no
     pipe leads to.
     """
-    draft = Draft(Path(pipes).name, Path(pipes).stem)
+    draft = PlantDraft(Path(pipes).name, Path(pipes).stem)
     lines = _lines(pipes, Pipe, ("from", "to", "length_m", "diameter_mm"), draft)
     for _, line in lines:
         draft.add("pipes", line.pop("name", None) or f"{line['from']}-{line['to']}", **line)
@@ -83,7 +83,7 @@ def import_tables(
     return draft.finished()
 
 
-def _lines(path: str | Path, entry: type[Entry], required: tuple[str, ...], draft: Draft) -> list[Line]:
+def _lines(path: str | Path, entry: type[Entry], required: tuple[str, ...], draft: PlantDraft) -> list[Line]:
     known = ["name", *(field.alias or key for key, field in entry.model_fields.items())]
     tables = [table for source in find_sources(path, Options()) for table in read_tables(source, Options())]
     table, columns = max(((one, _columns(one, known)) for one in tables), key=lambda pair: len(pair[1]))

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
+from faultgraph.plant.components.units import SCALES
+from faultgraph.plant.estimates.sensors import SensorSignals
 from faultgraph.plant.rules.rule import ALLOWED_K, Rule, draft
-from faultgraph.plant.rules.sensors import Sensors
 from faultgraph.plant.schema import Plant
-from faultgraph.plant.units import SCALES
 
 SHARE, FLOOR = 0.03, 0.01
 
 
-def agreement_rules(plant: Plant, sensors: Sensors, groups: Iterable[list[str]]) -> Iterator[Rule]:
+def agreement_rules(plant: Plant, sensors: SensorSignals, groups: Iterable[list[str]]) -> Iterator[Rule]:
     for group in groups:
         present = [name for name in group if name in sensors.readings]
         for other in present[1:]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from faultgraph.plant.network import Point
-from faultgraph.plant.rules.dynamics import earlier, lagged
+from faultgraph.plant.estimates.network import NetworkEstimates
+from faultgraph.plant.estimates.temperatures import Temperatures
 from faultgraph.plant.rules.rule import Rule, draft
-from faultgraph.plant.rules.signals import Signal, constant, presence, total
-from faultgraph.plant.rules.survey import Survey
-from faultgraph.plant.rules.temperatures import Temperatures
 from faultgraph.plant.rules.thermal import carried_heat
+from faultgraph.plant.signals.dynamics import earlier, lagged
+from faultgraph.plant.signals.signal import Signal, constant, presence, total
+from faultgraph.plant.topology.network import Point
 
 LEAST_LOAD = 0.15  # of the design load; a smaller demand is too uncertain to divide by
 RHYTHM = 0.1  # the share by which the time of day may move a demand
@@ -17,7 +17,7 @@ LOOK_S, LOOKS, SMOOTHING_S = 300.0, 9, 120.0
 ALLOWED_REST_MIN, ALLOWED_MISS_K = 30.0, 5.0
 
 
-def demand_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Rule]:
+def demand_rules(survey: NetworkEstimates, temperatures: Temperatures) -> Iterator[Rule]:
     """Each building gets about the heat that the weather asks for (Eq. 16)."""
     if survey.outdoor is None:
         return
@@ -40,7 +40,7 @@ def demand_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Rule]:
         )
 
 
-def exchanger_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Rule]:
+def exchanger_rules(survey: NetworkEstimates, temperatures: Temperatures) -> Iterator[Rule]:
     """An exchanger's valve holds the secondary supply near its set point."""
     for name, number in survey.network.secondaries.items():
         measured, wanted = survey.at(Point("temperature", branch=number)), temperatures.set_point(number)
@@ -51,11 +51,11 @@ def exchanger_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Rule
             yield draft("supply_control", name, served, "K", miss, constant(ALLOWED_MISS_K), wording)
 
 
-def _with_valve(survey: Survey, consumer: str) -> list[str]:
+def _with_valve(survey: NetworkEstimates, consumer: str) -> list[str]:
     return [consumer, *(name for name, valve in survey.plant.valves.items() if valve.at == consumer)]
 
 
-def travel_rules(survey: Survey) -> Iterator[Rule]:
+def travel_rules(survey: NetworkEstimates) -> Iterator[Rule]:
     """A valve that follows a demand keeps moving, unless it is shut or wide open."""
     for number in survey.network.controls:
         for sensor in survey.sensors_at.get(Point("opening", branch=number), [])[:1]:

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from faultgraph.plant.confidence import standing
+from faultgraph.plant.estimates.sensors import SensorSignals
 from faultgraph.plant.rules.agreement import agreement_rules
-from faultgraph.plant.rules.energy import device_rules
+from faultgraph.plant.rules.confidence import standing
+from faultgraph.plant.rules.devices import device_rules
 from faultgraph.plant.rules.relations import relation_rule
 from faultgraph.plant.rules.rule import Rule
-from faultgraph.plant.rules.sensors import Sensors
 from faultgraph.plant.rules.substation import substation_rules
 from faultgraph.plant.schema import Plant
-from faultgraph.plant.substations.installation import OUTDOOR, installations
+from faultgraph.plant.topology.installation import OUTDOOR, installations
 
 
 def derive_rules(plant: Plant, sensors: Sequence[str] | None = None) -> list[Rule]:
@@ -21,7 +21,7 @@ def derive_rules(plant: Plant, sensors: Sequence[str] | None = None) -> list[Rul
     Columns that the plant does not know are passed over, and so are rules that need an absent sensor.
     The names and their order do not hang on what `identify` finds, so all assets of a fleet share them.
     """
-    present = Sensors(plant, list(plant.sensors) if sensors is None else sensors)
+    present = SensorSignals(plant, list(plant.sensors) if sensors is None else sensors)
     rules, seen = [], Counter[str]()
     for rule in _drafts(plant, present):
         used = rule.signal.sensors
@@ -39,7 +39,7 @@ def derive_rules(plant: Plant, sensors: Sequence[str] | None = None) -> list[Rul
     return rules
 
 
-def _drafts(plant: Plant, sensors: Sensors) -> Iterator[Rule]:
+def _drafts(plant: Plant, sensors: SensorSignals) -> Iterator[Rule]:
     if plant.sources or plant.exchangers:
         from faultgraph.plant.rules.network import network_rules  # loads networkx, which is slow
 
@@ -47,9 +47,13 @@ def _drafts(plant: Plant, sensors: Sensors) -> Iterator[Rule]:
     else:
         outdoor = [name for name, sensor in plant.sensors.items() if sensor.measures == OUTDOOR[1]]
         yield from agreement_rules(plant, sensors, [outdoor])
-    for one in installations(plant).values():
-        yield from substation_rules(one, sensors)
-        inner = [names for (at, _), names in one.sensors.items() if at and not (one.place and at == one.name)]
+    for installation in installations(plant).values():
+        yield from substation_rules(installation, sensors)
+        inner = [
+            names
+            for (at, _), names in installation.sensors.items()
+            if at and not (installation.place and at == installation.name)
+        ]
         yield from agreement_rules(plant, sensors, inner)
     yield from device_rules(plant, sensors)
     columns = dict.fromkeys(plant.sensors, 0) | sensors.columns  # the absent are weeded out after

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from faultgraph.plant.network import Branch, Point
-from faultgraph.plant.rules.flows import Flows
+from faultgraph.plant.estimates.flows import Flows
+from faultgraph.plant.estimates.network import NetworkEstimates
 from faultgraph.plant.rules.rule import Rule, draft
-from faultgraph.plant.rules.signals import Signal, constant, total
-from faultgraph.plant.rules.survey import Survey
+from faultgraph.plant.signals.signal import Signal, constant, total
+from faultgraph.plant.topology.network import Branch, Point
 
 MASS_SHARE, MASS_FLOOR_KG_S = 0.03, 0.01
 GAUGE_SHARE, LAW_SHARE, VALVE_SHARE, PRESSURE_FLOOR_KPA = 0.015, 0.015, 0.08, 1.0
@@ -22,7 +22,7 @@ OVERPRESSURE = 1.1  # γ of Eq. 24
 ATMOSPHERE = -1  # the node that gauges measure against
 
 
-def mass_rules(survey: Survey, flows: Flows) -> Iterator[Rule]:
+def mass_rules(survey: NetworkEstimates, flows: Flows) -> Iterator[Rule]:
     """What enters a zone between meters leaves it. The source's own zone would only repeat the others."""
     for zone in flows.zones:
         if zone.intersection(survey.network.references):
@@ -72,7 +72,7 @@ class Leg(NamedTuple):
     opening: Signal | None = None
 
 
-def pressure_rules(survey: Survey, flows: Flows) -> Iterator[Rule]:
+def pressure_rules(survey: NetworkEstimates, flows: Flows) -> Iterator[Rule]:
     """Round any loop the drops sum to zero. Legs join surest first, and each that closes a loop is tested."""
     graph = nx.Graph()
     for leg in _legs(survey, flows):
@@ -89,7 +89,7 @@ def pressure_rules(survey: Survey, flows: Flows) -> Iterator[Rule]:
             graph.add_edge(leg.start, leg.end, leg=leg)
 
 
-def _legs(survey: Survey, flows: Flows) -> Iterator[Leg]:
+def _legs(survey: NetworkEstimates, flows: Flows) -> Iterator[Leg]:
     for point, names in survey.sensors_at.items():
         if point.quantity == "pressure" and point.node is not None:
             yield Leg(
@@ -157,7 +157,7 @@ def _loop_rule(loop: list[tuple[Leg, float]]) -> Rule:
     return draft("pressure_drop", parts[0].entry, names, "kPa", excess, allowed, wording)
 
 
-def limit_rules(survey: Survey) -> Iterator[Rule]:
+def limit_rules(survey: NetworkEstimates) -> Iterator[Rule]:
     """No manifold has more pressure than it is rated for."""
     for name, manifold in survey.plant.manifolds.items():
         supply, back = survey.network.places[name]

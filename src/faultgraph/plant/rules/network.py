@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
+from faultgraph.plant.estimates.flows import find_flows
+from faultgraph.plant.estimates.network import NetworkEstimates
+from faultgraph.plant.estimates.sensors import SensorSignals
+from faultgraph.plant.estimates.temperatures import Temperatures
 from faultgraph.plant.rules.agreement import agreement_rules
 from faultgraph.plant.rules.control import demand_rules, exchanger_rules, travel_rules
-from faultgraph.plant.rules.flows import find_flows
 from faultgraph.plant.rules.hydraulic import limit_rules, mass_rules, pressure_rules
 from faultgraph.plant.rules.rule import Rule
-from faultgraph.plant.rules.sensors import Sensors
-from faultgraph.plant.rules.survey import Survey
-from faultgraph.plant.rules.temperatures import Temperatures
 from faultgraph.plant.rules.thermal import heat_rules, temperature_rules
 from faultgraph.plant.schema import Plant
 
 
-def network_rules(plant: Plant, sensors: Sensors) -> Iterator[Rule]:
-    survey = Survey(plant, sensors)
+def network_rules(plant: Plant, sensors: SensorSignals) -> Iterator[Rule]:
+    survey = NetworkEstimates(plant, sensors)
     flows = find_flows(survey)
     temperatures = Temperatures(survey, flows)
     yield from mass_rules(survey, flows)

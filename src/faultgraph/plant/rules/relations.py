@@ -10,11 +10,11 @@ from itertools import pairwise
 
 from faultgraph.data import closest
 from faultgraph.plant.arrays import Array, like, namespace, plain
-from faultgraph.plant.devices import Relation
 from faultgraph.plant.mistakes import PlantError
-from faultgraph.plant.rules.dynamics import earlier, lagged, lasting
 from faultgraph.plant.rules.rule import Rule
-from faultgraph.plant.rules.signals import Signal, column, constant, presence, total
+from faultgraph.plant.schema import Relation
+from faultgraph.plant.signals.dynamics import earlier, lagged, lasting
+from faultgraph.plant.signals.signal import Signal, column, constant, presence, total
 
 SHARE, TINY = 0.05, 1e-9
 MAX_MINUTES = 1440

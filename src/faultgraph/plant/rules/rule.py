@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from faultgraph.plant.arrays import Array, like, namespace, plain
-from faultgraph.plant.confidence import UNTESTED_WEIGHT
-from faultgraph.plant.rules.signals import Premise, Readings, Signal, rows_needed, work_out
+from faultgraph.plant.rules.confidence import UNTESTED_WEIGHT
+from faultgraph.plant.signals.signal import UNTIMED_STEP_S, Premise, Readings, Signal, rows_needed, work_out
 
-UNTIMED_STEP_S = 60.0
 SETTLING_S = 2700.0  # in this time a network's pipes and radiators forget what came before the first row
 ALLOWED_K = 0.8  # between two sound thermometers
 

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from faultgraph.plant.components.heat_transfer import log_mean_k
-from faultgraph.plant.rules.dynamics import earlier, lagged, recent_mean
-from faultgraph.plant.rules.estimates import DAY_S, HOUR_S, CircuitEstimates, Estimates
+from faultgraph.plant.estimates.sensors import SensorSignals
+from faultgraph.plant.estimates.substation import CircuitEstimates, SubstationEstimates
 from faultgraph.plant.rules.rule import Rule, draft
-from faultgraph.plant.rules.sensors import Sensors
-from faultgraph.plant.rules.signals import Signal, constant, total
-from faultgraph.plant.substations.installation import Installation
+from faultgraph.plant.signals.dynamics import earlier, lagged, recent_mean
+from faultgraph.plant.signals.signal import DAY_S, HOUR_S, Signal, constant, total
+from faultgraph.plant.topology.installation import Installation
 
 # Each rule's unit, the least tolerance, and its wording.
 KINDS = {
@@ -66,8 +66,8 @@ NEAR_SETBACK = 0.5  # of the setback; a set point nearer than this to the lower 
 Residuals = Iterator[tuple[str, Signal]]
 
 
-def substation_rules(installation: Installation, sensors: Sensors) -> Iterator[Rule]:
-    estimates = Estimates(installation, sensors)
+def substation_rules(installation: Installation, sensors: SensorSignals) -> Iterator[Rule]:
+    estimates = SubstationEstimates(installation, sensors)
     residuals = {installation.name: _primary_side(estimates)}
     residuals |= {name: _circuit(estimates, circuit) for name, circuit in estimates.circuits.items()}
     residuals |= {name: _water_heater(estimates, name) for name in installation.heaters}
@@ -89,24 +89,27 @@ def is_unidentified(installation: Installation, kind: str, components: Sequence[
     return any(hasattr(part, key) and part.lacks(key) for part in installed for key in NEEDS.get(kind, ()))
 
 
-def _primary_side(known: Estimates) -> Residuals:
-    one = known.installation
-    drawing, least_kw = known.is_drawing or constant(1.0), LEAST_LOAD * one.design_kw
+def _primary_side(known: SubstationEstimates) -> Residuals:
+    installation = known.installation
+    drawing, least_kw = known.is_drawing or constant(1.0), LEAST_LOAD * installation.design_kw
     if known.outdoor_c and known.primary_supply_c:
         usual_c = Signal(
-            one.substation.supply_c, lagged(known.outdoor_c, HOUR_S * one.substation.supply_lag_h)
+            installation.substation.supply_c,
+            lagged(known.outdoor_c, HOUR_S * installation.substation.supply_lag_h),
         )
         yield "network_supply", (known.primary_supply_c - usual_c).where(drawing)
-    heat_kw, flow = known.measured(one.name, "heat"), known.measured(one.name, "flow")
-    if heat_kw and flow and known.cooling_k and not one.place:  # a network has this rule for every meter
+    heat_kw, flow = known.measured(installation.name, "heat"), known.measured(installation.name, "flow")
+    if (
+        heat_kw and flow and known.cooling_k and not installation.place
+    ):  # a network has this rule for every meter
         carried_kw = flow * known.cooling_k * known.kj_kg_k
         yield "heat_balance", 100 * (heat_kw - carried_kw) / carried_kw.clip(least_kw, None)
     circuits = known.circuits.values()
     if known.heat_kw and known.radiators_kw and any(circuit.measured_supply_c for circuit in circuits):
-        given_kw = known.radiators_kw + one.hot_water_kw
+        given_kw = known.radiators_kw + installation.hot_water_kw
         yield "radiator_heat", _share_over(known, known.heat_kw, given_kw, DRAWS_S, least_kw, drawing)
     if known.heat_kw and known.outdoor_c:
-        asked_kw = total(filter(None, map(_demand_kw, circuits))) + one.hot_water_kw
+        asked_kw = total(filter(None, map(_demand_kw, circuits))) + installation.hot_water_kw
         foreseen = math.prod(map(_is_foreseen, circuits), start=constant(1.0))
         yield "daily_demand", _share_over(known, known.heat_kw, asked_kw, DAY_S, least_kw, foreseen)
     needed = known.needed_kg_s()
@@ -115,11 +118,11 @@ def _primary_side(known: Estimates) -> Residuals:
         yield "primary_return", (known.primary_return_c - known.expected_return_c).where(drawing * seen)
         # At rest only a flow meter tells of water that passes without cooling.
         passing = flow * (1 - drawing) + known.flow_kg_s * drawing if flow else known.flow_kg_s
-        excess = 100 * ((passing - needed) / one.design_flow_kg_s).clip(-2, 2)
+        excess = 100 * ((passing - needed) / installation.design_flow_kg_s).clip(-2, 2)
         yield "excess_flow", excess.where(seen if flow else drawing * seen)
 
 
-def _is_seen_load(known: Estimates, heating_kw: Signal) -> Signal:
+def _is_seen_load(known: SubstationEstimates, heating_kw: Signal) -> Signal:
     return 1 - (-heating_kw).above(-known.installation.substation.least_heating_kw)
 
 
@@ -142,7 +145,7 @@ def _is_foreseen(circuit: CircuitEstimates) -> Signal:
     return 1 - circuit.season_c.above(circuit.spec.summer_stop_c - SURELY_HEATED_K)
 
 
-def _circuit(known: Estimates, circuit: CircuitEstimates) -> Residuals:
+def _circuit(known: SubstationEstimates, circuit: CircuitEstimates) -> Residuals:
     spec, steady = circuit.spec, circuit.is_steady
     if steady is None or circuit.is_running is None or circuit.is_called is None:
         return
@@ -174,7 +177,7 @@ def _circuit(known: Estimates, circuit: CircuitEstimates) -> Residuals:
         yield "valve_law", (100 * (opening - expected)).where(steady)
 
 
-def _ua_share(known: Estimates, circuit: CircuitEstimates, steady: Signal) -> Signal | None:
+def _ua_share(known: SubstationEstimates, circuit: CircuitEstimates, steady: Signal) -> Signal | None:
     """UA as found over as it should be. The cold end differs by little, so its noise is averaged first."""
     primary_c, cooling_k = known.primary_supply_c, circuit.cooling_k()
     if not (
@@ -200,7 +203,7 @@ def _ua_share(known: Estimates, circuit: CircuitEstimates, steady: Signal) -> Si
     return (sound / found).clip(0, 2)
 
 
-def _setback_h(known: Estimates, circuit: CircuitEstimates, above_curve_k: Signal) -> Signal:
+def _setback_h(known: SubstationEstimates, circuit: CircuitEstimates, above_curve_k: Signal) -> Signal:
     """Rules have no clock, so they count the hours of setback in the last day."""
     spec, called = circuit.spec, circuit.is_called or constant(1.0)
     depth = above_curve_k / max(spec.setback_k, 1e-9)
@@ -211,7 +214,7 @@ def _setback_h(known: Estimates, circuit: CircuitEstimates, above_curve_k: Signa
     return (hours - scheduled).where(constant(float(spec.setback_k > 0)))
 
 
-def _water_heater(known: Estimates, name: str) -> Residuals:
+def _water_heater(known: SubstationEstimates, name: str) -> Residuals:
     heater = known.installation.heaters[name]
     if water_c := known.measured(name, "supply_temperature"):
         miss = water_c - (known.measured(name, "set_point") or heater.set_point_c)
@@ -219,7 +222,7 @@ def _water_heater(known: Estimates, name: str) -> Residuals:
 
 
 def _mean_over(
-    known: Estimates, signal: Signal, seconds: float, counts: Signal, least_share: float = 0.5
+    known: SubstationEstimates, signal: Signal, seconds: float, counts: Signal, least_share: float = 0.5
 ) -> Signal:
     """The recent mean of the rows that count, once they make up `least_share` of the time."""
     counts = counts * known.sensors.complete(signal, counts)
@@ -228,7 +231,7 @@ def _mean_over(
 
 
 def _share_over(
-    known: Estimates, found: Signal, expected: Signal, seconds: float, least: float, counts: Signal
+    known: SubstationEstimates, found: Signal, expected: Signal, seconds: float, least: float, counts: Signal
 ) -> Signal:
     """By how many percent the recent mean of `found` is above that of `expected`."""
     counts = counts * known.sensors.complete(found, expected)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from faultgraph.plant.network import Point
-from faultgraph.plant.rules.flows import Flows
+from faultgraph.plant.estimates.flows import Flows
+from faultgraph.plant.estimates.network import NetworkEstimates
+from faultgraph.plant.estimates.temperatures import Temperatures
 from faultgraph.plant.rules.rule import ALLOWED_K, Rule, draft
-from faultgraph.plant.rules.signals import Signal, constant
-from faultgraph.plant.rules.survey import Survey
-from faultgraph.plant.rules.temperatures import Temperatures
+from faultgraph.plant.signals.signal import Signal, constant
+from faultgraph.plant.topology.network import Point
 
 ALLOWED_GUESSED_K = 3.0
 HEAT_SHARE, HEAT_FLOOR_K = 0.05, 0.5  # Eq. 33, and what two thermometers may be off at low load
@@ -20,7 +20,7 @@ BY_KIND = {  # of the branch that the water leaves
 }
 
 
-def temperature_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Rule]:
+def temperature_rules(survey: NetworkEstimates, temperatures: Temperatures) -> Iterator[Rule]:
     """Each thermometer against the water that reaches it."""
     for point, (sensor, *_) in survey.sensors_at.items():
         if point.quantity != "temperature":
@@ -53,7 +53,7 @@ def temperature_rules(survey: Survey, temperatures: Temperatures) -> Iterator[Ru
         yield draft(kind, subject, passed, "K", residual, _allowed_k(residual), wording)
 
 
-def heat_rules(survey: Survey, flows: Flows, temperatures: Temperatures) -> Iterator[Rule]:
+def heat_rules(survey: NetworkEstimates, flows: Flows, temperatures: Temperatures) -> Iterator[Rule]:
     """Each heat meter against its water (Eq. 32), and each exchanger's two sides against each other."""
     for point, (sensor, *_) in survey.sensors_at.items():
         if point.quantity == "heat" and point.branch is not None:
@@ -76,7 +76,7 @@ def heat_rules(survey: Survey, flows: Flows, temperatures: Temperatures) -> Iter
             )
 
 
-def carried_heat(survey: Survey, temperatures: Temperatures, number: int) -> Signal | None:
+def carried_heat(survey: NetworkEstimates, temperatures: Temperatures, number: int) -> Signal | None:
     """The kW that a consumer takes from its water, or a supplier gives to it."""
     branch = survey.branches[number]
     inlet, outlet = temperatures.mixed(branch.start), temperatures.leaving(number)
@@ -88,7 +88,7 @@ def carried_heat(survey: Survey, temperatures: Temperatures, number: int) -> Sig
 
 
 def _heat_balance(
-    survey: Survey,
+    survey: NetworkEstimates,
     subject: str,
     heat: Signal,
     carried: Signal,
@@ -107,11 +107,11 @@ def _allowed_k(residual: Signal) -> Signal:
     return constant(ALLOWED_GUESSED_K if residual.is_guessed else ALLOWED_K)
 
 
-def _flowing(survey: Survey, flow: Signal) -> Signal:
+def _flowing(survey: NetworkEstimates, flow: Signal) -> Signal:
     """0 in standing water, rising to 1 between one trickle and two."""
     return (flow / _trickle_kg_s(survey) - 1).clip(0, 1)
 
 
-def _trickle_kg_s(survey: Survey) -> float:
+def _trickle_kg_s(survey: NetworkEstimates) -> float:
     flows = [building.design_flow_kg_s(survey.plant.water) for building in survey.plant.buildings.values()]
     return TRICKLE * min(flows, default=1.0)

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from faultgraph.plant.substations.installation import Measure, installations
-from faultgraph.simulation.circuit import Circuit
+from faultgraph.plant.topology.installation import Measure, installations
 from faultgraph.simulation.conditions import Conditions
 from faultgraph.simulation.faults import Fault
-from faultgraph.simulation.state import State
+from faultgraph.simulation.network.arrays import NetworkArrays
+from faultgraph.simulation.network.state import State
+from faultgraph.simulation.network.transport import TRICKLE_KG_S, Outlets
 from faultgraph.simulation.substation.damage import Damage, Traits, settings_of
 from faultgraph.simulation.substation.duty import scheduled_duty
 from faultgraph.simulation.substation.steady import settle
-from faultgraph.simulation.transport import TRICKLE_KG_S, Outlets
 
 ENOUGH = 0.999  # of the wanted flow; the rest is the hydraulic solver's error
 
@@ -21,7 +21,7 @@ class Substations:
     """Their settings for a batch of episodes. Each step asks `wanted_kg_s`, and then `cool`."""
 
     def __init__(
-        self, circuit: Circuit, conditions: Conditions, faults: Sequence[Fault | None], step_s: float
+        self, circuit: NetworkArrays, conditions: Conditions, faults: Sequence[Fault | None], step_s: float
     ) -> None:
         plant, outdoor_c = circuit.plant, conditions.outdoor_c
         self._installations = list(installations(plant).values()) if plant.substations else []

@@ -6,12 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from faultgraph.plant import Plant
-from faultgraph.plant.rules.dynamics import first_order_lag
-from faultgraph.plant.rules.estimates import DAY_S, HOUR_S
-from faultgraph.plant.substations.installation import OUTDOOR, Installation
+from faultgraph.plant.signals.dynamics import first_order_lag
+from faultgraph.plant.signals.signal import DAY_S, HOUR_S
+from faultgraph.plant.topology.installation import OUTDOOR, Installation
 from faultgraph.simulation.faults import Fault, mechanism
 from faultgraph.simulation.substation.duty import Duty, is_in_season
-from faultgraph.simulation.substation.steady import CircuitSettings, HeaterSettings, Settings, operate
+from faultgraph.simulation.substation.steady import (
+    CircuitSettings,
+    HeaterSettings,
+    SubstationSettings,
+    operate,
+)
 
 HUNTING_PERIOD_S = 1500.0  # a little longer than the time that water takes round a circuit
 LEAST_SHARE = 0.01  # of a flow or a UA; at 0 the laws have no answer
@@ -59,35 +64,42 @@ class Damage:
         return 1 - progress * (1 - severity)
 
 
-def settings_of(one: Installation, duty: Duty, damage: Damage, step_s: float, traits: Traits) -> Settings:
+def settings_of(
+    installation: Installation, duty: Duty, damage: Damage, step_s: float, traits: Traits
+) -> SubstationSettings:
     heaters = {}
-    for name, heater in one.heaters.items():
+    for name, heater in installation.heaters.items():
         charged = damage.left("charging_pump_failure", name)
         rise_k = heater.set_point_c - heater.cold_water_c
         wanted_k = (rise_k + damage.grown("hot_water_hot", name) - damage.grown("hot_water_cold", name)).clip(
             1
         )
-        stored = first_order_lag(charged, HOUR_S * min(heater.turnover_h(one.water), 24), step_s)
-        share = heater.mean_kw / one.hot_water_kw if heater.installed else 0.0
+        stored = first_order_lag(charged, HOUR_S * min(heater.turnover_h(installation.water), 24), step_s)
+        share = heater.mean_kw / installation.hot_water_kw if heater.installed else 0.0
         heat_kw = share * duty.hot_water_kw * charged * wanted_k / rise_k
         heaters[name] = HeaterSettings(heater.cold_water_c + (stored * wanted_k).clip(1), heat_kw)
-    bypass_kg_s = one.substation.bypass_kg_h / 3600 + damage.grown("bypass", one.name) * one.design_flow_kg_s
-    circuits = {name: _circuit(one, name, duty, damage, step_s, traits) for name in one.circuits}
-    return Settings(circuits, heaters, bypass_kg_s)
+    bypass_kg_s = (
+        installation.substation.bypass_kg_h / 3600
+        + damage.grown("bypass", installation.name) * installation.design_flow_kg_s
+    )
+    circuits = {
+        name: _circuit(installation, name, duty, damage, step_s, traits) for name in installation.circuits
+    }
+    return SubstationSettings(circuits, heaters, bypass_kg_s)
 
 
 def _circuit(
-    one: Installation, name: str, duty: Duty, damage: Damage, step_s: float, traits: Traits
+    installation: Installation, name: str, duty: Duty, damage: Damage, step_s: float, traits: Traits
 ) -> CircuitSettings:
-    circuit, kj_kg_k = one.circuits[name], one.water.kj_kg_k
-    healthy = _healthy(one, name, duty, step_s, traits)
+    circuit, kj_kg_k = installation.circuits[name], installation.water.kj_kg_k
+    healthy = _healthy(installation, name, duty, step_s, traits)
     if not damage:
         return healthy
     usual = operate(circuit, healthy, duty.primary_c, kj_kg_k)
     faulty = _with_valve(
-        one,
+        installation,
         name,
-        _with_controller(one, name, healthy, duty, damage, step_s),
+        _with_controller(installation, name, healthy, duty, damage, step_s),
         usual.primary_kg_s,
         damage,
         step_s,
@@ -106,8 +118,10 @@ def _circuit(
     )
 
 
-def _healthy(one: Installation, name: str, duty: Duty, step_s: float, traits: Traits) -> CircuitSettings:
-    circuit, own = one.circuits[name], duty.circuits[name]
+def _healthy(
+    installation: Installation, name: str, duty: Duty, step_s: float, traits: Traits
+) -> CircuitSettings:
+    circuit, own = installation.circuits[name], duty.circuits[name]
     outdoor_c = first_order_lag(duty.outdoor_c, HOUR_S * circuit.outdoor_lag_h, step_s)
     set_point_c, zero = circuit.curve_c(outdoor_c) + own.above_curve_k, np.zeros_like(outdoor_c)
     throttling = circuit.throttling_per_k if traits.throttling_per_k is None else traits.throttling_per_k
@@ -123,17 +137,17 @@ def _healthy(one: Installation, name: str, duty: Duty, step_s: float, traits: Tr
         ua_share=zero + 1,
         swing=zero + 1,
         least_kg_s=zero,
-        most_kg_s=zero + traits.valve_size * one.max_flow_kg_s(name),
+        most_kg_s=zero + traits.valve_size * installation.max_flow_kg_s(name),
         leak_kg_s=zero,
     )
 
 
 def _with_controller(
-    one: Installation, name: str, healthy: CircuitSettings, duty: Duty, damage: Damage, step_s: float
+    installation: Installation, name: str, healthy: CircuitSettings, duty: Duty, damage: Damage, step_s: float
 ) -> CircuitSettings:
     """A wrong curve, a wrong schedule, and a wrong outdoor sensor that the controller believes."""
-    circuit = one.circuits[name]
-    believed_c = duty.outdoor_c + damage.grown("outdoor_sensor", one.sensors.get(OUTDOOR, [None])[0])
+    circuit = installation.circuits[name]
+    believed_c = duty.outdoor_c + damage.grown("outdoor_sensor", installation.sensors.get(OUTDOOR, [None])[0])
     damped_c = first_order_lag(believed_c, HOUR_S * circuit.outdoor_lag_h, step_s)
     set_back = circuit.is_set_back(duty.hour_of_week)
     set_back_now = circuit.is_set_back(duty.hour_of_week, damage.grown("wrong_schedule", name))
@@ -151,7 +165,7 @@ def _with_controller(
 
 
 def _with_valve(
-    one: Installation,
+    installation: Installation,
     name: str,
     settings: CircuitSettings,
     usual_kg_s: np.ndarray,
@@ -163,7 +177,7 @@ def _with_valve(
     day_before = (rows <= onset) & (rows >= onset - DAY_S / step_s)
     stuck_kg_s = kept * (usual_kg_s * day_before).sum(1, keepdims=True) / day_before.sum(1, keepdims=True)
     held_kg_s = usual_kg_s + progress * (np.minimum(stuck_kg_s, settings.most_kg_s) - usual_kg_s)
-    leak_kg_s = damage.grown("valve_leaking", name) * one.circuit_flow_kg_s(name)
+    leak_kg_s = damage.grown("valve_leaking", name) * installation.circuit_flow_kg_s(name)
     return settings._replace(
         least_kg_s=np.maximum(np.where(progress > 0, held_kg_s, 0.0), leak_kg_s),
         most_kg_s=np.maximum(np.where(progress > 0, held_kg_s, settings.most_kg_s), leak_kg_s),

@@ -8,10 +8,10 @@ import numpy as np
 
 from faultgraph.plant.components import HeatingCircuit
 from faultgraph.plant.components.heating_circuit import SEASON_LAG_H
-from faultgraph.plant.rules.dynamics import first_order_lag
-from faultgraph.plant.rules.estimates import HOUR_S
-from faultgraph.plant.substations.history import History
-from faultgraph.plant.substations.installation import Installation
+from faultgraph.plant.estimates.asset_readings import AssetReadings
+from faultgraph.plant.signals.dynamics import first_order_lag
+from faultgraph.plant.signals.signal import HOUR_S
+from faultgraph.plant.topology.installation import Installation
 
 PLAUSIBLE = (0.2, 5.0)  # for a measured flow or heat over the expected one; beyond it a sensor is wrong
 
@@ -44,7 +44,7 @@ def is_in_season(circuit: HeatingCircuit, outdoor_c: np.ndarray, step_s: float) 
 
 
 def scheduled_duty(
-    one: Installation,
+    installation: Installation,
     outdoor_c: np.ndarray,
     hour_of_week: np.ndarray,
     hot_water_kw: np.ndarray,
@@ -53,25 +53,25 @@ def scheduled_duty(
 ) -> Duty:
     """By the plant file alone. The network's supply follows its curve unless it is given."""
     if primary_c is None:
-        damped_c = first_order_lag(outdoor_c, HOUR_S * one.substation.supply_lag_h, step_s)
-        primary_c = one.substation.supply_c(damped_c)
+        damped_c = first_order_lag(outdoor_c, HOUR_S * installation.substation.supply_lag_h, step_s)
+        primary_c = installation.substation.supply_c(damped_c)
     circuits, usual = {}, np.ones_like(outdoor_c)
-    for name, circuit in one.circuits.items():
+    for name, circuit in installation.circuits.items():
         set_back = circuit.is_set_back(hour_of_week)
         running = is_in_season(circuit, outdoor_c, step_s) & ~(set_back & circuit.night_stop)
         circuits[name] = CircuitDuty(running * 1.0, -circuit.setback_k * set_back, usual, usual)
     return Duty(outdoor_c, primary_c, hour_of_week, hot_water_kw, circuits)
 
 
-def measured_duty(one: Installation, history: History) -> Duty:
+def measured_duty(installation: Installation, history: AssetReadings) -> Duty:
     """The duty, as (row,), under which the model runs as the real substation did."""
-    known, step_s = history.estimates(one), history.readings.step_s
+    known, step_s = history.estimates(installation), history.readings.step_s
     outdoor_c, primary_c, hot_water_kw = history.values(
         known.outdoor_c, known.primary_supply_c, known.hot_water_kw
     )
     outdoor_c = _bridged(outdoor_c.clip(-60, 60), 0.0)
-    mean_kw = np.full_like(outdoor_c, one.hot_water_kw)
-    planned = scheduled_duty(one, outdoor_c, history.hours, mean_kw, step_s)
+    mean_kw = np.full_like(outdoor_c, installation.hot_water_kw)
+    planned = scheduled_duty(installation, outdoor_c, history.hours, mean_kw, step_s)
     circuits = {}
     for name, circuit in known.circuits.items():
         wanted_c = circuit.set_point_c or circuit.measured_supply_c
@@ -88,7 +88,7 @@ def measured_duty(one: Installation, history: History) -> Duty:
         outdoor_c,
         np.where(np.isfinite(primary_c), primary_c.clip(0, 200), planned.primary_c),
         history.hours,
-        np.where(np.isfinite(hot_water_kw), hot_water_kw.clip(0, 10 * one.design_kw), mean_kw),
+        np.where(np.isfinite(hot_water_kw), hot_water_kw.clip(0, 10 * installation.design_kw), mean_kw),
         circuits,
     )
 

@@ -11,7 +11,7 @@ import yaml
 from faultgraph.data import Event, Recording
 from faultgraph.plant import Plant, built_in_text, plant_from
 from faultgraph.plant.recorded import hour_of_week
-from faultgraph.plant.substations.installation import installations
+from faultgraph.plant.topology.installation import installations
 from faultgraph.simulation.conditions import SPELL_K, SPELL_S, draw_conditions, wander
 from faultgraph.simulation.faults import Fault, misread, simulated_sites
 from faultgraph.simulation.substation.duty import scheduled_duty
@@ -45,7 +45,9 @@ def simulate_fleet(
     )
     return [
         replace(
-            _run(_random_substation(rng), times, outdoor_c, [own for own in faults if own.asset == n], rng),
+            _run(
+                _random_substation(rng), times, outdoor_c, [plan for plan in faults if plan.asset == n], rng
+            ),
             name=f"S{n + 1:02}",
         )
         for n in range(assets)
@@ -91,13 +93,13 @@ def _run(
     duty = scheduled_duty(installations(plant)["substation"], outdoor_c, hours, hot_water_kw, step_s)
     faults = [
         Fault(
-            own.fault,
-            sites[own.fault][0],
-            own.severity,
-            int(times.searchsorted(own.start)),
-            24 * own.growth_days,
+            plan.fault,
+            sites[plan.fault][0],
+            plan.severity,
+            int(times.searchsorted(plan.start)),
+            24 * plan.growth_days,
         )
-        for own in planned
+        for plan in planned
     ]
     episodes, meters = [[], *([fault] for fault in faults)], simulator.meters
     values = simulator.true_values(
@@ -105,8 +107,8 @@ def _run(
     )
     misread(plant, meters.sensors, values, episodes)
     events = []
-    for own, fault, episode in zip(planned, faults, values[1:], strict=True):
-        stop = rows if own.end is None else int(times.searchsorted(own.end))
+    for plan, fault, episode in zip(planned, faults, values[1:], strict=True):
+        stop = rows if plan.end is None else int(times.searchsorted(plan.end))
         values[0, fault.onset : stop] = episode[fault.onset : stop]
         events.append(Event(fault.onset, stop - 1, fault.name, fault.component))
     readings = meters.to_readings(values[:1])

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from faultgraph.plant import Plant
-from faultgraph.plant.substations.installation import OUTDOOR, installations
+from faultgraph.plant.topology.installation import OUTDOOR, installations
 from faultgraph.simulation.faults import Fault
 from faultgraph.simulation.meters import Meters
 from faultgraph.simulation.substation.damage import Damage, Traits, settings_of

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from faultgraph.plant.components import HeatingCircuit
-from faultgraph.plant.substations.installation import Installation, Measure
+from faultgraph.plant.topology.installation import Installation, Measure
 
 GRAVITY_FLOW = 0.1  # of the usual flow, which goes round a circuit whose pump is off
 LEAST_APPROACH_K = 0.2  # of a circuit's supply to the network's
@@ -41,15 +41,18 @@ class HeaterSettings(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Settings:
+class SubstationSettings:
     circuits: dict[str, CircuitSettings]
     heaters: dict[str, HeaterSettings]
     bypass_kg_s: np.ndarray
 
-    def in_row(self, row: int) -> "Settings":
-        return Settings(
+    def in_row(self, row: int) -> "SubstationSettings":
+        return SubstationSettings(
             {name: circuit(np.s_[:, row]) for name, circuit in self.circuits.items()},
-            {name: HeaterSettings(*(values[:, row] for values in one)) for name, one in self.heaters.items()},
+            {
+                name: HeaterSettings(*(values[:, row] for values in heater))
+                for name, heater in self.heaters.items()
+            },
             self.bypass_kg_s[:, row],
         )
 
@@ -65,21 +68,26 @@ class Operation(NamedTuple):
 
 
 def settle(
-    one: Installation, settings: Settings, primary_c: np.ndarray, granted: np.ndarray | float = 1.0
+    installation: Installation,
+    settings: SubstationSettings,
+    primary_c: np.ndarray,
+    granted: np.ndarray | float = 1.0,
 ) -> dict[Measure, np.ndarray]:
     """What a sensor would read at each place, in inside units.
 
     A network that lacks pressure has `granted` only a share of the flow that the substation wants.
     """
-    kj_kg_k = one.water.kj_kg_k
+    kj_kg_k = installation.water.kj_kg_k
     values: dict[Measure, np.ndarray] = {}
     flow_kg_s, heat_kw = granted * settings.bypass_kg_s, np.zeros_like(primary_c)
-    for name, circuit in one.circuits.items():
-        own = settings.circuits[name]
-        operation = operate(circuit, own, primary_c, kj_kg_k, granted)
+    for name, circuit in installation.circuits.items():
+        of_circuit = settings.circuits[name]
+        operation = operate(circuit, of_circuit, primary_c, kj_kg_k, granted)
         flow_kg_s, heat_kw = flow_kg_s + operation.primary_kg_s, heat_kw + operation.heat_kw
         shown_c = np.where(
-            (own.running > 0) | (not circuit.set_point_shows_stops), own.set_point_c, circuit.room_c
+            (of_circuit.running > 0) | (not circuit.set_point_shows_stops),
+            of_circuit.set_point_c,
+            circuit.room_c,
         )
         values |= {
             (name, "set_point"): shown_c,
@@ -90,10 +98,10 @@ def settle(
             (name, "heat"): operation.heat_kw,
             (name, "primary_flow"): operation.primary_kg_s,
             (name, "opening"): circuit.opening(
-                (operation.primary_kg_s - own.leak_kg_s) / one.max_flow_kg_s(name)
+                (operation.primary_kg_s - of_circuit.leak_kg_s) / installation.max_flow_kg_s(name)
             ),
         }
-    for name, heater in one.heaters.items():
+    for name, heater in installation.heaters.items():
         water_c, wanted_kw = settings.heaters[name]
         flow_kg_s = flow_kg_s + granted * heater.primary_kw_k(wanted_kw, primary_c, water_c) / kj_kg_k
         heat_kw = heat_kw + granted * wanted_kw
@@ -103,10 +111,10 @@ def settle(
         )
         values[name, "set_point"] = np.full_like(primary_c, heater.set_point_c + absent)
     return values | {
-        (one.name, "supply_temperature"): primary_c,
-        (one.name, "return_temperature"): _cooled_c(primary_c, heat_kw, flow_kg_s, kj_kg_k),
-        (one.name, "flow"): flow_kg_s,
-        (one.name, "heat"): heat_kw,
+        (installation.name, "supply_temperature"): primary_c,
+        (installation.name, "return_temperature"): _cooled_c(primary_c, heat_kw, flow_kg_s, kj_kg_k),
+        (installation.name, "flow"): flow_kg_s,
+        (installation.name, "heat"): heat_kw,
     }
 
 
@@ -125,12 +133,14 @@ def operate(
     forced = flow_kg_s != held.primary_kg_s
     if not forced.any():
         return held
-    own, low_c, high_c = settings(forced), settings.room_c[forced], hottest_c[forced]
+    of_forced, low_c, high_c = settings(forced), settings.room_c[forced], hottest_c[forced]
     for _ in range(BISECTIONS):
-        trial = _at_supply(circuit, own, (low_c + high_c) / 2, primary_c[forced], kj_kg_k)
+        trial = _at_supply(circuit, of_forced, (low_c + high_c) / 2, primary_c[forced], kj_kg_k)
         too_warm = trial.primary_kg_s > flow_kg_s[forced]
         low_c, high_c = np.where(too_warm, low_c, trial.supply_c), np.where(too_warm, trial.supply_c, high_c)
-    for values, found in zip(held, _at_supply(circuit, own, low_c, primary_c[forced], kj_kg_k), strict=True):
+    for values, found in zip(
+        held, _at_supply(circuit, of_forced, low_c, primary_c[forced], kj_kg_k), strict=True
+    ):
         values[forced] = found
     return held._replace(primary_kg_s=flow_kg_s)
 

@@ -1,0 +1,1 @@
+"""Formulas over readings in time, which rules are built from."""

@@ -1,0 +1,61 @@
+"""The sensors that a fault in a network moves, by the ways that its water takes."""
+
+import networkx as nx
+
+from faultgraph.plant.topology.directions import find_feeds
+from faultgraph.plant.topology.network import Network, Point
+
+
+class Reach:
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self._water = nx.DiGraph()  # from a source until it is back
+        self._water.add_nodes_from(range(len(network.nodes)))
+        for node, feeds in find_feeds(network)[0].items():
+            for branch in (network.branches[number] for number, _ in feeds):
+                if branch.kind not in ("source", "secondary"):
+                    self._water.add_edge(branch.start + branch.end - node, node)
+
+    def _node(self, point: Point) -> int | None:
+        return point.node if point.branch is None else self.network.branches[point.branch].end
+
+    def moved(self, mechanism: str, number: int) -> set[str]:
+        """Control valves make up for lost pressure, so only a stuck one changes what a building gets."""
+        branch = self.network.branches[number]
+        before = nx.ancestors(self._water, branch.start) | {branch.start}
+        after = nx.descendants(self._water, branch.end) | {branch.end}
+        everywhere = before | after
+        moves = {
+            "valve_stuck": {
+                "opening": {branch.end},
+                "flow": everywhere,
+                "heat": everywhere,
+                "temperature": after,
+            },
+            "pump_failure": {"pressure": everywhere, "opening": after},
+            "leak": {"flow": before | {branch.end}, "heat": before, "pressure": everywhere, "opening": after},
+            "blockage": {"pressure": after if branch.side == "supply" else before, "opening": everywhere},
+        }[mechanism]
+        return {
+            name
+            for name, point in self.network.points.items()
+            if self._node(point) in moves.get(point.quantity, ())
+        }
+
+    def joined(self, number: int) -> set[str]:
+        """The sensors that water or heat joins to a branch, but for the temperature that a source holds."""
+        branches = self.network.branches
+        graph = nx.Graph((branch.start, branch.end) for branch in branches)
+        graph.add_edges_from(
+            (branches[self.network.index[name]].end, branches[other].start)
+            for name, other in self.network.secondaries.items()
+        )
+        nodes = nx.node_connected_component(graph, branches[number].start)
+        held = {
+            Point("temperature", branch=k) for k, branch in enumerate(branches) if branch.kind == "source"
+        }
+        return {
+            name
+            for name, point in self.network.points.items()
+            if self._node(point) in nodes and point not in held
+        }

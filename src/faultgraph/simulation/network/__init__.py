@@ -1,0 +1,1 @@
+"""The network in time: control, then hydraulics, then heat. Arrays are (branch or node, episode)."""
