@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import faultgraph as fg
 from faultgraph.runtime.checkpoint import packed, unpacked
+from faultgraph.runtime.statement import statements
 from faultgraph.runtime.stream import Stream, answer
 from faultgraph.runtime.tables import alarm_line, window_columns
 
@@ -47,12 +48,10 @@ def test_any_cutting_gives_the_windows_and_alarms_of_diagnose(case, seed, cuts, 
     for batch in np.split(np.arange(len(recording)), sorted(cuts)):
         for finding in answer(model, stream.take(model, recording.ticks()[batch], recording.values[batch])):
             windows.append(pd.DataFrame(window_columns(model, finding.answers)))
-            alarms += [(alarm, False) for alarm in finding.ended]
+            alarms += finding.ended
         stream = unpacked(json.loads(json.dumps(packed(stream))))
-    alarms = sorted(
-        alarms + [(alarm, True) for alarm in stream.tracker.open], key=lambda pair: pair[0].number
-    )
-    lines = pd.DataFrame([alarm_line(model, stream, *pair) for pair in alarms], columns=whole.alarms.columns)
+    lines = [alarm_line(stream, said) for said in statements(model, stream, alarms)]
+    lines = pd.DataFrame(lines, columns=whole.alarms.columns)
     pd.testing.assert_frame_equal(pd.concat(windows, ignore_index=True), whole.windows.iloc[:, 3:], atol=2e-6)
     pd.testing.assert_frame_equal(lines.astype(whole.alarms.dtypes), whole.alarms, atol=2e-6)
 

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from faultgraph.live.feed import Feed, Record
 from faultgraph.live.verdicts import end_if_elsewhere
 from faultgraph.runtime import stream as engine
-from faultgraph.runtime.alarms import Alarm
-from faultgraph.runtime.explanation import explain
 from faultgraph.runtime.model import Model
+from faultgraph.runtime.statement import statements
 from faultgraph.runtime.tables import alarm_line, moment, window_columns
 
 
@@ -32,6 +31,7 @@ class Findings:
 def answer(model: Model, due: Iterable[engine.Due], feeds: Mapping[str, Feed]) -> Findings:
     """All streams' windows are scored together, which takes a tenth of the time of one by one."""
     findings = Findings()
+    closed: dict[str, list] = {}
     for stream, start, end, answers, ended in engine.answer(model, due):
         feed = findings.answered[stream.name] = feeds[stream.name]
         columns = {name: column.tolist() for name, column in window_columns(model, answers).items()}
@@ -40,29 +40,18 @@ def answer(model: Model, due: Iterable[engine.Due], feeds: Mapping[str, Feed]) -
             findings.windows.append(place | dict(zip(columns, cells, strict=True)))
         if feed.judged_on:
             ended += end_if_elsewhere(model, feed, len(end), int(end[-1]))
-        findings.alarms += [_told(model, feed, alarm, is_open=False) for alarm in ended]
+        closed.setdefault(feed.name, []).extend(ended)
         feed.timeline.extend(columns["fault"])
         feed.failed = tuple(compress(model.sensors.names, answers.dead[-1] | answers.frozen[-1]))
-    findings.alarms += open_alarms(model, findings.answered.values())
+    for name, feed in findings.answered.items():
+        findings.alarms += _told(model, feed, closed[name])
     return findings
 
 
 def open_alarms(model: Model, feeds: Iterable[Feed]) -> list[Told]:
-    return [_told(model, feed, alarm, is_open=True) for feed in feeds for alarm in feed.engine.tracker.open]
+    return [told for feed in feeds for told in _told(model, feed, [])]
 
 
-def _told(model: Model, feed: Feed, alarm: Alarm, is_open: bool) -> Told:
-    """An explanation takes as long as twenty windows, and so is kept while its grounds stay the same."""
-    sites = [
-        share
-        for (fault, _), share in zip(model.scorers.sites, alarm.sites, strict=True)
-        if fault == alarm.fault
-    ]
-    window = alarm.latest if alarm.subjects else alarm.clearest
-    grounds = alarm.fault, window.end, sites.index(max(sites)) if sites else None
-    before, why = feed.explained.pop(alarm.number, (None, None))
-    if why is None or before != grounds:
-        why = explain(model, feed.engine.asset, alarm)
-    if is_open:
-        feed.explained[alarm.number] = grounds, why
-    return Told(alarm_line(model, feed.engine, alarm, is_open, why), alarm.number, why.channel)
+def _told(model: Model, feed: Feed, ended: list) -> list[Told]:
+    found = statements(model, feed.engine, ended, feed.drafts)
+    return [Told(alarm_line(feed.engine, said), said.number, said.channel) for said in found]

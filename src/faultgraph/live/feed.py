@@ -17,8 +17,8 @@ from faultgraph.data.times import duration
 from faultgraph.io.options import Options
 from faultgraph.live.clock import UNTIMED, Clock
 from faultgraph.live.ordering import Entrance, Pace
-from faultgraph.runtime.explanation import Explanation
 from faultgraph.runtime.model import Model
+from faultgraph.runtime.statement import Drafts
 from faultgraph.runtime.stream import Due, Stream
 
 Record = dict[str, Any]  # one line of windows.csv or alarms.csv
@@ -53,7 +53,7 @@ class Feed:
     judged_on: tuple[str, ...] = ()  # the sensors that stood out when an open alarm got its verdict
     elsewhere: float = 0  # window lengths for which another has stood out since
     timeline: deque[str] = field(default_factory=lambda: deque(maxlen=TIMELINE_WINDOWS))  # windows' faults
-    explained: dict[int, tuple[tuple, Explanation]] = field(default_factory=dict)  # by open alarm's number
+    drafts: Drafts = field(default_factory=dict)
 
     @classmethod
     def new(cls, name: str, model: Model, stride: int, entrance: Entrance | None = None) -> Self:

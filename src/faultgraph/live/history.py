@@ -19,7 +19,7 @@ from faultgraph.live.ordering import as_array
 from faultgraph.live.service import NotFound, Service
 from faultgraph.live.state.alarms import Stored
 from faultgraph.live.state.rows import Rows
-from faultgraph.runtime.alarms import PROBLEMS
+from faultgraph.runtime.statement import PROBLEMS
 
 LOG_NAME = "events.csv"
 

@@ -36,9 +36,9 @@ from faultgraph.live.state import memory
 from faultgraph.live.state.rows import BLOCK_ROWS, Layout
 from faultgraph.live.state.store import Store
 from faultgraph.live.verdicts import note_verdict
-from faultgraph.runtime.alarms import PROBLEMS
 from faultgraph.runtime.fleet_events import ALL_ASSETS
 from faultgraph.runtime.model import Model
+from faultgraph.runtime.statement import PROBLEMS
 from faultgraph.runtime.stream import Due
 
 Delivery = tuple[str, Any]  # a stream's name, and its rows

@@ -12,8 +12,8 @@ from faultgraph.data import UNKNOWN, spell_sensor
 from faultgraph.data.binning import Bins
 from faultgraph.report.charts import Chart, averaged, readings_chart
 from faultgraph.report.words import elapsed, lasting, percent, signed, sort_key, spoken, with_unit
-from faultgraph.runtime.alarms import PROBLEMS, RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN
 from faultgraph.runtime.fleet_events import ALL_ASSETS, FLEET_EVENT
+from faultgraph.runtime.statement import PROBLEMS, RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN
 from faultgraph.runtime.tables import SEPARATOR, since
 
 if TYPE_CHECKING:

@@ -18,9 +18,9 @@ from faultgraph.report.charts import Chart
 from faultgraph.report.heating import HeatingPlots, heating_plots, heating_sensors
 from faultgraph.report.timeline import Bar, timeline
 from faultgraph.report.words import spoken
-from faultgraph.runtime.alarms import PROBLEMS
 from faultgraph.runtime.evidence import GROSS
 from faultgraph.runtime.model import ANY_ASSET
+from faultgraph.runtime.statement import PROBLEMS
 
 if TYPE_CHECKING:
     from faultgraph.runtime.diagnosis import Diagnosis

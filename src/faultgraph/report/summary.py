@@ -8,9 +8,9 @@ from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR, UNKNOWN
 from faultgraph.data.names import counted
 from faultgraph.report.alarms import ShownAlarm
 from faultgraph.report.words import in_words, moment, percent, span, spoken
-from faultgraph.runtime.alarms import PROBLEMS
 from faultgraph.runtime.fleet_events import ALL_ASSETS
 from faultgraph.runtime.ranking import UNLIKE_PEERS
+from faultgraph.runtime.statement import PROBLEMS
 
 if TYPE_CHECKING:
     from faultgraph.runtime.diagnosis import Diagnosis

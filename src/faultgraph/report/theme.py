@@ -8,9 +8,9 @@ from typing import Any
 import plotly.graph_objects as go
 
 from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR, UNKNOWN
-from faultgraph.runtime.alarms import RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN
 from faultgraph.runtime.fleet_events import FLEET_EVENT
 from faultgraph.runtime.ranking import UNLIKE_PEERS
+from faultgraph.runtime.statement import RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN
 
 # The page puts the light or the dark scheme's colour in their place.
 INK, MUTED, ACCENT, CARD = "var(--ink)", "var(--muted)", "var(--accent)", "var(--card)"

@@ -9,9 +9,9 @@ import pandas as pd
 
 from faultgraph.data import NO_DATA, UNKNOWN, spell_sensor
 from faultgraph.data.names import counted
-from faultgraph.runtime.alarms import RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN
 from faultgraph.runtime.fleet_events import FLEET_EVENT
 from faultgraph.runtime.ranking import UNLIKE_PEERS
+from faultgraph.runtime.statement import RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN
 
 _SPOKEN = {
     UNKNOWN: "unknown fault",

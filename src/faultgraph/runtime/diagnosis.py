@@ -10,12 +10,12 @@ import pandas as pd
 
 from faultgraph.data import Recording
 from faultgraph.data.names import counted, listing
-from faultgraph.runtime.alarms import PROBLEMS
 from faultgraph.runtime.expected import against_baseline
 from faultgraph.runtime.fleet_events import merge_fleet_events
 from faultgraph.runtime.follow import Followed
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.ranking import Volumes, rank
+from faultgraph.runtime.statement import PROBLEMS, is_suspect
 from faultgraph.runtime.tables import (
     ALARM_COLUMNS,
     ALARM_TYPES,
@@ -141,8 +141,7 @@ def assemble(model: Model, followed: Sequence[Followed], errors: Sequence[str], 
 
 
 def _pending(followed: Sequence[Followed]) -> tuple[str, ...]:
-    evidence = {own.stream.name: own.stream.tracker.evidence for own in followed}
-    return tuple(name for name, own in evidence.items() if own.level and not own.raised)
+    return tuple(history.stream.name for history in followed if is_suspect(history.stream))
 
 
 def _notes(model: Model, followed: Sequence[Followed], stride: int) -> Iterator[str]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from faultgraph.runtime.alarms import PROBLEMS
 from faultgraph.runtime.model import Model
+from faultgraph.runtime.statement import PROBLEMS
 from faultgraph.runtime.summaries import LOOK_BACK
 from faultgraph.runtime.tables import SEPARATOR
 

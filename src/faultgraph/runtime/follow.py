@@ -11,11 +11,10 @@ import pandas as pd
 from faultgraph.data import UNFAMILIAR, Recording, concatenate, join_histories, match_sensors
 from faultgraph.data.histories import chains
 from faultgraph.errors import InputError
-from faultgraph.runtime.alarms import Alarm
-from faultgraph.runtime.explanation import explain
 from faultgraph.runtime.health import standstills
 from faultgraph.runtime.model import Answers, Model
 from faultgraph.runtime.ranking import Volumes, volumes
+from faultgraph.runtime.statement import Statement, statements
 from faultgraph.runtime.stream import Stream, answer
 from faultgraph.runtime.tables import alarm_line, moment, moments, window_columns
 
@@ -86,18 +85,15 @@ def follow(
     elif first := unanswered:
         deque(stream.take(model, ticks[:first], recording.values[:first]), maxlen=0)
     stream.absent = history.absent
-    starts, ends, parts, alarms = [ticks[:0]], [ticks[:0]], [model.no_answers()], []
+    starts, ends, parts, ended = [ticks[:0]], [ticks[:0]], [model.no_answers()], []
     for finding in answer(model, stream.take(model, ticks[first:], recording.values[first:]), threads):
         starts.append(finding.start)
         ends.append(finding.end)
         parts.append(finding.answers)
-        alarms += [(alarm, False) for alarm in finding.ended]
+        ended += finding.ended
         progress(len(finding.end) * stride)
     start, end = np.concatenate(starts), np.concatenate(ends)
     answers = Answers(*map(np.concatenate, zip(*parts, strict=True)))
-    alarms = sorted(
-        alarms + [(alarm, True) for alarm in stream.tracker.open], key=lambda pair: pair[0].number
-    )
     files, begins = (
         np.array([part.name for part in history.parts], object),
         [part.ticks()[0] for part in history.parts[1:]],
@@ -112,8 +108,8 @@ def follow(
         | window_columns(model, answers),
         answers.strength,
         [
-            _line(model, stream, alarm, is_open) | {"recording": file_at(alarm.start)}
-            for alarm, is_open in alarms
+            _line(stream, said) | {"recording": file_at(said.start)}
+            for said in statements(model, stream, ended)
         ],
         [
             (file_at(tick), *spell)
@@ -125,16 +121,13 @@ def follow(
     )
 
 
-def _line(model: Model, stream: Stream, alarm: Alarm, is_open: bool) -> dict[str, Any]:
-    """With what the ranking and the traces need. A large, sure and present fault is the most urgent."""
-    why = explain(model, stream.asset, alarm)
-    quiet = 0 if alarm.subjects else stream.tracker.evidence.healthy + alarm.unnamed_for
-    urgency = alarm.confidence * np.log1p(alarm.recent_size) / (1 + quiet)
-    return alarm_line(model, stream, alarm, is_open, why) | {
-        "urgency": urgency,
-        "baseline": why.baseline,
-        "channel": why.channel,
-        "explained": moment(stream, alarm.clearest.end),
+def _line(stream: Stream, said: Statement) -> dict[str, Any]:
+    """With what the ranking and the traces need."""
+    return alarm_line(stream, said) | {
+        "urgency": said.urgency,
+        "baseline": said.baseline,
+        "channel": said.channel,
+        "explained": moment(stream, said.explained or said.end),
     }
 
 

@@ -11,10 +11,10 @@ from faultgraph.data import NORMAL, Recording
 from faultgraph.data.heating import flow_sensor, heat_sensor
 from faultgraph.data.units import convert
 from faultgraph.errors import InputError
-from faultgraph.runtime.alarms import PROBLEMS
 from faultgraph.runtime.fleet_events import ALL_ASSETS
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.sensors import Sensors
+from faultgraph.runtime.statement import PROBLEMS
 
 UNLIKE_PEERS = "unlike_peers"
 _FEWEST_ASSETS = 3  # that give a reference for the water volume

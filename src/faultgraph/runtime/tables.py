@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from faultgraph.runtime.alarms import Alarm
-from faultgraph.runtime.explanation import Explanation, assessed, explain, severity
 from faultgraph.runtime.model import Answers, Model
+from faultgraph.runtime.statement import Statement
 from faultgraph.runtime.stream import Stream
 
 SEPARATOR = "; "  # between the names in one cell
@@ -42,7 +41,6 @@ SENSOR_TYPES = {
 ALARM_COLUMNS = tuple(ALARM_TYPES)
 
 _DECIMALS = 6
-_TREND = 1.15  # of an alarm's recent size over its earlier one
 
 
 def moments(stream: Stream, ticks: np.ndarray) -> pd.Index:
@@ -64,35 +62,28 @@ def window_columns(model: Model, answers: Answers) -> dict[str, np.ndarray]:
     return columns | {f"p_{state}": column for state, column in probabilities}
 
 
-def alarm_line(
-    model: Model, stream: Stream, alarm: Alarm, is_open: bool, why: Explanation | None = None
-) -> dict[str, Any]:
-    """`why` may be kept from an earlier line, while the alarm's fault and clearest window are the same."""
-    why = why or explain(model, stream.asset, alarm)
-    start = moment(stream, alarm.start)
-    first, *others = why.findings
+def alarm_line(stream: Stream, said: Statement) -> dict[str, Any]:
+    start = moment(stream, said.start)
+    first, *others = said.findings
     text = SEPARATOR.join([first + since(start), *others])
-    # The last window of an alarm that has ended holds the recovery, and would understate it.
-    measured = model, stream.asset, alarm, why, alarm.latest if is_open else alarm.clearest
-    departure, found = severity(*measured), assessed(*measured)
-    what = " or ".join([alarm.fault, *found.alike]) + (f" at {found.component}" if found.component else "")
+    what = " or ".join([said.fault, *said.alike]) + (f" at {said.component}" if said.component else "")
     return {
         "recording": stream.name,
         "start": start,
-        "end": moment(stream, alarm.end),
-        "fault": alarm.fault,
-        "confidence": round(alarm.confidence, _DECIMALS),
-        "component": found.component,
-        "sensors": SEPARATOR.join(why.sensors),
-        "rules": SEPARATOR.join(why.rules),
-        "explanation": f"{what}, {found.size}: {text}" if found.size else f"{what}: {text}",
-        "raised": moment(stream, alarm.raised or 0),
-        "open": is_open,
-        "severity": departure,
-        "unit": "" if np.isnan(departure) else model.sensors.difference_unit(why.sensors[0]),
-        "trend": _trend(alarm),
-        "size": found.size,
-        "check": found.check,
+        "end": moment(stream, said.end),
+        "fault": said.fault,
+        "confidence": said.confidence,
+        "component": said.component,
+        "sensors": SEPARATOR.join(said.sensors),
+        "rules": SEPARATOR.join(said.rules),
+        "explanation": f"{what}, {said.size}: {text}" if said.size else f"{what}: {text}",
+        "raised": moment(stream, said.raised),
+        "open": said.open,
+        "severity": np.nan if said.severity is None else said.severity,
+        "unit": said.unit,
+        "trend": said.trend,
+        "size": said.size,
+        "check": said.check,
     }
 
 
@@ -114,10 +105,3 @@ def typed(lines: Sequence[Any], types: dict[str, str], moment_type: Any) -> pd.D
     """A table of lines, whose columns have their types even if there are none."""
     table = pd.DataFrame(lines, columns=list(types), dtype=object)
     return table.astype({name: moment_type if kind == _MOMENT else kind for name, kind in types.items()})
-
-
-def _trend(alarm: Alarm) -> str:
-    if alarm.subjects:
-        return "steady"
-    ratio = alarm.recent_size / alarm.earlier_size
-    return "growing" if ratio > _TREND else "easing" if ratio < 1 / _TREND else "steady"
