@@ -1,5 +1,6 @@
 """Which fault a plant's sensors show, since when, where, why and how sure."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
     from faultgraph.diagnosis import Diagnoser, Diagnosis
     from faultgraph.io import read_recordings
     from faultgraph.live import Monitor
+
+# ONNX Runtime reports to its maker, and keeps a device id, unless this is set before it loads.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 # Each name's package is imported on first use, so that the command starts without torch.
 _ROOM_OF = {

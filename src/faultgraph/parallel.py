@@ -1,10 +1,12 @@
 """Running many tasks side by side: on this machine's cores, or on a Dask cluster."""
 
+import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
-from threading import Event
+from threading import Event, Thread
 from typing import Any, TypeVar
 
 from faultgraph.errors import InputError
@@ -14,6 +16,7 @@ Result = TypeVar("Result")
 Progress = Callable[[str, float], None]  # the stage, and how much of it is done
 
 _FEWEST_FOR_PROCESSES = 8  # small tasks; fewer are done before a process has started
+_WAIT_FOR_WORKERS_S = 20
 
 
 def no_progress(stage: str, done: float) -> None:
@@ -78,6 +81,18 @@ def one_thread_each() -> Any:
     return threadpool_limits(1, "blas")
 
 
+def end_with_parent() -> None:
+    """For a worker process: end once the process that started it is gone, even if that was killed."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
+
+
 def _here(work: Callable[..., Result], tasks: Iterable[tuple], jobs: int, threads: bool) -> Iterator[Result]:
     if jobs == 1:
         with one_thread_each():
@@ -85,8 +100,8 @@ def _here(work: Callable[..., Result], tasks: Iterable[tuple], jobs: int, thread
         return
     import joblib
 
-    backend = "threading" if threads else "loky"
-    parallel = joblib.Parallel(jobs, backend, return_as="generator", batch_size=1, max_nbytes=None)
+    backend = {"backend": "threading"} if threads else {"backend": "loky", "initializer": end_with_parent}
+    parallel = joblib.Parallel(jobs, return_as="generator", batch_size=1, max_nbytes=None, **backend)
     with one_thread_each():
         yield from parallel(joblib.delayed(work)(*task) for task in tasks)
 
@@ -102,6 +117,14 @@ def _on_cluster(work: Callable[..., Result], tasks: Iterable[tuple], address: st
         raise InputError(
             f'No Dask scheduler answers at "{address}". Check the address, such as tcp://host:8786.'
         ) from error
-    with client, client.get_executor(pure=False) as executor:
-        futures = [executor.submit(partial(work, *task)) for task in tasks]
-        yield from (future.result() for future in futures)
+    with client:
+        for future in [client.submit(partial(work, *task), pure=False) for task in tasks]:
+            while not future.done():  # the tasks come first, since they make some clusters start workers
+                with suppress(TimeoutError):
+                    future.exception(timeout=_WAIT_FOR_WORKERS_S)
+                if not future.done() and not client.nthreads():
+                    raise InputError(
+                        f'The Dask scheduler at "{address}" has no workers. '
+                        f"Start one with `dask worker {address}`, or leave --dask out."
+                    )
+            yield future.result()

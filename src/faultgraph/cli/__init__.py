@@ -1,7 +1,10 @@
 """The commands: the only package that prints. Each imports the heavy packages when it runs."""
 
 import gc
+import os
+import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -18,7 +21,7 @@ from faultgraph.cli import (
     simulate,
     train,
 )
-from faultgraph.cli.console import err
+from faultgraph.cli.console import err, out, speak_unicode
 from faultgraph.errors import FaultgraphError
 
 # New objects between garbage collections. Imports and a service's batches make many, and few are in cycles.
@@ -27,8 +30,20 @@ _YOUNG_OBJECTS = 20_000
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
 
 
+def _tell_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        out.print(f"faultgraph {version('faultgraph')}")
+        raise typer.Exit
+
+
 @app.callback()
-def faultgraph() -> None:
+def faultgraph(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_tell_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
     """Which fault your sensors show, since when, where, why and how sure."""
 
 
@@ -50,10 +65,15 @@ app.add_typer(plant.app, name="plant")
 
 def main() -> None:
     gc.set_threshold(_YOUNG_OBJECTS)
+    speak_unicode()
+    # By default the signal ends Python on the spot, with its workers running and its drafts left behind.
+    before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
-        app()
+        # Typer would expand every * on Windows, also that of `--ignore "B2*"`. DATA expands its own.
+        app([os.path.expanduser(word) for word in sys.argv[1:]])  # noqa: PTH111 (a Path would change other words)
     except (FaultgraphError, OSError) as error:
         err.print(f"Error: {error}")
         sys.exit(1)
     finally:
+        signal.signal(signal.SIGTERM, before)
         gc.freeze()  # or Python walks all that was imported before it exits, which takes up to a second

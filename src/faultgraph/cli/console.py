@@ -1,5 +1,7 @@
 """The terminal. Markup is off, so that names from users' files print as they are."""
 
+import io
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -10,6 +12,13 @@ from faultgraph.parallel import no_progress
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def speak_unicode() -> None:
+    """Redirected output is UTF-8 on every system. Windows would take a code page that lacks − and Δ."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
 @contextmanager

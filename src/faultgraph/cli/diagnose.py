@@ -8,7 +8,7 @@ import typer
 
 from faultgraph.cli import console
 from faultgraph.cli.modelling import Dask, ModelFile
-from faultgraph.cli.outputs import check_outputs
+from faultgraph.cli.outputs import a_page, a_table, check_outputs
 from faultgraph.cli.reading import Data, Read, reads_data
 
 if TYPE_CHECKING:
@@ -26,13 +26,21 @@ def diagnose(
         int | None, typer.Option(metavar="ROWS", help="Rows between windows.", show_default="one window")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="windows.csv", help="Write every window's answer.")
+        Path | None,
+        typer.Option(metavar="windows.csv", callback=a_table, help="Write every window's answer."),
     ] = None,
-    alarms: Annotated[Path | None, typer.Option(metavar="alarms.csv", help="Write the alarms.")] = None,
+    alarms: Annotated[
+        Path | None, typer.Option(metavar="alarms.csv", callback=a_table, help="Write the alarms.")
+    ] = None,
     ranking: Annotated[
-        Path | None, typer.Option(metavar="ranking.csv", help="Write the assets, the most urgent first.")
+        Path | None,
+        typer.Option(
+            metavar="ranking.csv", callback=a_table, help="Write the assets, the most urgent first."
+        ),
     ] = None,
-    report: Annotated[Path | None, typer.Option(metavar="report.html", help="Write a page to read.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="report.html", callback=a_page, help="Write a page to read.")
+    ] = None,
     allow_missing: Annotated[
         bool, typer.Option("--allow-missing", help="Go on where a sensor has no column.")
     ] = False,

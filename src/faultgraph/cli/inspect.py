@@ -9,7 +9,7 @@ from rich.cells import cell_len, set_cell_size
 
 from faultgraph.cli.console import out, progress_bar
 from faultgraph.cli.modelling import Context, Fleet
-from faultgraph.cli.outputs import check_outputs
+from faultgraph.cli.outputs import a_page, check_outputs
 from faultgraph.cli.reading import Data, Events, Label, Read, merged_notes, reads_data
 from faultgraph.errors import InputError
 
@@ -29,7 +29,9 @@ def inspect(
     report: Annotated[
         Path | None,
         typer.Option(
-            metavar="data.html", help="Write a page of the readings, gaps, modes and unlogged faults."
+            metavar="data.html",
+            callback=a_page,
+            help="Write a page of the readings, gaps, modes and unlogged faults.",
         ),
     ] = None,
     context: Context = None,

@@ -13,10 +13,28 @@ from faultgraph.errors import InputError
 Command = Callable[..., None]
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+def a_table(given: Any) -> Any:
+    """The callback of an option that names a table to write."""
+    if given:
+        from faultgraph.io.writing import table_format
+
+        table_format(given)
+    return given
+
+
+def a_page(given: Path | None) -> Path | None:
+    """The callback of an option that names a page to write."""
+    if given and given.suffix.lower() not in (".html", ".htm", ".tmp", ""):
+        raise InputError(f"{given}: a page is not written as {given.suffix}. Use .html, which prints to PDF.")
+    return given
+
+
+def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]) -> None:
     """Refuse a result file that is a folder, an input, or another result."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
+    from faultgraph.io.sources import expand
+
+    taken = {path.resolve() for given in inputs if given for path in expand(given)}
+    for path in map(Path, filter(None, outputs)):
         if path.is_char_device() or path.is_fifo():
             continue
         if path.is_dir():
@@ -40,6 +58,8 @@ def writes_folder(*patterns: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**arguments: Any) -> None:
+            from faultgraph.io import replacing
+
             folder: Path = arguments["out"]
             if folder.exists() and not folder.is_dir():
                 raise InputError(f"{folder} is a file. Give --out a folder.")
@@ -52,7 +72,8 @@ def writes_folder(*patterns: str) -> Callable[[Command], Command]:
                         path.unlink()
             finally:
                 if digests := _digests(folder, patterns):
-                    record.write_text(json.dumps(digests, indent=0), encoding="utf-8")
+                    with replacing(record) as draft:
+                        draft.write_text(json.dumps(digests, indent=0), encoding="utf-8")
 
         return run
 

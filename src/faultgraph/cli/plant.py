@@ -7,7 +7,7 @@ import typer
 
 from faultgraph.cli.console import count, progress_bar
 from faultgraph.cli.console import out as console
-from faultgraph.cli.outputs import check_outputs
+from faultgraph.cli.outputs import a_table, check_outputs
 from faultgraph.cli.plant_summaries import (
     MOST_LISTED,
     as_number,
@@ -218,9 +218,12 @@ def update(
     events: Events = None,
     label: Label = None,
     changes: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The changes and their evidence, as CSV.")
+        Path | None,
+        typer.Option(metavar="FILE", callback=a_table, help="The changes and their evidence, as a table."),
     ] = None,
-    conflicts: Annotated[Path | None, typer.Option(metavar="FILE", help="All conflicts, as CSV.")] = None,
+    conflicts: Annotated[
+        Path | None, typer.Option(metavar="FILE", callback=a_table, help="All conflicts, as a table.")
+    ] = None,
     verdicts: Annotated[
         Path | None, typer.Option(metavar="FILE", help="On generated samples: rule,matched,total.")
     ] = None,

@@ -1,5 +1,6 @@
 """Finding what there is to read in files, folders and archives, without reading it."""
 
+import glob
 import gzip
 import io
 import os
@@ -131,7 +132,17 @@ def _sources(name: str, given: Any, options: Options) -> Sequence[Source]:
         return [Source(name, name, content=given)]
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"A recording is a file, a folder or a DataFrame, not a {type(given).__name__}.")
-    folder = Path(given).expanduser()
+    return [source for path in expand(given) for source in _at_path(path, options)]
+
+
+def expand(given: str | os.PathLike) -> list[Path]:
+    """The paths that `exports/*.csv` stands for. No shell of Windows lists them."""
+    path = Path(given).expanduser()
+    found = [] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207 (it may be absolute)
+    return sorted(map(Path, found)) or [path]
+
+
+def _at_path(folder: Path, options: Options) -> list[Source]:
     if not folder.is_dir():
         return _in_file(folder, False)
     sources, tables = [], defaultdict(list)

@@ -1,8 +1,10 @@
-"""Tables and recordings as CSV files that are safe to open in a spreadsheet."""
+"""Tables and recordings as files that are safe to open in a spreadsheet."""
 
+import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from faultgraph.io.output import replacing
 
 GENERATED = "origin", "generated"  # the column that marks generated recordings, and its word
 
+_SHEET_ROWS = 2**20
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -29,11 +32,35 @@ def from_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
+def table_format(path: str | Path) -> str:
+    """The ending that says in which format a table is written. One that none fits is refused."""
+    ending = re.sub(r"(\.[ct]sv)\.gz$", r"\1", "".join(Path(path).suffixes).lower()).rpartition(".")[2]
+    if ending not in ("csv", "txt", "dat", "tmp", "", "tsv", "xlsx", "parquet", "pq", "json"):
+        raise InputError(
+            f"{path}: a table is not written as .{ending}. Use .csv, .tsv, .xlsx, .parquet or .json."
+        )
+    return ending
+
+
 def write_table(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write a CSV file, whole or not at all, with ISO 8601 times and with names that stay text."""
-    cells = pd.DataFrame({place: _cells(column) for place, (_, column) in enumerate(frame.items())})
+    """Write the format that the name ends in, whole or not at all, with names that stay text."""
+    ending = table_format(path)
     with replacing(path) as draft:
-        cells.to_csv(draft, index=False, header=[str(as_text(name)) for name in frame], lineterminator="\n")
+        if ending in ("parquet", "pq"):
+            of_one_type(frame).to_parquet(draft, index=False)
+        elif ending == "json":
+            _times_as_text(frame, ["datetime", "datetimetz"]).to_json(draft, orient="records", indent=1)
+        elif ending == "xlsx":
+            draft.write_bytes(_workbook(frame, path))
+        else:
+            cells = pd.DataFrame({place: _cells(column) for place, (_, column) in enumerate(frame.items())})
+            header, separator = [str(as_text(name)) for name in frame], "\t" if ending == "tsv" else ","
+            cells.to_csv(draft, sep=separator, index=False, header=header, lineterminator="\n")
+
+
+def of_one_type(frame: pd.DataFrame) -> pd.DataFrame:
+    """With text in each column of no one type, such as the times of one recording and the rows of another."""
+    return frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "object"], "str"))
 
 
 def write_recordings(recordings: Sequence[Recording], folder: str | Path) -> None:
@@ -60,6 +87,31 @@ def write_recordings(recordings: Sequence[Recording], folder: str | Path) -> Non
         ]
     columns = ["recording", "start", "end", "fault", "component"]
     write_table(pd.DataFrame(log, columns=columns), folder / "events.csv")
+
+
+def _workbook(frame: pd.DataFrame, path: str | Path) -> bytes:
+    if len(frame) >= _SHEET_ROWS:
+        raise InputError(
+            f"{path}: a sheet holds {_SHEET_ROWS:,} rows, and there are more. Use .csv or .parquet."
+        )
+    options = {"options": {"in_memory": True}}
+    with pd.ExcelWriter(content := io.BytesIO(), engine="xlsxwriter", engine_kwargs=options) as book:
+        sheet = book.book.add_worksheet("Sheet1")
+        sheet.add_write_handler(str, _write_text)
+        # A spreadsheet's times have no zone.
+        _times_as_text(frame, ["datetimetz"]).to_excel(book, index=False, freeze_panes=(1, 0))
+        sheet.autofit(300)
+    return content.getvalue()
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> int | None:
+    """XlsxWriter would take some text for a formula or a link. None leaves a blank to it."""
+    return sheet.write_string(row, column, text, *style) if text else None
+
+
+def _times_as_text(frame: pd.DataFrame, kinds: list[Any]) -> pd.DataFrame:
+    times = frame.select_dtypes(kinds).map(pd.Timestamp.isoformat, na_action="ignore").astype("str")
+    return of_one_type(frame).assign(**times)
 
 
 def _cells(column: pd.Series) -> np.ndarray | pd.api.extensions.ExtensionArray:

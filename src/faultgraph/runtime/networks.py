@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from faultgraph.runtime.operators import check_operators
 from faultgraph.runtime.stage import Stage
 
 _PAIRS_AT_ONCE = 50_000  # of nodes; more would leave the processor's cache
@@ -33,7 +34,10 @@ class Networks(Stage):
 def _session(graph: bytes) -> Any:
     import onnxruntime
 
+    check_operators(graph)
+    onnxruntime.disable_telemetry_events()  # those of Windows, which heed no variable of the environment
     options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.load_model_format", "ONNX")  # the one that was checked
     # Batches run side by side instead. A pool's threads spin while they wait, and stall on a busy machine.
     options.intra_op_num_threads = 1
     options.log_severity_level = 4  # failures are raised, and need no second telling
