@@ -23,8 +23,8 @@ SMALL = 0.05  # of the largest flow; a pipe with less is judged against this muc
 def design_flows(plant: Plant) -> dict[str, float]:
     """By the pipes' entries. That of a pair is its supply pipe's."""
     simulator, outdoor_c = Simulator(plant), np.full((1, 1), -12.0)
-    state = simulator.steady(Conditions(outdoor_c, mean_demand_kw(plant, outdoor_c), np.ones(1)))
-    pairs = reversed(list(zip(simulator.circuit.branches, state.flow_kg_s[:, 0], strict=True)))
+    state = simulator.solver.steady(Conditions(outdoor_c, mean_demand_kw(plant, outdoor_c), np.ones(1)))
+    pairs = reversed(list(zip(simulator.network.branches, state.flow_kg_s[:, 0], strict=True)))
     return {branch.entry: abs(flow) for branch, flow in pairs if branch.kind == "pipe"}
 
 

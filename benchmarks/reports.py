@@ -21,7 +21,7 @@ from faultgraph.data import Event, Recording
 from faultgraph.report import write_diagnosis_report
 from faultgraph.runtime.diagnosis import assemble
 from faultgraph.runtime.follow import follow, histories
-from faultgraph.simulation.substation.fleet import Planned, simulate_fleet
+from faultgraph.simulation.fleet import Planned, simulate_fleet
 
 ASSETS, SIMULATED, ALARMS = 1000, 20, 500
 FAULTS = {"bypass": 0.1, "pump_failure": 0.45, "hot_water_cold": 9}

@@ -60,7 +60,7 @@ def demanding(demand_kw: np.ndarray) -> Conditions:
 
 def destest_steady(data: Path) -> dict[str, dict[str, float]]:
     simulator = Simulator(destest_plant(data))
-    state, network = simulator.steady(demanding(np.array([DESIGN_KW]))), simulator.circuit.network
+    state, network = simulator.solver.steady(demanding(np.array([DESIGN_KW]))), simulator.network
     (supply, back), flow = network.places["i"], state.flow_kg_s[network.index["i"], 0]
     ours = [
         3600 * flow,
@@ -81,7 +81,7 @@ def our_week(data: Path, supply_c: float, drop_k: float) -> pd.DataFrame:
     demand = pd.read_csv(data / "destest" / "building-demand.csv").to_numpy()
     times = np.arange(0, WEEK_S + 1, 300)
     simulator = Simulator(destest_plant(data, supply_c, drop_k), 300.0)
-    network, pipes = simulator.circuit.network, simulator.pipes.branches
+    network, pipes = simulator.network, simulator.solver.pipes.branches
     source, first = network.index["i"], network.index["SimpleDistrict_1"]
     rows = []
     for state in simulator.states(demanding(np.interp(times, *demand.T) / 1000)):
@@ -137,7 +137,7 @@ def pipe_outlet(inlet_c: np.ndarray, flow_kg_s: np.ndarray, ambient_c: float) ->
         }
     )
     simulator = Simulator(plant, step_s=1.0)
-    pipes, ones = simulator.pipes, np.ones((len(simulator.circuit.branches), 1))
+    pipes, ones = simulator.solver.pipes, np.ones((len(simulator.network.branches), 1))
     pipes.fill(flow_kg_s[0] * ones, inlet_c[0] * ones)
     outlet_c = []
     for inlet, flow in zip(inlet_c, flow_kg_s, strict=True):

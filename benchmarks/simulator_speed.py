@@ -76,8 +76,8 @@ def against_pandapipes(python: str) -> dict[str, float]:
     plant = district(16)
     simulator = Simulator(plant)
     conditions = draw_conditions(plant, 1, ROWS, 60.0, np.random.default_rng(0), (-5, -5))
-    state, network = simulator.steady(conditions), simulator.circuit.network
-    pipes = [network.branches[number] for number in simulator.pipes.branches]
+    state, network = simulator.solver.steady(conditions), simulator.network
+    pipes = [network.branches[number] for number in simulator.solver.pipes.branches]
     consumers = []
     for number, consumer in network.controls.items():
         valve, building = network.branches[number], network.branches[consumer]
@@ -93,7 +93,7 @@ def against_pandapipes(python: str) -> dict[str, float]:
     command = [python, str(Path(__file__).with_name("simulator_pandapipes.py"))]
     answer = subprocess.run(command, input=json.dumps(job), stdout=subprocess.PIPE, text=True, check=True)
     theirs = json.loads(answer.stdout.splitlines()[-1])
-    ours = state.flow_kg_s[[*simulator.pipes.branches, *network.controls], 0]
+    ours = state.flow_kg_s[[*simulator.solver.pipes.branches, *network.controls], 0]
     return {
         "worst_flow_error": np.abs(ours / theirs["flow_kg_s"] - 1).max(),
         "episode_s": theirs["episode_s"],

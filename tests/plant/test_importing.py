@@ -42,9 +42,9 @@ def pipe(name, start, end, length_km=0.1, **keys):
 
 def design_flows(plant):
     simulator, cold = Simulator(plant), np.full((1, 1), -12.0)
-    state = simulator.steady(Conditions(cold, mean_demand_kw(plant, cold), np.ones(1)))
+    state = simulator.solver.steady(Conditions(cold, mean_demand_kw(plant, cold), np.ones(1)))
     return {
-        one.component: flow for one, [flow] in zip(simulator.circuit.branches, state.flow_kg_s, strict=True)
+        one.component: flow for one, [flow] in zip(simulator.network.branches, state.flow_kg_s, strict=True)
     }
 
 

@@ -31,8 +31,8 @@ def noiseless(plant, rows=90):
 def steady(plant):
     simulator = Simulator(plant, 60.0)
     conditions = draw_conditions(plant, 2, 1, 60.0, np.random.default_rng(0), (-5, 5))
-    state = simulator.steady(conditions)
-    values = simulator.meters.true_values(state, conditions.outdoor_c[:, 0])
+    state = simulator.solver.steady(conditions)
+    values = simulator.solver.read(state, conditions.outdoor_c[:, 0])
     return simulator.meters.sensors, simulator.meters.to_readings(values[:, None])
 
 

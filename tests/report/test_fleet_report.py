@@ -6,7 +6,7 @@ import pytest
 
 from faultgraph.diagnosis import Diagnoser
 from faultgraph.report import write_diagnosis_report
-from faultgraph.simulation.substation.fleet import Planned, simulate_fleet
+from faultgraph.simulation.fleet import Planned, simulate_fleet
 
 COLD = [
     Planned(2, "hot_water_cold", 9, "2025-02-20"),

@@ -75,7 +75,11 @@ def random_run(seed):
 @given(seeds)
 def test_mass_and_energy_close_and_nothing_freezes(seed):
     simulator, states = random_run(seed)
-    circuit, pipes, ground_c = simulator.circuit, simulator.pipes.branches, simulator.plant.ground_c
+    circuit, pipes, ground_c = (
+        simulator.solver.arrays,
+        simulator.solver.pipes.branches,
+        simulator.plant.ground_c,
+    )
     reference = circuit.network.references[0]
     loss_kw_k = circuit.column(pipes, "loss_w_k") / 1000
     stored_kj = None
@@ -93,7 +97,7 @@ def test_mass_and_energy_close_and_nothing_freezes(seed):
         np.testing.assert_allclose(added_kw.sum(axis=0), leaked_kw, atol=0.01)
 
         # What a pipe takes and does not store is lost, and no faster than at the hottest water.
-        before_kj, stored_kj = stored_kj, simulator.pipes.stored_kj()
+        before_kj, stored_kj = stored_kj, simulator.solver.pipes.stored_kj()
         if before_kj is not None:
             lost_kw = -added_kw[pipes] - (stored_kj - before_kj) / simulator.step_s
             assert (lost_kw > -1e-3).all()
@@ -104,8 +108,8 @@ def test_mass_and_energy_close_and_nothing_freezes(seed):
 def test_every_pipe_obeys_darcy_weisbach(seed):
     simulator, _ = random_run(seed)
     plant = simulator.plant
-    state = simulator.steady(draw_conditions(plant, 2, 1, 60.0, np.random.default_rng(seed)))
-    for number, branch in enumerate(simulator.circuit.branches):
+    state = simulator.solver.steady(draw_conditions(plant, 2, 1, 60.0, np.random.default_rng(seed)))
+    for number, branch in enumerate(simulator.network.branches):
         if branch.kind == "pipe" and branch.spec.friction_factor:
             diameter_m = branch.spec.diameter_mm / 1000
             speed = state.flow_kg_s[number] / (978 * np.pi / 4 * diameter_m**2)

@@ -99,7 +99,7 @@ def test_a_failed_pump_reverses_the_flow_in_a_ring(calm):
     plant = load_plant("ring")
     simulator = Simulator(plant)
     first, *_, last = simulator.states(calm(plant, rows=12), [Fault("pump_failure", "pump_west", 0.4, 3)])
-    pipe, pump = (simulator.circuit.network.index[name] for name in ("supply_northwest", "pump_west"))
+    pipe, pump = (simulator.network.index[name] for name in ("supply_northwest", "pump_west"))
     assert first.flow_kg_s[pipe, 0] > 0 > last.flow_kg_s[pipe, 0]
     assert last.flow_kg_s[pump, 0] == pytest.approx(0, abs=1e-3)
 

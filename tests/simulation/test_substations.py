@@ -7,9 +7,7 @@ import pytest
 
 from faultgraph.errors import InputError
 from faultgraph.plant import check_plant, derive_rules, load_plant, residuals, tolerances
-from faultgraph.simulation import Fault, Simulator, draw_conditions, simulate
-from faultgraph.simulation.substation.duty import scheduled_duty
-from faultgraph.simulation.substation.simulator import SubstationSimulator
+from faultgraph.simulation import Conditions, Fault, Simulator, draw_conditions, simulate
 
 NETWORK = {
     "sources": {"plant": {"supply_c": 86, "weather_slope": 1.1}},
@@ -21,11 +19,9 @@ NETWORK = {
 
 def last_row(plant, *faults, outdoor_c=0.0):
     """After two days at noon in steady weather, without hot water; in inside units."""
-    simulator, steady = SubstationSimulator(plant, 3600.0), np.ones((1, 48))
-    duty = scheduled_duty(
-        simulator.installations["substation"], outdoor_c * steady, 12 * steady, 0 * steady, 3600.0
-    )
-    values = simulator.true_values({"substation": duty}, [faults])[0, -1]
+    simulator, steady = Simulator(plant, 3600.0), np.ones((1, 48))
+    conditions = Conditions(outdoor_c * steady, 0 * steady[..., None], np.ones(1), hour_of_week=12 * steady)
+    values = simulator.true_values(conditions, [faults])[0, -1]
     return dict(zip(simulator.meters.sensors, values, strict=True))
 
 

@@ -97,7 +97,7 @@ def _fleet(out: Path, seed: int) -> None:
     from faultgraph.diagnosis import Diagnoser
     from faultgraph.io import write_recordings, write_table
     from faultgraph.report import write_diagnosis_report
-    from faultgraph.simulation.substation.fleet import Planned, simulate_fleet
+    from faultgraph.simulation.fleet import Planned, simulate_fleet
 
     say = console.out.print
     say(f"\n4. Simulating {_ASSETS} substations, and learning from a year with {len(_LOGGED)} logged faults.")

@@ -1,6 +1,7 @@
 """What a plant is put through besides faults: weather, demand and the pace of its controllers."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from faultgraph.plant import Plant
 from faultgraph.plant.signals.dynamics import first_order_lag
 from faultgraph.plant.signals.signal import DAY_S
 from faultgraph.plant.topology.installation import Installation, installations
+from faultgraph.simulation.substation.duty import Duty, Traits
 
 WEATHER_SWING_K = 4.0  # the most that a day's outdoor temperature departs from its mean
 SPELL_K, SPELL_S = 3.0, 3 * DAY_S  # cold and mild spells: their standard deviation, and how long they last
@@ -24,6 +26,21 @@ class Conditions:
     response_s: np.ndarray  # (episode,)
     opening: np.ndarray | None = None  # (episode, row, control valve) where it is known, else NaN
     hour_of_week: np.ndarray | None = None  # (episode, row); without it no substation is set back
+    # By substation, what was measured of it, in place of what the weather and its schedule would ask
+    duties: Mapping[str, Duty] = field(default_factory=dict)
+    traits: Traits = field(default_factory=Traits)
+
+    @classmethod
+    def measured(cls, duties: Mapping[str, Duty], traits: Traits | None = None) -> Self:
+        """For substations that stand alone, from their duties as (episode, row)."""
+        first = next(iter(duties.values()))
+        hot_water_kw = np.dstack([duty.hot_water_kw for duty in duties.values()])
+        response_s = np.zeros(len(first.outdoor_c))  # they settle within a row
+        return cls(first.outdoor_c, hot_water_kw, response_s, duties=duties, traits=traits or Traits())
+
+    @property
+    def rows(self) -> int:
+        return self.outdoor_c.shape[1]
 
     def known_opening(self, row: int) -> np.ndarray | None:
         return None if self.opening is None else self.opening[:, row]
@@ -32,8 +49,9 @@ class Conditions:
         return len(self.outdoor_c)
 
     def __getitem__(self, episodes: slice | np.ndarray) -> Self:
-        given = {name: part[episodes] for name, part in vars(self).items() if part is not None}
-        return type(self)(**given)
+        arrays = {name: part[episodes] for name, part in vars(self).items() if isinstance(part, np.ndarray)}
+        duties = {name: duty[episodes] for name, duty in self.duties.items()}
+        return type(self)(**arrays, duties=duties, traits=self.traits.of_episodes(episodes))
 
 
 def heating_season_c(plant: Plant) -> tuple[float, float]:
@@ -81,19 +99,21 @@ def draw_conditions(
     variation = np.array([building.variation for building in plant.buildings.values()])
     heating = (1 + RHYTHM * rhythm[..., :buildings]) * (1 + variation * chance[..., :buildings])  # Eq. 16
     draws = (1 + DRAW_RHYTHM * rhythm[..., buildings:]) * (1 + chance[..., buildings:])
-    for column, one in enumerate(installations(plant).values() if plant.substations else ()):
-        draws[..., column] = _as_heaters_see(one, draws[..., column], step_s)
+    for column, installation in enumerate(installations(plant).values() if plant.substations else ()):
+        draws[..., column] = _as_heaters_see(installation, draws[..., column], step_s)
     response_s = np.exp(rng.uniform(np.log(RESPONSE_S[0]), np.log(RESPONSE_S[1]), episodes))
     demand_kw = mean_demand_kw(plant, weather) * np.dstack([heating, draws])
     return Conditions(weather, demand_kw, response_s, hour_of_week=hour_of_week)
 
 
-def _as_heaters_see(one: Installation, draws: np.ndarray, step_s: float) -> np.ndarray:
+def _as_heaters_see(installation: Installation, draws: np.ndarray, step_s: float) -> np.ndarray:
     """The water heaters' load over its mean: tanks even the draws out, and circulation never ends."""
     load = np.zeros_like(draws)
-    for heater in one.installed_heaters.values():
-        evened = first_order_lag(draws, 3600 * min(heater.turnover_h(one.water), 24), step_s)
-        load += (heater.circulation_kw + (heater.mean_kw - heater.circulation_kw) * evened) / one.hot_water_kw
+    for heater in installation.installed_heaters.values():
+        evened = first_order_lag(draws, 3600 * min(heater.turnover_h(installation.water), 24), step_s)
+        load += (
+            heater.circulation_kw + (heater.mean_kw - heater.circulation_kw) * evened
+        ) / installation.hot_water_kw
     return load
 
 

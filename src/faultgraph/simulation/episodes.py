@@ -10,8 +10,13 @@ from faultgraph.data import NORMAL, Recording
 from faultgraph.data.times import duration
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant
+from faultgraph.plant.recorded import hour_of_week
+from faultgraph.simulation.conditions import Conditions, draw_conditions
+from faultgraph.simulation.devices import Devices
 from faultgraph.simulation.faults import Fault, draw_fault, simulated_sites
-from faultgraph.simulation.runner import Runner
+from faultgraph.simulation.meters import Meters
+from faultgraph.simulation.simulator import Simulator
+from faultgraph.simulation.substation.weather import MeasuredWeather
 
 LEAST_ROWS = 8
 MAX_READINGS = 200_000_000  # 1.6 GB
@@ -40,30 +45,46 @@ def simulate(
     step = duration(step, "--step") or (weather and weather.step) or pd.Timedelta(usual_step)
     rows = rows or (usual_rows if weather is None else len(weather))
     rng = np.random.default_rng(seed)
-    runner = Runner(plant, step, rows, outdoor_c, weather)
-    meters = runner.meters
+    step_s = step.total_seconds()
+    simulator = Simulator(plant, step_s)
+    devices = Devices(plant, simulator.meters.sensors)
+    meters = Meters(plant, [*simulator.meters.sensors, *devices.sensors])
+    if not meters.sensors:
+        raise InputError(
+            f'The plant "{plant.name}" has no sensor on a network, a substation or a device to simulate. '
+            "Add some under `sensors`."
+        )
+    measured = None if weather is None else MeasuredWeather(plant, weather, step, rows)
     sites = choose_faults(simulated_sites(plant), faults)
     check_size(episodes, len(sites) + 1, rows, len(meters.sensors))
     drawn: list[Fault | None] = [None] * episodes
     for name, components in sites.items():
         turns = np.resize(rng.permutation(components), episodes).tolist()
-        drawn += [
-            draw_fault(name, at, plant.fault_modes[name], rows, step.total_seconds(), rng) for at in turns
-        ]
+        drawn += [draw_fault(name, at, plant.fault_modes[name], rows, step_s, rng) for at in turns]
 
     values: list[np.ndarray] = []
     times: list[pd.DatetimeIndex] = []
-    for first in range(0, len(drawn), runner.batch):
+    for first in range(0, len(drawn), simulator.batch(rows)):
         if progress:
             progress("Simulating", first / len(drawn))
-        batch = drawn[first : first + runner.batch]
-        readings, own = runner.run(
-            batch, [episode_times(first + k, rows, step) for k in range(len(batch))], rng
-        )
+        batch = drawn[first : first + simulator.batch(rows)]
+        clocks = [episode_times(first + number, rows, step) for number in range(len(batch))]
+        if measured:
+            conditions, clocks = measured.draw(clocks, rng)
+        elif simulator.meters.sensors:
+            # Only a substation's schedule reads the clock.
+            hours = np.array([hour_of_week(clock, rows) for clock in clocks]) if plant.substations else None
+            conditions = draw_conditions(plant, len(batch), rows, step_s, rng, outdoor_c, hours)
+        else:  # devices alone, which know no weather
+            conditions = Conditions(
+                np.zeros((len(batch), rows)), np.zeros((len(batch), rows, 0)), np.zeros(len(batch))
+            )
+        true_values = devices.run(simulator.true_values(conditions, batch), step_s, rng)
+        readings = meters.to_readings(simulator.damage(batch, rows).misread(meters.sensors, true_values))
         values.extend(meters.noisy(readings, rng.standard_normal(readings.shape)))
-        times += own
+        times += clocks
     recordings = as_recordings("simulated", values, drawn, meters.sensors, meters.units, step)
-    return [replace(recording, times=own) for recording, own in zip(recordings, times, strict=True)]
+    return [replace(recording, times=clock) for recording, clock in zip(recordings, times, strict=True)]
 
 
 def choose_faults(sites: Mapping[str, list], faults: Sequence[str] | None) -> dict[str, list]:

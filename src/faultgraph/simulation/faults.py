@@ -1,5 +1,6 @@
-"""Faults: how they are drawn, how they grow, and what they do to the network (Eqs. 13 and 17 to 20)."""
+"""Faults in episodes: how they are drawn, how they grow, and what a batch of them comes to."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,15 +9,10 @@ import numpy as np
 from faultgraph.data import Event
 from faultgraph.errors import InputError
 from faultgraph.plant import FaultMode, Plant, build_network, fault_sites
+from faultgraph.plant.faults import Effects, Mechanism
 from faultgraph.plant.topology.installation import installations
-from faultgraph.plant.topology.sites import possible_sites
-from faultgraph.simulation.network.arrays import NetworkArrays
-from faultgraph.simulation.network.state import State
 
-STRUCK = ("valve_stuck", "pump_failure", "leak", "blockage")  # the mechanisms that strike a branch
-OF_SENSORS = ("sensor_drift", "meter_error")  # those that leave the plant itself alone
 LONGEST_GROWTH = 0.75  # of what is left of the episode, so that a slow fault is seen at its full size too
-SPRINGS_SHUT = 0.2  # of stuck valves whose range goes down to 0: an actuator without power closes its valve
 
 
 @dataclass(frozen=True)
@@ -37,18 +33,17 @@ class Fault:
         return Event(self.onset, rows - 1, self.name, self.component)
 
 
+# For each episode its fault, or several, or None
+Faults = Sequence[Fault | Sequence[Fault] | None]
+
+
 def simulated_sites(plant: Plant) -> dict[str, list[str]]:
     """The components where each fault with a mechanism can be simulated."""
     network, modes = build_network(plant), plant.fault_modes
-    substations = installations(plant).values()
-    sensors = {
-        *network.points,
-        *(name for one in substations for names in one.sensors.values() for name in names),
-    }
+    sensors = set(network.points).union(*(found.sensor_names for found in installations(plant).values()))
     sites: dict[str, list[str]] = {}
     for fault, component in fault_sites(plant, network):
-        like = modes[fault].like
-        if like and (like != "sensor_drift" or component in sensors):
+        if modes[fault].like and (component in sensors or not modes[fault].mechanism.at_sensor):
             sites.setdefault(fault, []).append(component)
     return sites
 
@@ -64,77 +59,48 @@ def draw_fault(
         raise InputError(f'All severities of the fault "{name}" are below its `least`. Lower that.')
     onset = int(rng.integers(rows // 4, rows // 2, endpoint=True))
     severity, growth = float(rng.choice(felt)), 60 * rng.uniform(*mode.growth_min) / step_s
-    if mode.like == "valve_stuck" and felt[0] == 0 and rng.random() < SPRINGS_SHUT:
-        severity = 0.0
+    severity = mode.mechanism.likely_severity(severity, float(felt[0]), float(felt[-1]), rng)
     return Fault(name, component, severity, onset, min(growth, LONGEST_GROWTH * (rows - onset)))
 
 
-def mechanism(plant: Plant, fault: Fault) -> str:
-    modes = {name: mode.like for name, mode in plant.fault_modes.items() if mode.like}
-    if fault.name not in modes:
-        raise InputError(f'The plant has no model of the fault "{fault.name}". It has: {", ".join(modes)}.')
-    return modes[fault.name]
-
-
-def misread(
-    plant: Plant, sensors: Sequence[str], values: np.ndarray, faults: Sequence[Sequence[Fault]]
-) -> None:
-    """Put the errors of faulty sensors into `values`, which are (episode, row, sensor) in inside units."""
-    for own, episode in zip(faults, values, strict=True):
-        for fault in own:
-            like, error = mechanism(plant, fault), fault.severity * fault.progress(len(episode))
-            if like in ("sensor_drift", "outdoor_sensor"):
-                episode[:, sensors.index(fault.component)] += error
-            elif like == "meter_error":
-                meter = plant.sensors[str(fault.component)]
-                for column, name in enumerate(sensors):  # a heat meter reckons its heat from its flow
-                    other = plant.sensors[name]
-                    if name == fault.component or (other.at, other.measures, "flow") == (
-                        meter.at,
-                        "heat",
-                        meter.measures,
-                    ):
-                        episode[:, column] *= 1 + error
-
-
 class Damage:
-    """The faults that strike the network in a batch of episodes, row by row."""
+    """What the faults of a batch of episodes do to the plant, and to its sensors' readings."""
 
-    def __init__(self, circuit: NetworkArrays, faults: Sequence[Fault | None], rows: int) -> None:
-        self._circuit = circuit
-        likes = [mechanism(circuit.plant, fault) if fault else "" for fault in faults]
-        possible = possible_sites(circuit.plant, circuit.network, set(likes))
-        for fault, like in zip(faults, likes, strict=True):
-            if fault and fault.component not in possible[like]:
-                suited = ", ".join(possible[like])
-                raise InputError(f'{fault.name} cannot happen at "{fault.component}". Use one of: {suited}.')
-        index = circuit.network.index
-        struck = [
-            str(fault.component) if fault and like in STRUCK else ""
-            for fault, like in zip(faults, likes, strict=True)
-        ]
-        self._like = np.array([like if at in index else "" for like, at in zip(likes, struck, strict=True)])
-        self._branch = np.array([index.get(at, 0) for at in struck])  # any will do where none is struck
-        self._severity = np.array([fault.severity if fault else 0.0 for fault in faults])
-        self._progress = np.array([fault.progress(rows) if fault else np.zeros(rows) for fault in faults]).T
-        self._flow_at_onset, self._opening_at_onset = np.zeros(len(faults)), np.ones(len(faults))
+    def __init__(self, plant: Plant, faults: Faults, rows: int) -> None:
+        self._plant, self.shape = plant, (len(faults), rows)
+        modelled = {name: mode.mechanism for name, mode in plant.fault_modes.items() if mode.like}
+        self.strikes: list[tuple[int, Fault, Mechanism]] = []  # each with its episode
+        self.effects: dict[str, list[tuple[int, Effects]]] = defaultdict(list)  # by component, likewise
+        for episode, given in enumerate(faults):
+            for fault in [given] if isinstance(given, Fault) else given or ():
+                if fault.name not in modelled:
+                    raise InputError(
+                        f'The plant has no model of the fault "{fault.name}". It has: {", ".join(modelled)}.'
+                    )
+                self.strikes.append((episode, fault, mechanism := modelled[fault.name]))
+                if effects := mechanism.effects(fault.progress(rows), fault.severity):
+                    self.effects[str(fault.component)].append((episode, effects))
 
-    def strike(self, row: int, before: State, opening: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Set stuck valves in `opening`. Return the wear of each branch, and the leak at each node."""
-        progress = self._progress[row]
-        own = self._branch, np.arange(len(progress))
-        sound = self._progress[row - 1] == 0 if row else np.ones(len(progress), dtype=bool)
-        self._flow_at_onset[sound] = np.abs(before.flow_kg_s[own])[sound]
-        self._opening_at_onset[sound] = before.opening[own][sound]
+    @property
+    def struck_episodes(self) -> list[int]:
+        """Those in which the plant itself runs otherwise, and not only a sensor."""
+        return sorted({episode for strikes in self.effects.values() for episode, _ in strikes})
 
-        grown = progress * self._severity
-        kept = 1 - progress + grown
-        stuck = (self._like == "valve_stuck") & (progress > 0)
-        opening[own] = np.where(stuck, kept * self._opening_at_onset, opening[own])
-        wear, leak_kg_s = np.ones_like(opening), np.zeros_like(before.leak_kg_s)
-        narrowed = np.maximum(1 - grown, 0.01) ** -5
-        wear[own] = np.select([self._like == "pump_failure", self._like == "blockage"], [kept, narrowed], 1.0)
-        leak_kg_s[self._circuit.end[self._branch], own[1]] = (
-            (self._like == "leak") * grown * self._flow_at_onset
-        )
-        return wear, leak_kg_s
+    def at(self, component: str) -> Effects:
+        """The sum of the effects on a component, each as (episode, row)."""
+        sums = [np.zeros(self.shape) for _ in Effects._fields]
+        for episode, effects in self.effects.get(component, ()):
+            for total, effect in zip(sums, effects, strict=True):
+                if np.any(effect):
+                    total[episode] += effect
+        return Effects(*sums)
+
+    def misread(self, sensors: Sequence[str], values: np.ndarray) -> np.ndarray:
+        """The true `values`, (episode, row, sensor) in inside units, as the faulty sensors read them."""
+        values = values.copy() if self.strikes else values
+        for episode, fault, mechanism in self.strikes:
+            if mechanism.at_sensor:
+                by_sensor = dict(zip(sensors, values[episode].T, strict=True))
+                progress = fault.progress(self.shape[1])
+                mechanism.misread(self._plant, str(fault.component), by_sensor, progress, fault.severity)
+        return values

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from faultgraph.plant import Plant, Sensor
-from faultgraph.simulation.network.arrays import NetworkArrays
-from faultgraph.simulation.network.state import State
 
 # The standard deviation of noise: a part in inside units, and a share of the value.
 NOISE = {
@@ -51,37 +49,3 @@ class Meters:
 def _quantity(sensor: Sensor) -> str:
     apart = {"outdoor_temperature": "outdoor", "set_point": "set_point", "opening": "opening"}
     return apart.get(sensor.measures) or str(sensor.dimension).replace("power", "heat")
-
-
-class NetworkMeters(Meters):
-    """The sensors on the network, in the order of the plant file."""
-
-    def __init__(self, circuit: NetworkArrays) -> None:
-        super().__init__(circuit.plant, list(circuit.network.points))
-        self._points = list(circuit.network.points.values())
-        self._kj_kg_k = circuit.plant.water.kj_kg_k
-        self._suppliers = set(circuit.of_kind("source", "secondary").tolist())
-
-    def true_values(self, state: State, outdoor_c: np.ndarray) -> np.ndarray:
-        """(episode, sensor), in inside units."""
-        values = np.empty((len(self._points), len(outdoor_c)))
-        for number, point in enumerate(self._points):
-            at = point.branch
-            match point.quantity:
-                case _ if point.part:
-                    values[number] = state.in_substations[point.part]
-                case "outdoor":
-                    values[number] = outdoor_c
-                case "temperature":
-                    values[number] = state.outlet_c[at] if point.node is None else state.node_c[point.node]
-                case "pressure":
-                    lower = 0.0 if point.minus is None else state.pressure_kpa[point.minus]
-                    values[number] = state.pressure_kpa[point.node] - lower
-                case "flow":
-                    values[number] = state.flow_kg_s[at]
-                case "opening":
-                    values[number] = state.opening[at]
-                case "heat":
-                    taken_kw = self._kj_kg_k * state.flow_kg_s[at] * (state.inlet_c[at] - state.outlet_c[at])
-                    values[number] = -taken_kw if at in self._suppliers else taken_kw
-        return values.T

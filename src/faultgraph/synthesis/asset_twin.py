@@ -12,11 +12,10 @@ from faultgraph.plant.estimates.asset_readings import AssetReadings
 from faultgraph.plant.recorded import columns_of, readings_of
 from faultgraph.plant.signals.dynamics import first_order_lag
 from faultgraph.plant.signals.signal import DAY_S, HOUR_S
-from faultgraph.simulation import Fault
-from faultgraph.simulation.faults import misread
-from faultgraph.simulation.substation.damage import Traits
-from faultgraph.simulation.substation.duty import measured_duty
-from faultgraph.simulation.substation.simulator import SubstationSimulator
+from faultgraph.plant.topology.installation import installations
+from faultgraph.simulation import Conditions, Fault
+from faultgraph.simulation.simulator import Simulator
+from faultgraph.simulation.substation.duty import Traits, measured_duty
 from faultgraph.simulation.substation.steady import PLANT_ROOM_C
 
 RECOVERY_S = 2 * DAY_S  # after a logged fault, the rooms are not yet as warm as before
@@ -38,12 +37,10 @@ class AssetTwin:
         self.plant, self.recording = plant, recording
         history = AssetReadings.of(plant, [recording], thinned=False)
         self.step_s = history.readings.step_s
-        self._simulator = SubstationSimulator(plant, self.step_s)
+        self._simulator = Simulator(plant, self.step_s)
         self._meters = meters = self._simulator.meters
         self._real = meters.to_values(readings_of(plant, recording, meters.sensors))  # (row, sensor)
-        self._duties = {
-            name: measured_duty(one, history) for name, one in self._simulator.installations.items()
-        }
+        self._duties = {name: measured_duty(one, history) for name, one in installations(self.plant).items()}
         self._day_rows = history.day_rows
         self._by_ratio = np.isin(meters.quantities, ("flow", "heat"))
         seen = np.isfinite(self._real)
@@ -72,8 +69,8 @@ class AssetTwin:
         values = (
             self._cooled(self._laid(real, healthy, faulty), healthy, faulty) if on_real else faulty.copy()
         )
-        for readings in values, faulty:
-            misread(self.plant, self._meters.sensors, readings, struck)
+        damage = self._simulator.damage(struck, self.rows)
+        values, faulty = (damage.misread(self._meters.sensors, run) for run in (values, faulty))
         readings = self._meters.to_readings(values)
         if not on_real:
             readings = self._meters.noisy(readings, rng.standard_normal(readings.shape))
@@ -84,15 +81,15 @@ class AssetTwin:
         ]
 
     def _run(self, rows: np.ndarray, faults: Faults, traits: Traits) -> np.ndarray:
-        duties = {name: duty.mapped(lambda values: values[rows]) for name, duty in self._duties.items()}
-        return self._simulator.true_values(duties, faults, traits)
+        duties = {name: duty[rows] for name, duty in self._duties.items()}
+        return self._simulator.true_values(Conditions.measured(duties, traits), faults)
 
     def _laid(self, real: np.ndarray, healthy: np.ndarray, faulty: np.ndarray) -> np.ndarray:
         """Temperatures move by the difference, and meters by the ratio, so that they never run backwards."""
         least = TRICKLE * self._usual + 1e-9
         scaled = ((real + least) * (faulty + least) / (healthy + least) - least).clip(real.clip(None, 0))
         values = np.where(self._by_ratio, scaled, real + faulty - healthy)
-        for one in self._simulator.installations.values():
+        for one in installations(self.plant).values():
             measures = "heat", "flow", "supply_temperature", "return_temperature"
             if all(sensors := [one.sensors.get((one.name, measure)) for measure in measures]):
                 heat, flow, supply, back = (
@@ -112,7 +109,7 @@ class AssetTwin:
 
         The simulator has only steady states, so it would leave the real readings' stored heat in them.
         """
-        for one in self._simulator.installations.values():
+        for one in installations(self.plant).values():
             meters = [
                 name for measure in ("flow", "heat") for name in one.sensors.get((one.name, measure), ())
             ]
@@ -142,7 +139,7 @@ class AssetTwin:
             having = [episode for episode, own in enumerate(faults) if len(own) > place]
             others = [[*wear[k], *faults[k][:place], *faults[k][place + 1 :]] for k in having]
             without = self._run(rows[having], others, traits.of_episodes(np.array(having)))
-            misread(self.plant, self._meters.sensors, without, others)
+            without = self._simulator.damage(others, self.rows).misread(self._meters.sensors, without)
             for episode, shown in zip(having, self._shows(faulty[having] - without, without), strict=True):
                 spans[episode].append(_spans(faults[episode][place], shown, self._day_rows))
         return [tuple(event for part in own for event in part) if all(own) else () for own in spans]

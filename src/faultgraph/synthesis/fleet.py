@@ -21,20 +21,6 @@ EPISODE_S, MOST_ROWS, LEAST_ROWS = 18 * DAY_S, 1500, 24
 TWO_AT_ONCE = 1 / 3  # the share of episodes with a second fault; there are many more pairs than faults
 ATTEMPTS = 6  # at each episode; a fault of the heating does not show in summer
 AT_ONCE = 100_000  # rows of episodes
-# Faults of one group hide each other, or cannot both be true.
-EXCLUSIVE = (
-    {"valve_stuck", "valve_leaking", "valve_hunting"},
-    {"hot_water_cold", "hot_water_hot", "charging_pump_failure"},
-)
-WEARS = (
-    "fouling",
-    "bypass",
-    "pump_failure",
-    "wrong_curve",
-    "outdoor_sensor",
-    "hot_water_cold",
-    "sensor_drift",
-)
 WORN, WEAR = 0.4, 0.6  # the chance of each, and its largest size as a share of the least fault's
 Sites = dict[str, list[str]]
 
@@ -116,10 +102,11 @@ def _sites(plant: Plant, recording: Recording, wanted: Mapping[str, list]) -> Si
         for name in plant.sensors
         if name not in columns or np.isnan(recording.values[:, columns[name]]).all()
     }
-    unscheduled = {name for name, one in plant.circuits.items() if not (one.setback_k or one.night_stop)}
     sites = {}
     for fault, components in simulated_sites(plant).items():
-        barred = absent | unscheduled if plant.fault_modes[fault].like == "wrong_schedule" else absent
+        barred = absent | {
+            at for at in components if not plant.fault_modes[fault].mechanism.can_show(plant, at)
+        }
         if fault in wanted and (left := [at for at in components if at not in barred]):
             sites[fault] = left
     return sites
@@ -148,8 +135,7 @@ def _attempt(
 
     faults = []
     for name in names:
-        group = next((group for group in EXCLUSIVE if modes[name].like in group), {str(modes[name].like)})
-        others = [other for other in sites if modes[other].like not in group]
+        others = [other for other in sites if _group(modes[other]) != _group(modes[name])]
         second = [drawn(str(rng.choice(others)))] if others and rng.random() < TWO_AT_ONCE else []
         faults.append([drawn(name), *second])
     wear = [_wear(modes, sites, own, rng) for own in faults]
@@ -162,6 +148,10 @@ def _attempt(
     ]
 
 
+def _group(mode: FaultMode) -> str:
+    return mode.mechanism.group or mode.mechanism.name
+
+
 def _wear(
     modes: Mapping[str, FaultMode], sites: Sites, faults: list[Fault], rng: np.random.Generator
 ) -> list[Fault]:
@@ -172,9 +162,9 @@ def _wear(
     wear, taken = [], {modes[fault.name].like for fault in faults}
     for name, components in sites.items():
         like, (low, high) = modes[name].like, modes[name].severity or (0.0, 0.0)
-        if like in WEARS and like not in taken and rng.random() < WORN:
+        if modes[name].mechanism.wears and like not in taken and rng.random() < WORN:
             share = rng.uniform(0, WEAR)
             least = max(modes[name].least, low) * (rng.choice([-1, 1]) if low < 0 else 1)
-            severity = 1 - share * (1 - high) if like == "pump_failure" else share * least
+            severity = 1 - share * (1 - high) if modes[name].mechanism.sound else share * least
             wear.append(Fault(name, str(rng.choice(components)), severity, onset=0))
     return wear

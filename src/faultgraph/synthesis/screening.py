@@ -28,7 +28,7 @@ def excused(graph: KnowledgeGraph, fault: str, component: str | None) -> np.ndar
     broken = {rule for at in suspects for rule in graph.breaks(fault, at)}
     of_control = [any(aspect in ("control", "guess") for aspect, _ in rule.premises) for rule in graph.rules]
     named = np.array([rule.name in broken for rule in graph.rules], dtype=bool)
-    return named | (np.array(of_control, dtype=bool) & (mode.like != "sensor_drift"))
+    return named | (np.array(of_control, dtype=bool) & (not mode.mechanism.at_sensor))
 
 
 class Screen:

@@ -60,7 +60,7 @@ class Transplant:
         self.modes: dict[str, FaultMode] = {}
         self.sites: dict[str, list[str | None]] = {}
         for fault, components in simulated_sites(plant).items():
-            drifts = plant.fault_modes[fault].like == "sensor_drift"
+            drifts = plant.fault_modes[fault].mechanism.at_sensor
             if seen := [at for at in components if not drifts or at in history.plant_sensors]:
                 self.sites[fault], self.modes[fault] = list(seen), plant.fault_modes[fault]
         self._departures: dict[Site, list[tuple[np.ndarray, tuple[str, ...]]]] = {}

@@ -70,7 +70,7 @@ class Twin:
         weights = self._inverse(np.isfinite(real).all(axis=1) & self.on_network, rng)
         target = self._features(np.nan_to_num(real)) @ weights
         measured_c = self._measured(real, Point("outdoor"))
-        valves = self.simulator.circuit.network.controls
+        valves = self.simulator.network.controls
         opening = (
             np.dstack([self._measured(real, Point("opening", branch=valve)) for valve in valves])
             if valves
@@ -92,7 +92,7 @@ class Twin:
 
     def _measured(self, readings: np.ndarray, point: Point) -> np.ndarray:
         """(episode, row) of the readings at a point, in inside units; NaN where it has no sensor."""
-        points = self.simulator.circuit.network.points
+        points = self.simulator.network.points
         for column, sensor in enumerate(self._history.plant_sensors):
             if points.get(sensor) == point:
                 return self.scale[column] * readings[..., column] + self.zero[column]

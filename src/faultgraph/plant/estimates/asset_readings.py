@@ -1,4 +1,4 @@
-"""One asset's healthy readings, as identification works on them."""
+"""One asset's readings, over which estimates are worked out: its healthy time, or an alarm's."""
 
 import math
 from collections.abc import Sequence
@@ -48,6 +48,12 @@ class AssetReadings:
             np.concatenate([hour_of_week(one.times, len(one)) for one in recordings])[::stride],
         )
 
+    @classmethod
+    def of_rows(cls, plant: Plant, values: np.ndarray, sensors: Sequence[str], step_s: float) -> Self:
+        """From (row, sensor) in the plant's units."""
+        hours = np.full(len(values), np.nan)
+        return cls(SensorSignals(plant, sensors), frozenset(), Readings.of(values, step_s), hours)
+
     @property
     def day_rows(self) -> int:
         return max(round(24 * HOUR_S / self.readings.step_s), 1)
@@ -59,6 +65,11 @@ class AssetReadings:
         """Each signal in every row; NaN where it is not known."""
         found = iter(evaluate([one for one in signals if one], self.readings, self.sensors.columns))
         return [next(found) if signal else np.full(len(self.hours), np.nan) for signal in signals]
+
+    def where_known(self, *signals: Signal | None) -> list[np.ndarray]:
+        """Each signal in the rows in which all are known."""
+        found = np.array(self.values(*signals))
+        return list(found[:, np.isfinite(found).all(0)])
 
     def lasts_a_day(self, rows: np.ndarray) -> bool:
         """Whether so many rows are enough to fit anything to."""

@@ -38,6 +38,11 @@ class SubstationEstimates:
         return supply_c and return_c and supply_c - return_c
 
     @cached_property
+    def supply_weather_c(self) -> Signal | None:
+        """The outdoor temperature, as late as the network's supply follows it."""
+        return self.outdoor_c and lagged(self.outdoor_c, HOUR_S * self.installation.substation.supply_lag_h)
+
+    @cached_property
     def heat_kw(self) -> Signal | None:
         flow = self.measured(self.installation.name, "flow")
         carried = flow and self.cooling_k and flow * self.cooling_k * self.kj_kg_k
@@ -137,6 +142,9 @@ class SubstationEstimates:
             )
         drawing = self.heat_kw.above(RUNNING_LOAD * installation.design_kw)
         return drawing * earlier(drawing, HOUR_S)
+
+    def while_drawing(self, signal: Signal | None) -> Signal | None:
+        return signal and self.is_drawing and signal.where(self.is_drawing)
 
 
 class CircuitEstimates:

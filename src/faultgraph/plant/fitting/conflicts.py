@@ -7,11 +7,12 @@ import pandas as pd
 
 from faultgraph.plant.fitting.samples import HealthySamples
 from faultgraph.plant.graph.knowledge import KnowledgeGraph
-from faultgraph.plant.graph.signatures import SIGNS
 from faultgraph.plant.rules import Rule
 
 # How a plant is run; no conservation law backs these.
 HABITS = ("demand", "daily_demand", "network_supply", "supply_control", "valve_travel")
+# Rules that faults break on one side only. On the other side a sensor is likelier to be at fault.
+SIGNS = {"exchanger_ua": -1, "apparent_ua": -1, "radiator_flow": -1, "primary_return": 1, "excess_flow": 1}
 FULL_EXPLANATION = 0.75  # the least score of a suspect that explains every broken rule
 MARGIN = 2  # samples around a conflict in which its cause may already be growing
 SUBSTATION_H = 12.0  # a substation's rules know nothing of sun or tenants, so a shorter conflict means little

@@ -8,51 +8,21 @@ import numpy as np
 
 from faultgraph.data import match_sensors
 from faultgraph.plant.components.sensor import Sensor
+from faultgraph.plant.estimates.asset_readings import AssetReadings
+from faultgraph.plant.estimates.substation import SubstationEstimates
+from faultgraph.plant.faults import Mechanism
 from faultgraph.plant.graph.knowledge import KnowledgeGraph
-from faultgraph.plant.graph.signatures import BREAKS, OWN_SIGNS
-from faultgraph.plant.graph.sizing import Sizer
 from faultgraph.plant.recorded import columns_of
 from faultgraph.plant.rules import Rule, residuals, tolerances
 from faultgraph.plant.schema import Plant
-from faultgraph.plant.signals.signal import UNTIMED_STEP_S
+from faultgraph.plant.signals.signal import HOUR_S, UNTIMED_STEP_S
 
 RECENT_S = 3 * 86400.0  # faults grow, so one is sized on the end of its alarm
 TELLING = 0.25  # of a rule's tolerance; a smaller median residual sizes nothing
 AT_EASE = 0.5  # of its tolerance; a rule that is nearer to it vouches for nothing
 JUDGE_INPUTS = ("network_supply", "heating_curve", "heating_supply", "setback")  # kinds of rule
-CHECKS = {
-    "fouling": "the exchanger for scale and sludge, and the pressure drop across it",
-    "valve_stuck": "the valve's actuator, its power and linkage, and whether it is set to manual",
-    "valve_leaking": "whether the valve shuts: its seat, dirt under it, and the actuator's end stop",
-    "valve_hunting": "the controller's gain and integral time, and whether the valve is too large",
-    "pump_failure": "the pump, its speed setting and fuse, the strainer, and air in the circuit",
-    "charging_pump_failure": "the tank's charging pump, its fuse and its non-return valve",
-    "wrong_curve": "the controller's heating curve and its parallel shift, and who changed them last",
-    "wrong_schedule": "the controller's clock, its time programme and its operating mode",
-    "bypass": "bypass and summer valves, and three-way valves, between the primary supply and return",
-    "outdoor_sensor": "the outdoor sensor against a thermometer: its cable, sun and warm air",
-    "hot_water_cold": "the hot water's set point, valve and exchanger; water under 50 °C breeds legionella",
-    "hot_water_hot": "the hot water's set point, and whether its valve shuts; water over 60 °C scalds",
-    "meter_error": "the heat meter: its flow sensor, its pair of thermometers and its calibration date",
-    "sensor_drift": "the sensor against a reference, and that it sits fully in its pocket",
-    "leak": "the make-up water, the leak detection wires, and chambers along the pipe",
-    "blockage": "strainers and half-shut valves along the pipe",
-}
-# A rule's residual as the size of the fault that it stands for. Other rules give their own sentence.
-SIZES = {
-    ("fouling", "exchanger_ua"): ("UA up {:.0f}%", "UA down {:.0f}%"),
-    ("pump_failure", "radiator_flow"): ("flow up {:.0f}%", "flow down {:.0f}%"),
-    ("wrong_curve", "heating_curve"): ("set point {:.1f} K too high", "set point {:.1f} K too low"),
-    ("valve_stuck", "supply_control"): (
-        "supply {:.1f} K above its set point",
-        "supply {:.1f} K below its set point",
-    ),
-    ("hot_water_cold", "hot_water"): ("water {:.1f} K too hot", "water {:.1f} K too cold"),
-    ("hot_water_hot", "hot_water"): ("water {:.1f} K too hot", "water {:.1f} K too cold"),
-    ("charging_pump_failure", "hot_water"): ("water {:.1f} K too hot", "water {:.1f} K too cold"),
-    ("meter_error", "heat_balance"): ("reads {:.0f}% high", "reads {:.0f}% low"),
-    ("meter_error", "radiator_heat"): ("reads {:.0f}% high", "reads {:.0f}% low"),
-}
+ALIKE_S = 3 * HOUR_S  # errors last about this long
+DECISIVE = 6.0  # twice the log of the odds, so about 20 to 1
 
 
 @dataclass(frozen=True)
@@ -102,27 +72,25 @@ def assess(
         """Each broken rule speaks for a site that would break it, and each that holds a little against."""
         return sum(min(found[name].strain, 3) - 0.5 for name in graph.breaks(fault, at) if name in found)
 
-    at, like = max(sites, key=evidence), modes[fault].like or ""
-    sizer = Sizer(plant, values, sensors, step_s)
+    at, mechanism = max(sites, key=evidence), modes[fault].mechanism
+    alarm, substation = AssetReadings.of_rows(plant, values, sensors, step_s), graph.substation_of.get(at)
+    known = alarm.estimates(substation) if substation else None
     broken = [found[name] for name in graph.breaks(fault, at) if name in found]
-    size = sizer.size(like, at) or _size(like, broken)
-    tested = {name + way for name in found for way in ("", " above")}
-    signature = graph.signature(fault, at) & tested
-    alike = dict.fromkeys(
+    size = (mechanism.size(known, at, alarm) if known else "") or _size_by_rule(mechanism, broken)
+
+    def tested(name: str, site: str) -> set[str]:
+        return {rule + modes[name].mechanism.way for rule in graph.breaks(name, site) if rule in found}
+
+    signature = tested(fault, at)
+    same_rules = [name for name, site in graph.sites if signature and tested(name, site) == signature]
+    alike = [
         name
-        for name, other in graph.sites
-        if name != fault and signature and graph.signature(name, other) & tested == signature
-    )
-    return Assessment(
-        at,
-        size,
-        _advice(plant, fault),
-        tuple(
-            name
-            for name in alike
-            if not (_is_wrong_way(modes[name].like, broken) or sizer.rules_out(modes[name].like, like, at))
-        ),
-    )
+        for name in dict.fromkeys(same_rules)
+        if name != fault
+        and not _is_wrong_way(modes[name].mechanism, broken)
+        and not (known and _fits_far_worse(modes[name].mechanism, mechanism, known, alarm))
+    ]
+    return Assessment(at, size, _advice(plant, fault), tuple(alike))
 
 
 def sound_inputs(
@@ -146,10 +114,24 @@ def sound_inputs(
     return [column for name, column in columns if is_input(plant.sensors[name]) and name != suspect]
 
 
-def _is_wrong_way(mechanism: str | None, findings: list[RuleReading]) -> bool:
+def _is_wrong_way(mechanism: Mechanism, broken: list[RuleReading]) -> bool:
     """Whether a rule is broken on the side that this mechanism cannot reach."""
-    signs = OWN_SIGNS.get(mechanism or "", {})
-    return any(one.strain > 1 and one.residual * signs.get(one.rule.kind, 0) < 0 for one in findings)
+    return any(
+        strain > 1 and residual * mechanism.sides.get(rule.kind, 0) < 0 for rule, residual, strain in broken
+    )
+
+
+def _fits_far_worse(
+    other: Mechanism, named: Mechanism, known: SubstationEstimates, alarm: AssetReadings
+) -> bool:
+    """Whether the flow at the loads that the alarm has seen rules the other mechanism out."""
+    of_other, of_named = (mechanism.unexplained_flow(known, alarm) for mechanism in (other, named))
+    if of_other is None or of_named is None:
+        return False
+    independent = len(of_named) * min(alarm.readings.step_s / ALIKE_S, 1)
+    return (
+        2 * independent * np.log((abs(of_other).mean() + 1e-12) / (abs(of_named).mean() + 1e-12)) > DECISIVE
+    )
 
 
 def _findings(rules: Sequence[Rule], values: np.ndarray, step_s: float) -> dict[str, RuleReading]:
@@ -165,12 +147,12 @@ def _findings(rules: Sequence[Rule], values: np.ndarray, step_s: float) -> dict[
     return findings
 
 
-def _size(mechanism: str, broken: list[RuleReading]) -> str:
+def _size_by_rule(mechanism: Mechanism, broken: list[RuleReading]) -> str:
     """By the rule that stands for the mechanism, or else by the one that is broken worst."""
-    for kind in BREAKS.get(mechanism, ()):
+    for kind in mechanism.breaks:
         for rule, residual, strain in broken:
-            if rule.kind == kind and (mechanism, kind) in SIZES and strain > TELLING:
-                return SIZES[mechanism, kind][int(residual < 0)].format(abs(residual))
+            if rule.kind == kind and kind in mechanism.size_wording and strain > TELLING:
+                return mechanism.size_wording[kind][int(residual < 0)].format(abs(residual))
     worst = max(broken, key=lambda one: one.strain, default=None)
     return worst.rule.sentence(worst.residual) if worst and worst.strain > TELLING else ""
 
@@ -179,4 +161,4 @@ def _advice(plant: Plant, fault: str) -> str:
     mode = plant.fault_modes.get(fault)
     if mode is None or mode.check or not mode.like:
         return mode.check if mode else ""
-    return f"Check {CHECKS[mode.like]}."
+    return f"Check {mode.mechanism.check}."

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from faultgraph.data import closest
 from faultgraph.errors import InputError
 from faultgraph.plant.faults.mode import FaultMode
-from faultgraph.plant.graph.signatures import BREAKS, moved_sensors
 from faultgraph.plant.recorded import plant_names
 from faultgraph.plant.rules import derive_rules
 from faultgraph.plant.schema import Plant
@@ -18,16 +17,6 @@ from faultgraph.plant.topology.wiring import build_network
 
 if TYPE_CHECKING:
     from faultgraph.plant.topology.reach import Reach
-
-# What each mechanism makes untrue of its component, and so of every rule that takes it for granted.
-VOIDS = {
-    "leak": "tight",
-    "blockage": "hydraulic",
-    "pump_failure": "hydraulic",
-    "valve_stuck": "control",
-    "wrong_curve": "curve",
-    "sensor_drift": "reading",
-}
 
 
 class Candidate(NamedTuple):
@@ -50,10 +39,10 @@ class KnowledgeGraph:
         self.rules = derive_rules(plant, sensors)
         self.sites = fault_sites(plant, self.network)
         self._modes = plant.fault_modes
-        self._substations = {  # by each of their components and sensors
-            name: one
-            for one in installations(plant).values()
-            for name in (*one.components, *(name for names in one.sensors.values() for name in names))
+        self.substation_of = {  # each component and sensor that belongs to one
+            name: installation
+            for installation in installations(plant).values()
+            for name in (*installation.components, *installation.sensor_names)
         }
         self._resting_on: dict[tuple[str, str], set[int]] = defaultdict(set)  # the rules, by their places
         for place, rule in enumerate(self.rules):
@@ -63,18 +52,18 @@ class KnowledgeGraph:
 
     def reaches(self, fault: str, component: str, knock_on: bool = False) -> list[str]:
         """The sensors that a fault moves at first hand; with `knock_on`, all that it can move at all."""
-        mode, substation = self._mode(fault), self._substations.get(component)
+        mode, substation = self._mode(fault), self.substation_of.get(component)
         reached = set(mode.reaches)
-        if mode.like == "sensor_drift":
+        if mode.mechanism.voids == "reading":
             reached.add(component)
         elif mode.like and substation and knock_on:
-            reached |= {name for names in substation.sensors.values() for name in names}
+            reached.update(substation.sensor_names)
             reached |= self._reach.joined(self.network.index[substation.name]) if substation.place else set()
         elif mode.like and substation:
-            reached |= moved_sensors(substation, mode.like, component)
+            reached |= mode.mechanism.moves_in_substation(substation, component)
         elif mode.like and component in self.network.index:
             number = self.network.index[component]
-            reached |= self._reach.joined(number) if knock_on else self._reach.moved(mode.like, number)
+            reached |= self._reach.joined(number) if knock_on else self._reach.moved(mode.mechanism, number)
         elif not reached:
             reached = set(self.mounted_on(component))
         return [name for name in self.sensors if name in reached]
@@ -82,25 +71,25 @@ class KnowledgeGraph:
     def breaks(self, fault: str, component: str) -> list[str]:
         """The names of the rules that a fault breaks."""
         mode = self._mode(fault)
-        keys = [(VOIDS.get(mode.like or "", "device"), component), *(("name", name) for name in mode.breaks)]
-        if component in self._substations:
-            sensor, kinds = self.plant.sensors.get(component), BREAKS.get(mode.like or "", ())
-            if sensor and sensor.measures == "flow":  # the heat is reckoned from it, and so still agrees
-                kinds = tuple(kind for kind in kinds if kind != "heat_balance")
-            one = self._substations[component]
-            struck = one.components if sensor or component == one.name else [component]
-            keys += [(kind, part) for kind in kinds for part in struck]
+        mechanism = mode.mechanism
+        keys = [(mechanism.voids, component), *(("name", name) for name in mode.breaks)]
+        if substation := self.substation_of.get(component):
+            struck = (
+                substation.components if mechanism.at_sensor or component == substation.name else [component]
+            )
+            keys += [
+                (kind, part) for kind in mechanism.broken_kinds(self.plant, component) for part in struck
+            ]
         places = set().union(*(self._resting_on.get(key, ()) for key in keys))
-        if mode.like in ("outdoor_sensor", "meter_error"):  # the network's own rules believe the sensor too
+        if mechanism.at_sensor:  # the rules outside its substation believe the sensor too
             reading = self._resting_on.get(("reading", component), ())
             places |= {k for k in reading if self.plant.circuits.keys().isdisjoint(self.rules[k].components)}
         return [self.rules[place].name for place in sorted(places)]
 
     def signature(self, fault: str, component: str) -> frozenset[str]:
         """Faults with the same signature break the same rules in the same way."""
-        broken = self.breaks(fault, component)
-        way = " above" if self._mode(fault).like == "hot_water_hot" else ""
-        return frozenset(name + way for name in broken)
+        way = self._mode(fault).mechanism.way
+        return frozenset(name + way for name in self.breaks(fault, component))
 
     def explain(self, sensors: Iterable[str] = (), rules: Iterable[str] = ()) -> list[Candidate]:
         """The faults that could explain these moved sensors and broken rules, likeliest first.

@@ -1,5 +1,6 @@
 """One substation with its heating circuits, water heaters and sensors."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -40,6 +41,22 @@ class Installation:
     @property
     def components(self) -> list[str]:
         return [self.name, *self.circuits, *self.heaters]
+
+    @property
+    def outdoor_sensors(self) -> list[str]:
+        """The first is the one that its controllers go by."""
+        return self.sensors.get(OUTDOOR, [])
+
+    @property
+    def sensor_names(self) -> list[str]:
+        return [name for names in self.sensors.values() for name in names]
+
+    def sensors_of(self, components: Container[str], measures: Container[str]) -> list[str]:
+        """The sensors at any of these components that measure any of these."""
+        found = self.sensors.items()
+        return [
+            name for (at, what), names in found if at in components and what in measures for name in names
+        ]
 
     @property
     def installed_heaters(self) -> dict[str, WaterHeater]:

@@ -1,9 +1,22 @@
 """The sensors that a fault in a network moves, by the ways that its water takes."""
 
+from typing import NamedTuple
+
 import networkx as nx
 
+from faultgraph.plant.faults import Mechanism
 from faultgraph.plant.topology.directions import find_feeds
 from faultgraph.plant.topology.network import Network, Point
+
+
+class Waterways(NamedTuple):
+    """The nodes that a branch's water passes, from a source until it is back."""
+
+    before: set[int]
+    end: set[int]  # the branch's own
+    after: set[int]  # with its end
+    along: set[int]  # all of them
+    is_supply: bool
 
 
 class Reach:
@@ -19,28 +32,14 @@ class Reach:
     def _node(self, point: Point) -> int | None:
         return point.node if point.branch is None else self.network.branches[point.branch].end
 
-    def moved(self, mechanism: str, number: int) -> set[str]:
-        """Control valves make up for lost pressure, so only a stuck one changes what a building gets."""
+    def moved(self, mechanism: Mechanism, number: int) -> set[str]:
+        """The sensors that a fault at a branch moves at first hand."""
         branch = self.network.branches[number]
         before = nx.ancestors(self._water, branch.start) | {branch.start}
         after = nx.descendants(self._water, branch.end) | {branch.end}
-        everywhere = before | after
-        moves = {
-            "valve_stuck": {
-                "opening": {branch.end},
-                "flow": everywhere,
-                "heat": everywhere,
-                "temperature": after,
-            },
-            "pump_failure": {"pressure": everywhere, "opening": after},
-            "leak": {"flow": before | {branch.end}, "heat": before, "pressure": everywhere, "opening": after},
-            "blockage": {"pressure": after if branch.side == "supply" else before, "opening": everywhere},
-        }[mechanism]
-        return {
-            name
-            for name, point in self.network.points.items()
-            if self._node(point) in moves.get(point.quantity, ())
-        }
+        ways = Waterways(before, {branch.end}, after, before | after, branch.side == "supply")
+        moves, points = mechanism.moves_in_network(ways), self.network.points.items()
+        return {name for name, point in points if self._node(point) in moves.get(point.quantity, ())}
 
     def joined(self, number: int) -> set[str]:
         """The sensors that water or heat joins to a branch, but for the temperature that a source holds."""

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from faultgraph.errors import InputError
 from faultgraph.plant import Plant, build_network
 from faultgraph.simulation.network.elimination import GraphSolver, Sum
 
@@ -18,11 +17,6 @@ class NetworkArrays:
         self.plant = plant
         self.network = build_network(plant)
         self.branches = self.network.branches
-        if not self.branches:
-            raise InputError(
-                f'The plant "{plant.name}" has no heating network to simulate. '
-                "Give it a source, a pump and a building."
-            )
         self.nodes = len(self.network.nodes)
         self.start = np.array([branch.start for branch in self.branches])
         self.end = np.array([branch.end for branch in self.branches])

@@ -11,18 +11,18 @@ from faultgraph.simulation.network.transport import TRICKLE_KG_S
 class Control:
     """A named valve moves towards its consumer's wanted flow; without one, a regulator caps the flow."""
 
-    def __init__(self, circuit: NetworkArrays) -> None:
-        controls = circuit.network.controls
+    def __init__(self, arrays: NetworkArrays) -> None:
+        controls = arrays.network.controls
         self._valves = [
             (valves, np.array([controls[valve] for valve in valves]), spec)
-            for valves, spec in circuit.stacked(controls, apart="characteristic")
+            for valves, spec in arrays.stacked(controls, apart="characteristic")
         ]
         self._in_order = list(controls)
         self._regulated = np.setdiff1d(
-            circuit.of_kind("building", "substation", "primary", "bypass"), [*controls.values()]
+            arrays.of_kind("building", "substation", "primary", "bypass"), [*controls.values()]
         )
-        buildings = np.intersect1d(self._regulated, circuit.of_kind("building"))
-        self._gradual = buildings[np.isnan(circuit.column(buildings, "fixed_drop_k")[:, 0])]
+        buildings = np.intersect1d(self._regulated, arrays.of_kind("building"))
+        self._gradual = buildings[np.isnan(arrays.column(buildings, "fixed_drop_k")[:, 0])]
 
     def opening(
         self, before: State, wanted_kg_s: np.ndarray, pace: np.ndarray, known: np.ndarray | None

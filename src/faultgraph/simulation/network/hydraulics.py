@@ -18,7 +18,7 @@ class ConvergenceError(FaultgraphError):
 
 
 def solve_flows(
-    circuit: NetworkArrays,
+    arrays: NetworkArrays,
     drop_kpa: Callable[[np.ndarray], np.ndarray],
     leak_kg_s: np.ndarray,
     flow_kg_s: np.ndarray,
@@ -29,25 +29,25 @@ def solve_flows(
     The given flows and pressures are the first guess. Reference nodes keep their pressure, and make up
     the water that leaks.
     """
-    free = circuit.free[:, None]
+    free = arrays.free[:, None]
     for iteration in range(MAX_ITERATIONS):
         drop, nudge = drop_kpa(flow_kg_s), 1e-7 * (np.abs(flow_kg_s) + 0.1)
         slope = np.maximum((drop_kpa(flow_kg_s + nudge) - drop) / nudge, 0.0) + LEAST_SLOPE
         conductance = 1 / slope
-        step = conductance * (circuit.across(pressure_kpa) - drop - LEAST_SLOPE * flow_kg_s)
-        correction = circuit.solver.solve(
-            circuit.leaving(conductance) + circuit.entering(conductance) + circuit.untouched[:, None],
-            -conductance * free[circuit.start],
-            -conductance * free[circuit.end],
-            free * (circuit.net_inflow(flow_kg_s + step) - leak_kg_s),
+        step = conductance * (arrays.across(pressure_kpa) - drop - LEAST_SLOPE * flow_kg_s)
+        correction = arrays.solver.solve(
+            arrays.leaving(conductance) + arrays.entering(conductance) + arrays.untouched[:, None],
+            -conductance * free[arrays.start],
+            -conductance * free[arrays.end],
+            free * (arrays.net_inflow(flow_kg_s + step) - leak_kg_s),
         )
-        step += conductance * circuit.across(correction)
+        step += conductance * arrays.across(correction)
         share = 1.0 if iteration < FULL_STEPS or iteration % 4 == 0 else 0.4
         flow_kg_s, pressure_kpa = flow_kg_s + share * step, pressure_kpa + share * correction
         unsettled = ~(np.abs(step) <= TOLERANCE * np.abs(flow_kg_s) + 1e-6)
         if share == 1.0 and not unsettled.any():
             return flow_kg_s, pressure_kpa
-    worst = circuit.branches[int(unsettled.sum(axis=1).argmax())].component
+    worst = arrays.branches[int(unsettled.sum(axis=1).argmax())].component
     raise ConvergenceError(
         f'The flow through "{worst}" does not settle in {MAX_ITERATIONS} iterations. Check its values in '
         "the plant file, and that each pump's head falls as its flow rises."

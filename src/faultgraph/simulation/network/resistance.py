@@ -11,20 +11,20 @@ STIFF = 1e7  # kPa per kg/s beyond the limit of a flow regulator or a non-return
 
 
 class Resistances:
-    def __init__(self, circuit: NetworkArrays) -> None:
-        self._water = circuit.plant.water
-        self._fixed = np.array([branch.resistance for branch in circuit.branches])[:, None]
-        self._valves = circuit.stacked(circuit.of_kind("valve"), apart="characteristic")
-        self._pumps = circuit.stacked(circuit.of_kind("pump"))
+    def __init__(self, arrays: NetworkArrays) -> None:
+        self._water = arrays.plant.water
+        self._fixed = np.array([branch.resistance for branch in arrays.branches])[:, None]
+        self._valves = arrays.stacked(arrays.of_kind("valve"), apart="characteristic")
+        self._pumps = arrays.stacked(arrays.of_kind("pump"))
         self._rough = []  # pipes whose friction changes with the flow
-        for pipes, spec in circuit.stacked(circuit.of_kind("pipe"), apart="friction_law"):
+        for pipes, spec in arrays.stacked(arrays.of_kind("pipe"), apart="friction_law"):
             if spec.friction_factor is None:
                 self._rough.append((pipes, spec))
             else:
                 self._fixed[pipes] = spec.resistance(0.0, self._water)
-        for valve in circuit.of_kind("valve"):
-            spec = circuit.branches[valve].spec
-            if spec.opening == 0 and valve not in circuit.network.controls:
+        for valve in arrays.of_kind("valve"):
+            spec = arrays.branches[valve].spec
+            if spec.opening == 0 and valve not in arrays.network.controls:
                 self._fixed[valve] = spec.resistance(1.0, self._water) / SHUT**2
 
     def law(

@@ -19,11 +19,11 @@ def approach(lag_s: np.ndarray, step_s: float) -> np.ndarray:
 
 
 class Sources:
-    def __init__(self, circuit: NetworkArrays) -> None:
-        self._branches = circuit.of_kind("source")
-        [(_, self._spec)] = circuit.stacked(self._branches)
-        self._capacity_kw = circuit.column(self._branches, "capacity_kw", unset=np.inf)
-        self._kj_kg_k = circuit.plant.water.kj_kg_k
+    def __init__(self, arrays: NetworkArrays) -> None:
+        self._branches = arrays.of_kind("source")
+        [(_, self._spec)] = arrays.stacked(self._branches)
+        self._capacity_kw = arrays.column(self._branches, "capacity_kw", unset=np.inf)
+        self._kj_kg_k = arrays.plant.water.kj_kg_k
 
     def heat(
         self, before: State, flow_kg_s: np.ndarray, outdoor_c: np.ndarray, step_s: float, outlets: Outlets
@@ -38,15 +38,15 @@ class Sources:
 class Buildings:
     """Radiators behind a first-order lag, or a fixed drop in temperature."""
 
-    def __init__(self, circuit: NetworkArrays) -> None:
-        self.branches = circuit.of_kind("building")
-        water = circuit.plant.water
+    def __init__(self, arrays: NetworkArrays) -> None:
+        self.branches = arrays.of_kind("building")
+        water = arrays.plant.water
         self._kj_kg_k = water.kj_kg_k
-        specs = [circuit.branches[number].spec for number in self.branches]
+        specs = [arrays.branches[number].spec for number in self.branches]
         self.design_kg_s = np.array([spec.design_flow_kg_s(water) for spec in specs]).reshape(-1, 1)
         self._radiators = Radiators(*np.reshape([spec.radiators for spec in specs], (-1, 4)).T[..., None])
-        self._lag_s = 60 * circuit.column(self.branches, "lag_min")
-        self._drop_k = circuit.column(self.branches, "fixed_drop_k", unset=0.0)
+        self._lag_s = 60 * arrays.column(self.branches, "lag_min")
+        self._drop_k = arrays.column(self.branches, "fixed_drop_k", unset=0.0)
 
     def wanted_kg_s(self, before: State, demand_kw: np.ndarray) -> np.ndarray:
         """The flow that would meet the demand at the present supply temperature."""
@@ -71,10 +71,10 @@ class Buildings:
 class Exchangers:
     """The primary flow holds the secondary's set point."""
 
-    def __init__(self, circuit: NetworkArrays) -> None:
-        self.branches, self._secondaries = circuit.of_kind("primary"), circuit.of_kind("secondary")
-        self._spec = next((spec for _, spec in circuit.stacked(self.branches)), None)
-        self._kj_kg_k = circuit.plant.water.kj_kg_k
+    def __init__(self, arrays: NetworkArrays) -> None:
+        self.branches, self._secondaries = arrays.of_kind("primary"), arrays.of_kind("secondary")
+        self._spec = next((spec for _, spec in arrays.stacked(self.branches)), None)
+        self._kj_kg_k = arrays.plant.water.kj_kg_k
 
     def wanted_kg_s(self, before: State, outdoor_c: np.ndarray) -> np.ndarray:
         """The primary flow that would bring the secondary flow to its set point."""

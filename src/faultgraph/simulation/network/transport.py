@@ -33,19 +33,19 @@ class Outlets:
 
 
 def mix(
-    circuit: NetworkArrays, flow_kg_s: np.ndarray, outlets: Outlets, before_c: np.ndarray
+    arrays: NetworkArrays, flow_kg_s: np.ndarray, outlets: Outlets, before_c: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Temperatures at the nodes, and at each branch's inlet and outlet."""
     rate = np.maximum(np.abs(flow_kg_s), TRICKLE_KG_S)
     forward = np.where(flow_kg_s >= 0, rate, 0.0)
     backward = rate - forward
     memory = TRICKLE_KG_S / 100  # a node that nothing enters keeps its temperature
-    inflow = circuit.entering(forward) + circuit.leaving(backward) + memory
+    inflow = arrays.entering(forward) + arrays.leaving(backward) + memory
     gain, offset_c = outlets.gain, outlets.offset_c
     while True:
-        given = circuit.entering(forward * offset_c) + circuit.leaving(backward * offset_c)
-        node_c = circuit.solver.solve(inflow, -backward * gain, -forward * gain, given + memory * before_c)
-        inlet_c = circuit.upstream(node_c, flow_kg_s)
+        given = arrays.entering(forward * offset_c) + arrays.leaving(backward * offset_c)
+        node_c = arrays.solver.solve(inflow, -backward * gain, -forward * gain, given + memory * before_c)
+        inlet_c = arrays.upstream(node_c, flow_kg_s)
         outlet_c = gain * inlet_c + offset_c
         low = outlet_c < outlets.floor_c
         if not low.any():
@@ -56,17 +56,17 @@ def mix(
 class Pipes:
     """Plug flow through cells of equal size. The wall takes the water's temperature, and so slows a front."""
 
-    def __init__(self, circuit: NetworkArrays, step_s: float) -> None:
-        water = circuit.plant.water
-        self.branches = circuit.of_kind("pipe")
-        self._step_s, self._ground_c = step_s, circuit.plant.ground_c
+    def __init__(self, arrays: NetworkArrays, step_s: float) -> None:
+        water = arrays.plant.water
+        self.branches = arrays.of_kind("pipe")
+        self._step_s, self._ground_c = step_s, arrays.plant.ground_c
         self._heat_capacity = water.heat_capacity_j_kg_k
         # Both as the water that would hold or carry off as much heat.
-        pipes = [circuit.branches[number].spec for number in self.branches]
+        pipes = [arrays.branches[number].spec for number in self.branches]
         self._mass_kg = np.reshape([pipe.thermal_mass_kg(water) for pipe in pipes], (-1, 1))
         self._loss_kg_s = self._mass_kg * np.reshape([pipe.cooling_per_s(water) for pipe in pipes], (-1, 1))
 
-        cells = circuit.column(self.branches, "length_m") / (CELL_SPEED_M_S * step_s)
+        cells = arrays.column(self.branches, "length_m") / (CELL_SPEED_M_S * step_s)
         self._cells = np.ceil(cells).clip(1, MAX_CELLS).astype(np.intp)
         self._pipe = np.repeat(np.arange(len(self.branches)), self._cells[:, 0])  # of each cell
         self._first = (np.cumsum(self._cells)[:, None] - self._cells)[self._pipe]

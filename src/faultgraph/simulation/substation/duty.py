@@ -1,8 +1,7 @@
 """What is asked of a healthy substation: by the weather, its schedule and its tenants."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,12 +30,29 @@ class Duty:
     hot_water_kw: np.ndarray  # of all its water heaters
     circuits: dict[str, CircuitDuty]
 
-    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Duty":
-        """The duty with each array changed, as by picking rows."""
-        own = map(change, (self.outdoor_c, self.primary_c, self.hour_of_week, self.hot_water_kw))
-        outdoor_c, primary_c, hour_of_week, hot_water_kw = own
-        circuits = {name: CircuitDuty(*map(change, duty)) for name, duty in self.circuits.items()}
-        return Duty(outdoor_c, primary_c, hour_of_week, hot_water_kw, circuits)
+    def __getitem__(self, index: Any) -> "Duty":
+        """The duty of some episodes, or of some rows."""
+        circuits = {
+            name: CircuitDuty(*(part[index] for part in duty)) for name, duty in self.circuits.items()
+        }
+        return Duty(
+            self.outdoor_c[index],
+            self.primary_c[index],
+            self.hour_of_week[index],
+            self.hot_water_kw[index],
+            circuits,
+        )
+
+
+class Traits(NamedTuple):
+    """What healthy readings do not tell of a building, since only a fault brings it out; (episode, 1)."""
+
+    throttling_per_k: np.ndarray | None = None  # of its thermostats, when the supply stays wrong for days
+    valve_size: np.ndarray | float = 1.0  # over the plant file's
+    room_lag_h: float = 30.0
+
+    def of_episodes(self, episodes: slice | np.ndarray) -> "Traits":
+        return Traits._make(value[episodes] if isinstance(value, np.ndarray) else value for value in self)
 
 
 def is_in_season(circuit: HeatingCircuit, outdoor_c: np.ndarray, step_s: float) -> np.ndarray:
@@ -46,12 +62,13 @@ def is_in_season(circuit: HeatingCircuit, outdoor_c: np.ndarray, step_s: float) 
 def scheduled_duty(
     installation: Installation,
     outdoor_c: np.ndarray,
-    hour_of_week: np.ndarray,
+    hour_of_week: np.ndarray | None,
     hot_water_kw: np.ndarray,
     step_s: float,
     primary_c: np.ndarray | None = None,
 ) -> Duty:
     """By the plant file alone. The network's supply follows its curve unless it is given."""
+    hour_of_week = np.nan * outdoor_c if hour_of_week is None else hour_of_week
     if primary_c is None:
         damped_c = first_order_lag(outdoor_c, HOUR_S * installation.substation.supply_lag_h, step_s)
         primary_c = installation.substation.supply_c(damped_c)

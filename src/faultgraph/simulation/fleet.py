@@ -11,11 +11,9 @@ import yaml
 from faultgraph.data import Event, Recording
 from faultgraph.plant import Plant, built_in_text, plant_from
 from faultgraph.plant.recorded import hour_of_week
-from faultgraph.plant.topology.installation import installations
 from faultgraph.simulation.conditions import SPELL_K, SPELL_S, draw_conditions, wander
-from faultgraph.simulation.faults import Fault, misread, simulated_sites
-from faultgraph.simulation.substation.duty import scheduled_duty
-from faultgraph.simulation.substation.simulator import SubstationSimulator
+from faultgraph.simulation.faults import Fault, simulated_sites
+from faultgraph.simulation.simulator import Simulator
 
 _STEP = pd.Timedelta(hours=1)
 _MEAN_C, _SEASON_K, _DAY_K, _COLDEST_DAY = 9.0, 10.0, 3.0, 20
@@ -88,9 +86,10 @@ def _run(
 ) -> Recording:
     """A substation settles within a row, so each fault is run by itself, and cut in until it is mended."""
     rows, step_s, sites = len(times), _STEP.total_seconds(), simulated_sites(plant) if planned else {}
-    simulator, hours = SubstationSimulator(plant, step_s), hour_of_week(times, rows)[None]
-    hot_water_kw = draw_conditions(plant, 1, rows, step_s, rng, hour_of_week=hours).demand_kw[..., 0]
-    duty = scheduled_duty(installations(plant)["substation"], outdoor_c, hours, hot_water_kw, step_s)
+    simulator, hours = Simulator(plant, step_s), hour_of_week(times, rows)[None]
+    conditions = replace(
+        draw_conditions(plant, 1, rows, step_s, rng, hour_of_week=hours), outdoor_c=outdoor_c
+    )
     faults = [
         Fault(
             plan.fault,
@@ -101,16 +100,12 @@ def _run(
         )
         for plan in planned
     ]
-    episodes, meters = [[], *([fault] for fault in faults)], simulator.meters
-    values = simulator.true_values(
-        {"substation": duty.mapped(lambda part: part.repeat(len(episodes), 0))}, episodes
-    )
-    misread(plant, meters.sensors, values, episodes)
+    meters = simulator.meters
+    values = simulator.readings(conditions[np.zeros(len(faults) + 1, dtype=int)], [None, *faults])
     events = []
     for plan, fault, episode in zip(planned, faults, values[1:], strict=True):
         stop = rows if plan.end is None else int(times.searchsorted(plan.end))
         values[0, fault.onset : stop] = episode[fault.onset : stop]
         events.append(Event(fault.onset, stop - 1, fault.name, fault.component))
-    readings = meters.to_readings(values[:1])
-    readings = meters.noisy(readings, rng.standard_normal(readings.shape))[0].round(2)
+    readings = meters.noisy(values[0], rng.standard_normal(values[0].shape)).round(2)
     return Recording("", meters.sensors, readings, times, _STEP, tuple(events), meters.units, generated=True)
