@@ -113,7 +113,7 @@ def test_a_model_from_a_newer_version(refused, model):
     ("options", "cause"),
     [
         (("--stride", 0), "stride"),
-        (("--report", "today.csv"), "already an input"),
+        (("--alarms", "today.csv"), "already an input"),
         (("--alarms", "windows.csv"), "another result"),
         (("--report", "today.csv/report.html"), "today.csv is a file"),
     ],

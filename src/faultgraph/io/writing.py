@@ -2,6 +2,7 @@
 
 import io
 import re
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -51,7 +52,12 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
         elif ending == "json":
             _times_as_text(frame, ["datetime", "datetimetz"]).to_json(draft, orient="records", indent=1)
         elif ending == "xlsx":
-            draft.write_bytes(_workbook(frame, path))
+            # openpyxl drafts each sheet in a temporary file, and the results belong beside the output alone.
+            before, tempfile.tempdir = tempfile.tempdir, str(draft.parent)
+            try:
+                draft.write_bytes(_workbook(frame, path))
+            finally:
+                tempfile.tempdir = before
         else:
             cells = pd.DataFrame({place: _cells(column) for place, (_, column) in enumerate(frame.items())})
             header, separator = [str(as_text(name)) for name in frame], "\t" if ending == "tsv" else ","
@@ -94,19 +100,16 @@ def _workbook(frame: pd.DataFrame, path: str | Path) -> bytes:
         raise InputError(
             f"{path}: a sheet holds {_SHEET_ROWS:,} rows, and there are more. Use .csv or .parquet."
         )
-    options = {"options": {"in_memory": True}}
-    with pd.ExcelWriter(content := io.BytesIO(), engine="xlsxwriter", engine_kwargs=options) as book:
-        sheet = book.book.add_worksheet("Sheet1")
-        sheet.add_write_handler(str, _write_text)
-        # A spreadsheet's times have no zone.
-        _times_as_text(frame, ["datetimetz"]).to_excel(book, index=False, freeze_panes=(1, 0))
-        sheet.autofit(300)
+    with pd.ExcelWriter(content := io.BytesIO(), engine="openpyxl") as book:
+        # A spreadsheet's times have no zone, and its text no control characters.
+        cells = _times_as_text(frame, ["datetimetz"]).replace(r"[\x00-\x08\x0b-\x1f]", "", regex=True)
+        cells.to_excel(book, index=False, freeze_panes=(1, 0))
+        for column in book.book.active.columns:
+            widest = max(len(str(cell.value)) for cell in column[:100])
+            book.book.active.column_dimensions[column[0].column_letter].width = min(widest + 2, 60)
+            for cell in (cell for cell in column if cell.data_type == "f"):
+                cell.data_type = "s"  # text that begins with = is no formula
     return content.getvalue()
-
-
-def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> int | None:
-    """XlsxWriter would take some text for a formula or a link. None leaves a blank to it."""
-    return sheet.write_string(row, column, text, *style) if text else None
 
 
 def _times_as_text(frame: pd.DataFrame, kinds: list[Any]) -> pd.DataFrame:
