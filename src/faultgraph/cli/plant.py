@@ -109,12 +109,14 @@ def check(
     label: Label = None,
 ) -> None:
     """List a plant's rules and the faults that they tell apart. With recordings, show how well each holds."""
-    from faultgraph.plant import check_plant, load_plant
+    from faultgraph.plant import load_plant
 
     loaded = load_plant(plant)
     if not data:
         print_description(loaded)
         return
+    from faultgraph.plant import check_plant
+
     result = check_plant(loaded, read(data, events, label))
     warn_if_untested(result.hours)
     console.print(f"{loaded.name}: {len(result.rules)} rules on {result.hours:,.1f} hours of healthy time.")

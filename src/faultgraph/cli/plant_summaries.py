@@ -24,7 +24,8 @@ def warn_if_untested(hours: float) -> None:
 
 
 def print_description(plant: "Plant") -> None:
-    from faultgraph.plant import KnowledgeGraph, separability
+    from faultgraph.plant import KnowledgeGraph
+    from faultgraph.plant.graph.separability import separability_in
 
     graph = KnowledgeGraph(plant)
     console.print(f"{plant.name} is sound: {len(plant.sensors)} sensors give {len(graph.rules)} rules.")
@@ -38,7 +39,7 @@ def print_description(plant: "Plant") -> None:
         ["Rule", "Unit", "Standing", "Sensors"],
         [(r.name, r.unit, r.standing, some(r.sensors, 3)) for r in graph.rules],
     )
-    found = separability(plant)
+    found = separability_in(graph)
     detected = len(found.told_apart) + sum(map(len, found.alike))
     if graph.sites:
         console.print(

@@ -6,8 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SYMBOL = (
     r"(?:[°º] ?[CFK]?|deg ?[CF]?|[CFK]|%(?: ?rh)?|ppm|rpm|psi[ag]?|m?bar[ag]?|[gl]pm|cfm|"
@@ -102,10 +104,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def spell_step(step: pd.Timedelta) -> str:
+def spell_step(step: "pd.Timedelta") -> str:
     """A duration as `--step` takes it: `90s`, `5min`."""
     for unit in "D", "h", "min", "s", "ms", "us":
-        count, rest = divmod(step, pd.Timedelta(1, unit))
+        count, rest = divmod(step, type(step)(1, unit))
         if not rest:
             return f"{count}{unit}"
     return f"{step.value}ns"

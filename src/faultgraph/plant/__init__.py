@@ -19,8 +19,6 @@ from faultgraph.plant.components import (
 from faultgraph.plant.components.sensor import Sensor
 from faultgraph.plant.faults.mode import FaultMode
 from faultgraph.plant.file.reading import built_in_plants, built_in_text, load_plant, plant_from
-from faultgraph.plant.fitting.identification.steps import identify
-from faultgraph.plant.graph.assessment import Assessment, assess
 from faultgraph.plant.graph.knowledge import Candidate, KnowledgeGraph
 from faultgraph.plant.graph.separability import Separability, separability
 from faultgraph.plant.rules import Rule, derive_rules, memory, residuals, tolerances
@@ -32,15 +30,19 @@ from faultgraph.plant.topology.wiring import build_network
 if TYPE_CHECKING:
     from faultgraph.plant.file.writing import file_schema, save_plant
     from faultgraph.plant.fitting.checking import Check, check_plant
+    from faultgraph.plant.fitting.identification.steps import identify
     from faultgraph.plant.fitting.rule_counts import RuleCounts, read_rule_counts
     from faultgraph.plant.fitting.update import PlantUpdate, update_plant
+    from faultgraph.plant.graph.assessment import Assessment, assess
     from faultgraph.plant.graph.export import export_graph, layered_graph
     from faultgraph.plant.graph.neighbours import sensor_edges
 
-# These load networkx, SciPy or the writers, so each waits for its first use.
+# These load pandas, networkx, SciPy or the writers, so each waits for its first use.
 _MODULE_OF = {
     name: module
     for module, names in {
+        "fitting.identification.steps": ("identify",),
+        "graph.assessment": ("Assessment", "assess"),
         "graph.export": ("export_graph", "layered_graph"),
         "graph.neighbours": ("sensor_edges",),
         "fitting.checking": ("Check", "check_plant"),

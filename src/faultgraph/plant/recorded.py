@@ -1,17 +1,23 @@
 """Recordings as the plant sees them: under its sensors' names, in its units, and by asset."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
-from faultgraph.data import Recording, closest, match_sensors
-from faultgraph.data.units import convert
+from faultgraph.data import closest, match_sensors
 from faultgraph.errors import InputError
 from faultgraph.plant.components.units import spelled
 from faultgraph.plant.schema import Plant
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from faultgraph.data import Recording
 
 
 def columns_of(plant: Plant, sensors: Sequence[str]) -> dict[str, int]:
@@ -62,6 +68,8 @@ def in_recorded_units(plant: Plant, recordings: Sequence[Recording]) -> Plant:
 
 def readings_of(plant: Plant, recording: Recording, sensors: Sequence[str]) -> np.ndarray:
     """(row, sensor) for these of the plant's sensors, in the plant's units; NaN for those that it lacks."""
+    from faultgraph.data.units import convert  # loads pandas, which a plant without recordings does without
+
     values, columns = np.full((len(recording), len(sensors)), np.nan), columns_of(plant, recording.sensors)
     for number, name in enumerate(sensors):
         if name in columns:

@@ -1,5 +1,8 @@
 """What all entries of a plant file share: their kinds of value, and the water in them."""
 
+import ast
+import inspect
+from itertools import pairwise
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -21,11 +24,25 @@ Celsius = Annotated[float, Field(ge=-80, le=250)]
 Hours = Annotated[float, Field(ge=0, le=24)]
 
 
+def _describe_keys(schema: dict[str, Any], entry: type[BaseModel]) -> None:
+    """Put the text under each key into the JSON Schema. Pydantic's option for that slows every start."""
+    for model in (base for base in entry.__mro__ if issubclass(base, Entry)):
+        for statement, after in pairwise(ast.parse(inspect.getsource(model)).body[0].body):  # type: ignore[attr-defined]
+            match statement, after:
+                case ast.AnnAssign(ast.Name(key)), ast.Expr(ast.Constant(str(text))):
+                    schema["properties"][entry.model_fields[key].alias or key]["description"] = text
+
+
 class Entry(BaseModel):
     """Anything written in a plant file: unchangeable, and with no key that we do not know."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, populate_by_name=True, allow_inf_nan=False, use_attribute_docstrings=True
+        extra="forbid",
+        frozen=True,
+        populate_by_name=True,
+        allow_inf_nan=False,
+        defer_build=True,
+        json_schema_extra=_describe_keys,
     )
 
 

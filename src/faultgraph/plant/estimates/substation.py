@@ -12,6 +12,7 @@ from faultgraph.plant.signals.dynamics import earlier, lagged, recent_mean
 from faultgraph.plant.signals.signal import DAY_S, HOUR_S, Signal, constant, total
 from faultgraph.plant.topology.installation import OUTDOOR, Installation
 
+DRAWS_S = 6 * HOUR_S  # over which the draws of hot water even out
 CALLED_K, WARM_K = 2.0, 4.0  # above the room: a set point that asks for heat, and a supply that gives some
 RUNNING_LOAD = 0.08  # of the design load; a circuit that takes less stands still
 STOPPED_MISS_K = 5.0  # without a heat meter, a supply this far below its set point stands still
@@ -43,10 +44,13 @@ class SubstationEstimates:
         return self.outdoor_c and lagged(self.outdoor_c, HOUR_S * self.installation.substation.supply_lag_h)
 
     @cached_property
-    def heat_kw(self) -> Signal | None:
+    def carried_kw(self) -> Signal | None:
         flow = self.measured(self.installation.name, "flow")
-        carried = flow and self.cooling_k and flow * self.cooling_k * self.kj_kg_k
-        return self.measured(self.installation.name, "heat") or carried
+        return flow and self.cooling_k and flow * self.cooling_k * self.kj_kg_k
+
+    @cached_property
+    def heat_kw(self) -> Signal | None:
+        return self.measured(self.installation.name, "heat") or self.carried_kw
 
     @cached_property
     def radiators_kw(self) -> Signal | None:
@@ -145,6 +149,21 @@ class SubstationEstimates:
 
     def while_drawing(self, signal: Signal | None) -> Signal | None:
         return signal and self.is_drawing and signal.where(self.is_drawing)
+
+    def mean_over(self, signal: Signal, seconds: float, counts: Signal, least_share: float = 0.5) -> Signal:
+        """The recent mean of the rows that count, once they make up `least_share` of the time."""
+        counts = counts * self.sensors.complete(signal, counts)
+        share = recent_mean(counts, seconds)
+        return (recent_mean(signal * counts, seconds) / share.clip(1e-9, None)).where(
+            share.above(least_share)
+        )
+
+    def surplus_over(
+        self, found: Signal, due: Signal, seconds: float, counts: Signal
+    ) -> tuple[Signal, Signal]:
+        """The recent means of what is found beyond what is due, and of what is due, in the same rows."""
+        counts = counts * self.sensors.complete(found, due)
+        return self.mean_over(found - due, seconds, counts), self.mean_over(due, seconds, counts)
 
 
 class CircuitEstimates:

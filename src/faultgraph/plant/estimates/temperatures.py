@@ -4,7 +4,6 @@ from faultgraph.plant.estimates.flows import Flows
 from faultgraph.plant.estimates.network import NetworkEstimates
 from faultgraph.plant.signals.dynamics import CREEP_KG_S, carried, lagged
 from faultgraph.plant.signals.signal import Signal, constant, total
-from faultgraph.plant.topology.directions import find_feeds
 from faultgraph.plant.topology.network import Point
 
 MAX_ROUTES = 2000  # through rings without thermometers; a dense mesh has far too many to follow
@@ -15,20 +14,15 @@ Route = frozenset[int]  # the nodes of a ring that the water is yet to pass, and
 class Temperatures:
     """Each method gives None where the sensors do not tell."""
 
-    def __init__(self, survey: NetworkEstimates, flows: Flows) -> None:
-        self.survey, self.flows = survey, flows.known
-        self.feeds, self.reversible = find_feeds(survey.network)
-        feeds = self.feeds.items()
-        self._origins = {node: [self._origin(*feed) for feed in entering] for node, entering in feeds}
-        self._entrances = {
-            node for node, entering in feeds if any(number not in self.reversible for number, _ in entering)
-        }
+    def __init__(self, network: NetworkEstimates, flows: Flows) -> None:
+        self.network, self.flows = network, flows.known
+        self.feeds, self.reversible = network.topology.routes.feeds, network.topology.routes.reversible
         self._arrivals: dict[tuple[int, Route], Signal | None] = {}
         self._weights: dict[tuple[int, int], Signal] = {}
         self._routes = self._depth = 0
 
     def mixed(self, node: int, route: Route = frozenset()) -> Signal | None:
-        return self.survey.at(Point("temperature", node=node)) or self.arriving(node, route)
+        return self.network.at(Point("temperature", node=node)) or self.arriving(node, route)
 
     def arriving(self, node: int, route: Route = frozenset()) -> Signal | None:
         """The mixture of what flows into a node, whatever a thermometer there says."""
@@ -43,12 +37,12 @@ class Temperatures:
         return self._arrivals[node, route]
 
     def leaving(self, number: int, sign: int = 1, route: Route = frozenset()) -> Signal | None:
-        measured = self.survey.at(Point("temperature", branch=number)) if sign > 0 else None
+        measured = self.network.at(Point("temperature", branch=number)) if sign > 0 else None
         return measured or self.expected(number, sign, route)
 
     def expected(self, number: int, sign: int = 1, route: Route = frozenset()) -> Signal | None:
         """What leaves a branch by its law, whatever a thermometer there says. Sign −1 is against it."""
-        branch, plant = self.survey.branches[number], self.survey.plant
+        branch, plant = self.network.branches[number], self.network.plant
         if branch.kind in ("source", "secondary"):
             return self._heated(number) or self.set_point(number)
         if branch.kind == "substation":  # its return hangs on draws of hot water that nothing foretells
@@ -73,12 +67,23 @@ class Temperatures:
 
     def exchanged(self, name: str) -> Signal | None:
         """The kW that an exchanger passes by Eq. 4, from what enters it on both sides."""
-        sides = self.survey.network.index[name], self.survey.network.secondaries[name]
-        hot, cold = (self.mixed(self.survey.branches[number].start) for number in sides)
+        sides = self.network.topology.index[name], self.network.topology.secondaries[name]
+        hot, cold = (self.mixed(self.network.branches[number].start) for number in sides)
         if not (hot and cold and all(number in self.flows for number in sides)):
             return None
-        conductance = Signal(self.survey.plant.exchangers[name].conductance_kw_k, *map(self._capacity, sides))
+        conductance = Signal(
+            self.network.plant.exchangers[name].conductance_kw_k, *map(self._capacity, sides)
+        )
         return (conductance * (hot - cold)).given(("thermal", name))
+
+    def carried_kw(self, number: int) -> Signal | None:
+        """What a consumer takes from its water, or a supplier gives to it."""
+        branch = self.network.branches[number]
+        inlet, outlet, flow = self.mixed(branch.start), self.leaving(number), self.flows.get(number)
+        if not (inlet and outlet and flow) or flow.is_guessed:
+            return None
+        change = outlet - inlet if branch.kind in ("source", "secondary") else inlet - outlet
+        return self.network.heat_capacity * flow * change
 
     def inflow(self, node: int) -> Signal | None:
         feeds = self.feeds[node]
@@ -87,7 +92,7 @@ class Temperatures:
         return total(self._weight(number, sign) for number, sign in feeds)
 
     def _mixture(self, node: int, route: Route) -> Signal | None:
-        feeds = self._possible_feeds(node, route)
+        feeds = self.network.topology.routes.possible_feeds(node, route)
         streams = []
         for number, sign in feeds:
             stream = self.leaving(number, sign, route | {node} if number in self.reversible else frozenset())
@@ -101,28 +106,6 @@ class Temperatures:
             weights
         )
 
-    def _possible_feeds(self, node: int, route: Route) -> list[tuple[int, int]]:
-        return [
-            feed
-            for feed in self.feeds[node]
-            if feed[0] not in self.reversible or self._is_fed(self._origin(*feed), route | {node})
-        ]
-
-    def _is_fed(self, node: int, barred: Route) -> bool:
-        """Whether water from outside a ring can reach `node` without passing the `barred` nodes."""
-        seen, waiting = set(barred), [node]
-        while waiting:
-            if (here := waiting.pop()) not in seen:
-                if here in self._entrances:
-                    return True
-                seen.add(here)
-                waiting += self._origins.get(here, ())
-        return False
-
-    def _origin(self, number: int, sign: int) -> int:
-        branch = self.survey.branches[number]
-        return branch.start if sign > 0 else branch.end
-
     def _weight(self, number: int, sign: int) -> Signal:
         if (number, sign) not in self._weights:
             self._weights[number, sign] = Signal(
@@ -132,18 +115,18 @@ class Temperatures:
 
     def _capacity(self, number: int) -> Signal:
         """The flow times the heat capacity, in kW/K."""
-        return self._weight(number, 1) * self.survey.heat_capacity
+        return self._weight(number, 1) * self.network.heat_capacity
 
     def _heated(self, number: int) -> Signal | None:
         """What an exchanger sends out. Its return must be measured, as that follows from what it sent."""
-        branch = self.survey.branches[number]
-        back = self.survey.at(Point("temperature", node=branch.start))
+        branch = self.network.branches[number]
+        back = self.network.at(Point("temperature", node=branch.start))
         heat = self.exchanged(branch.component) if back and branch.kind == "secondary" else None
         return back + heat / self._capacity(number) if back and heat else None
 
     def set_point(self, number: int) -> Signal | None:
-        branch = self.survey.branches[number]
-        outdoor = self.survey.outdoor if branch.spec.weather_slope else constant(0.0)
+        branch = self.network.branches[number]
+        outdoor = self.network.outdoor if branch.spec.weather_slope else constant(0.0)
         if outdoor is None:
             return None
         lag_s = 60 * branch.spec.lag_min if branch.kind == "source" else 0.0

@@ -17,6 +17,14 @@ HINTS = {
 Keys = tuple[str | int, ...]
 
 
+class _Loader(yaml.composer.Composer, yaml.CSafeLoader):
+    """libyaml parses ten times as fast. Python still builds the tree, so that deep nesting is no crash."""
+
+    def __init__(self, raw: bytes) -> None:
+        yaml.CSafeLoader.__init__(self, raw)
+        yaml.composer.Composer.__init__(self)
+
+
 @dataclass
 class Document:
     origin: str
@@ -29,7 +37,7 @@ class Document:
             raise InputError(f"{origin} is over {MAX_BYTES:,} bytes, which no plant file needs.")
         document = cls(origin)
         try:
-            root = yaml.compose(raw, yaml.SafeLoader)
+            root = yaml.compose(raw, _Loader)
             document.content = root and document._unfolded(root, ())
         except yaml.reader.ReaderError as error:
             line = raw.count(b"\n", 0, error.position) + 1

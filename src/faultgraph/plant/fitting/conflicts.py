@@ -8,11 +8,10 @@ import pandas as pd
 from faultgraph.plant.fitting.samples import HealthySamples
 from faultgraph.plant.graph.knowledge import KnowledgeGraph
 from faultgraph.plant.rules import Rule
+from faultgraph.plant.rules.laws import LAWS
 
 # How a plant is run; no conservation law backs these.
 HABITS = ("demand", "daily_demand", "network_supply", "supply_control", "valve_travel")
-# Rules that faults break on one side only. On the other side a sensor is likelier to be at fault.
-SIGNS = {"exchanger_ua": -1, "apparent_ua": -1, "radiator_flow": -1, "primary_return": 1, "excess_flow": 1}
 FULL_EXPLANATION = 0.75  # the least score of a suspect that explains every broken rule
 MARGIN = 2  # samples around a conflict in which its cause may already be growing
 SUBSTATION_H = 12.0  # a substation's rules know nothing of sun or tenants, so a shorter conflict means little
@@ -78,7 +77,7 @@ def conflict_table(
         size = round(abs(residual) / float(np.median(allowed[first:stop, number])), 1)
         finding = (
             rule.sentence(residual),
-            suspects[together] if SIGNS.get(rule.kind, 0) * residual >= 0 else "",
+            suspects[together] if rule.kind not in LAWS or LAWS[rule.kind].side * residual >= 0 else "",
         )
         rows.append((*when, rule.name, round(residual, 4), rule.unit, size, *finding))
     return pd.DataFrame(rows, columns=COLUMNS)

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from faultgraph.data import closest
 from faultgraph.errors import InputError
+from faultgraph.plant.components.sensor import Sensor
 from faultgraph.plant.faults.mode import FaultMode
 from faultgraph.plant.recorded import plant_names
 from faultgraph.plant.rules import derive_rules
 from faultgraph.plant.schema import Plant
 from faultgraph.plant.topology.installation import installations
+from faultgraph.plant.topology.network import Network
 from faultgraph.plant.topology.sites import fault_sites
-from faultgraph.plant.topology.wiring import build_network
+from faultgraph.plant.topology.wiring import build_network, with_sensors
 
 if TYPE_CHECKING:
     from faultgraph.plant.topology.reach import Reach
@@ -28,16 +30,17 @@ class Candidate(NamedTuple):
 class KnowledgeGraph:
     """A plant as seen through `sensors`; by default, through all that it has."""
 
-    def __init__(self, plant: Plant, sensors: Sequence[str] | None = None) -> None:
+    def __init__(
+        self, plant: Plant, sensors: Sequence[str] | None = None, network: Network | None = None
+    ) -> None:
         self.plant = plant
-        self.network = build_network(plant)
+        self.network = network or build_network(plant)
         self.sensors = [
             name
             for name in plant_names(plant, list(plant.sensors if sensors is None else sensors))
             if name in plant.sensors
         ]
-        self.rules = derive_rules(plant, sensors)
-        self.sites = fault_sites(plant, self.network)
+        self.rules = derive_rules(plant, sensors, self.network)
         self._modes = plant.fault_modes
         self.substation_of = {  # each component and sensor that belongs to one
             name: installation
@@ -49,6 +52,15 @@ class KnowledgeGraph:
             keys = [*rule.premises, *(("reading", name) for name in rule.sensors), ("name", rule.name)]
             for key in (*keys, *((rule.kind, name) for name in rule.components)):
                 self._resting_on[key].add(place)
+
+    @cached_property
+    def sites(self) -> list[tuple[str, str]]:
+        return fault_sites(self.plant, self.network)
+
+    def with_sensor(self, name: str, sensor: Sensor) -> "KnowledgeGraph":
+        """The graph that one more sensor would give."""
+        plant = self.plant.model_copy(update={"sensors": self.plant.sensors | {name: sensor}})
+        return KnowledgeGraph(plant, [*self.sensors, name], with_sensors(self.network, plant))
 
     def reaches(self, fault: str, component: str, knock_on: bool = False) -> list[str]:
         """The sensors that a fault moves at first hand; with `knock_on`, all that it can move at all."""

@@ -44,7 +44,10 @@ class Separability:
 
 def separability(plant: Plant, sensors: Sequence[str] | None = None) -> Separability:
     """By the rules that each fault breaks, with these of the plant's sensors; by default with all."""
-    graph = KnowledgeGraph(plant, sensors)
+    return separability_in(KnowledgeGraph(plant, sensors))
+
+
+def separability_in(graph: KnowledgeGraph) -> Separability:
     groups = _groups(graph, graph.sites)
     undetected = groups.get(frozenset(), [])
     seen = [group for signature, group in groups.items() if signature]
@@ -72,9 +75,7 @@ def _best_further(
     troubled = {component for group in (undetected, *alike) for _, component in group}
     candidates = sorted(_candidates(graph), key=lambda sensor: sensor.at not in troubled)
     for sensor in islice(candidates, max(EFFORT // max(len(graph.network.branches), 100), 2)):
-        richer = KnowledgeGraph(
-            plant.model_copy(update={"sensors": plant.sensors | {NEW: sensor}}), [*graph.sensors, NEW]
-        )
+        richer = graph.with_sensor(NEW, sensor)
         detects = [site for site in undetected if richer.signature(*site)]
         splits = [sorted(_groups(richer, group).values(), key=len) for group in alike]
         separates = [site for split in splits for part in split[:-1] for site in part]

@@ -1,66 +1,88 @@
-"""Rules of control. A stuck valve breaks no law of physics: it shows in what the building gets."""
+"""Rules of control: set points keep their curves, supplies keep their set points, and valves move."""
 
 from collections.abc import Iterator
 
 from faultgraph.plant.estimates.network import NetworkEstimates
+from faultgraph.plant.estimates.substation import CircuitEstimates, SubstationEstimates
 from faultgraph.plant.estimates.temperatures import Temperatures
+from faultgraph.plant.rules.laws import law_rule
 from faultgraph.plant.rules.rule import Rule, draft
-from faultgraph.plant.rules.thermal import carried_heat
-from faultgraph.plant.signals.dynamics import earlier, lagged
-from faultgraph.plant.signals.signal import Signal, constant, presence, total
+from faultgraph.plant.signals.dynamics import earlier, lagged, recent_mean
+from faultgraph.plant.signals.signal import DAY_S, HOUR_S, Signal, constant, presence, total
 from faultgraph.plant.topology.network import Point
 
-LEAST_LOAD = 0.15  # of the design load; a smaller demand is too uncertain to divide by
-RHYTHM = 0.1  # the share by which the time of day may move a demand
 STILL = 0.005  # of the stroke; a valve that moves less is at rest
 LOOK_S, LOOKS, SMOOTHING_S = 300.0, 9, 120.0
-ALLOWED_REST_MIN, ALLOWED_MISS_K = 30.0, 5.0
+ALLOWED_REST_MIN = 30.0
+EXCHANGER_MISS_K = 5.0  # a network's exchanger is seen minute by minute, before it has settled
+COOLING_S = 4 * HOUR_S  # that a stopped circuit takes to cool down
+HUNTING_S = 3 * HOUR_S
+NEAR_SETBACK = 0.5  # of the setback; a set point nearer than this to the lower curve is set back
 
 
-def demand_rules(survey: NetworkEstimates, temperatures: Temperatures) -> Iterator[Rule]:
-    """Each building gets about the heat that the weather asks for (Eq. 16)."""
-    if survey.outdoor is None:
-        return
-    for name, building in survey.plant.buildings.items():
-        number = survey.network.index[name]
-        heat = survey.at(Point("heat", branch=number)) or carried_heat(survey, temperatures, number)
-        if heat is None:
-            continue
-        demand = Signal(building.demand_kw, survey.outdoor)
-        excess = 100 * (heat - demand) / demand.clip(LEAST_LOAD * building.design_kw, None)
-        served = _with_valve(survey, name)
-        yield draft(
-            "demand",
-            name,
-            served,
-            "%",
-            excess.given(*(("control", component) for component in served)),
-            constant(100 * (building.variation + RHYTHM)),
-            f"{name} gets {{}} <more|less> heat than the weather asks for",
-        )
-
-
-def exchanger_rules(survey: NetworkEstimates, temperatures: Temperatures) -> Iterator[Rule]:
+def exchanger_control(network: NetworkEstimates, temperatures: Temperatures) -> Iterator[Rule]:
     """An exchanger's valve holds the secondary supply near its set point."""
-    for name, number in survey.network.secondaries.items():
-        measured, wanted = survey.at(Point("temperature", branch=number)), temperatures.set_point(number)
-        if measured and wanted:
-            served = _with_valve(survey, name)
-            miss = (measured - wanted).given(*(("control", component) for component in served))
-            wording = f"{name} supplies water {{}} <above|below> its set point"
-            yield draft("supply_control", name, served, "K", miss, constant(ALLOWED_MISS_K), wording)
+    for name, number in network.topology.secondaries.items():
+        supply_c, set_point_c = (
+            network.at(Point("temperature", branch=number)),
+            temperatures.set_point(number),
+        )
+        if supply_c and set_point_c:
+            served = network.with_valve(name)
+            miss = (supply_c - set_point_c).given(*(("control", component) for component in served))
+            yield law_rule("supply_control", served, miss, EXCHANGER_MISS_K)
 
 
-def _with_valve(survey: NetworkEstimates, consumer: str) -> list[str]:
-    return [consumer, *(name for name, valve in survey.plant.valves.items() if valve.at == consumer)]
+def substation_control(known: SubstationEstimates) -> Iterator[Rule]:
+    installation = known.installation
+    if known.supply_weather_c and known.primary_supply_c:
+        miss = known.primary_supply_c - Signal(installation.substation.supply_c, known.supply_weather_c)
+        yield law_rule(
+            "network_supply", installation.components, miss.where(known.is_drawing or constant(1.0))
+        )
+    for circuit in known.circuits.values():
+        yield from _circuit_control(known, circuit)
+    for name, heater in installation.heaters.items():
+        if water_c := known.measured(name, "supply_temperature"):
+            miss = water_c - (known.measured(name, "set_point") or heater.set_point_c)
+            yield law_rule("hot_water", [name], miss.where(constant(float(heater.installed))))
 
 
-def travel_rules(survey: NetworkEstimates) -> Iterator[Rule]:
+def _circuit_control(known: SubstationEstimates, circuit: CircuitEstimates) -> Iterator[Rule]:
+    spec, steady, at = circuit.spec, circuit.is_steady, [circuit.name]
+    if steady is None or circuit.is_called is None:
+        return
+    set_point_c, supply_c = circuit.set_point_c, circuit.measured_supply_c
+    if circuit.curve_c and (wanted_c := set_point_c or supply_c):
+        above = wanted_c - circuit.curve_c
+        off_curve = (above - above.clip(-spec.setback_k, 0)).where(steady)
+        yield law_rule("heating_curve" if set_point_c else "heating_supply", at, off_curve)
+        yield law_rule("setback", at, _setback_h(known, circuit, above))
+    if set_point_c and supply_c:
+        miss = supply_c - set_point_c
+        yield law_rule("supply_control", at, miss.where(steady))
+        yield law_rule("hunting", at, known.mean_over(abs(miss - earlier(miss, 0)) / 2, HUNTING_S, steady))
+        at_rest = 1 - recent_mean(circuit.is_called, COOLING_S).above(0)
+        yield law_rule("standstill", at, (supply_c - spec.room_c).where(at_rest))
+
+
+def _setback_h(known: SubstationEstimates, circuit: CircuitEstimates, above_curve_k: Signal) -> Signal:
+    """Rules have no clock, so they count the hours of setback in the last day."""
+    spec, called = circuit.spec, circuit.is_called or constant(1.0)
+    depth = above_curve_k / max(spec.setback_k, 1e-9)
+    lowered = 1 - abs(depth + 1).above(NEAR_SETBACK)
+    on_a_curve = lowered + 1 - abs(depth).above(NEAR_SETBACK)  # else the curve is wrong, not the schedule
+    hours = known.mean_over(24 * lowered, DAY_S, called * on_a_curve, least_share=0.9)
+    scheduled = hours.clip(spec.nightly_setback_h, 24 if spec.setback_days else spec.nightly_setback_h)
+    return (hours - scheduled).where(constant(float(spec.setback_k > 0)))
+
+
+def travel_rules(network: NetworkEstimates) -> Iterator[Rule]:
     """A valve that follows a demand keeps moving, unless it is shut or wide open."""
-    for number in survey.network.controls:
-        for sensor in survey.sensors_at.get(Point("opening", branch=number), [])[:1]:
-            name = survey.branches[number].component
-            rest = _minutes_at_rest(survey.readings[sensor], presence(survey.columns[sensor]))
+    for number in network.topology.controls:
+        for sensor in network.sensors_at.get(Point("opening", branch=number), [])[:1]:
+            name = network.branches[number].component
+            rest = _minutes_at_rest(network.readings[sensor], presence(network.columns[sensor]))
             allowed = constant(ALLOWED_REST_MIN)
             yield draft(
                 "valve_travel",

@@ -22,13 +22,13 @@ OVERPRESSURE = 1.1  # γ of Eq. 24
 ATMOSPHERE = -1  # the node that gauges measure against
 
 
-def mass_rules(survey: NetworkEstimates, flows: Flows) -> Iterator[Rule]:
+def mass_rules(network: NetworkEstimates, flows: Flows) -> Iterator[Rule]:
     """What enters a zone between meters leaves it. The source's own zone would only repeat the others."""
     for zone in flows.zones:
-        if zone.intersection(survey.network.references):
+        if zone.intersection(network.topology.references):
             continue
         ends = {
-            number: (survey.branches[number].start in zone, survey.branches[number].end in zone)
+            number: (network.branches[number].start in zone, network.branches[number].end in zone)
             for number in flows.meters
         }
         entering = [number for number, inside in ends.items() if inside == (False, True)]
@@ -37,10 +37,10 @@ def mass_rules(survey: NetworkEstimates, flows: Flows) -> Iterator[Rule]:
             continue
         inflow = total(flows.meters[number] for number in entering)
         pipes = [
-            branch.component for branch in survey.branches if branch.kind == "pipe" and branch.end in zone
+            branch.component for branch in network.branches if branch.kind == "pipe" and branch.end in zone
         ]
         lost = inflow - total(flows.meters[number] for number in leaving)
-        feeding, fed = ([survey.branches[number] for number in side] for side in (entering, leaving))
+        feeding, fed = ([network.branches[number] for number in side] for side in (entering, leaving))
         yield draft(
             "mass_balance",
             feeding[0].component,
@@ -72,14 +72,12 @@ class Leg(NamedTuple):
     opening: Signal | None = None
 
 
-def pressure_rules(survey: NetworkEstimates, flows: Flows) -> Iterator[Rule]:
+def pressure_rules(network: NetworkEstimates, flows: Flows) -> Iterator[Rule]:
     """Round any loop the drops sum to zero. Legs join surest first, and each that closes a loop is tested."""
-    graph = nx.Graph()
-    for leg in _legs(survey, flows):
-        try:
-            back = nx.shortest_path(graph, leg.end, leg.start)
-        except (nx.NetworkXNoPath, nx.NodeNotFound):
-            back = []
+    graph, joined = nx.Graph(), nx.utils.UnionFind()
+    for leg in _legs(network, flows):
+        back = nx.shortest_path(graph, leg.end, leg.start) if joined[leg.end] == joined[leg.start] else []
+        joined.union(leg.start, leg.end)
         if back:
             others = [(graph.edges[near, far]["leg"], near) for near, far in pairwise(back)]
             yield _loop_rule(
@@ -89,13 +87,13 @@ def pressure_rules(survey: NetworkEstimates, flows: Flows) -> Iterator[Rule]:
             graph.add_edge(leg.start, leg.end, leg=leg)
 
 
-def _legs(survey: NetworkEstimates, flows: Flows) -> Iterator[Leg]:
-    for point, names in survey.sensors_at.items():
+def _legs(network: NetworkEstimates, flows: Flows) -> Iterator[Leg]:
+    for point, names in network.sensors_at.items():
         if point.quantity == "pressure" and point.node is not None:
             yield Leg(
                 point.node,
                 ATMOSPHERE if point.minus is None else point.minus,
-                survey.readings[names[0]],
+                network.readings[names[0]],
                 names[0],
             )
     order = [
@@ -110,8 +108,8 @@ def _legs(survey: NetworkEstimates, flows: Flows) -> Iterator[Leg]:
         "valve",
         "bypass",
     ]
-    for number, branch in sorted(enumerate(survey.branches), key=lambda pair: order.index(pair[1].kind)):
-        law = survey.law(number)
+    for number, branch in sorted(enumerate(network.branches), key=lambda pair: order.index(pair[1].kind)):
+        law = network.law(number)
         if branch.kind in ("source", "link"):
             yield Leg(branch.start, branch.end, total([]), branch.component, branch)
         elif law and number in flows.known and number not in flows.chords:
@@ -125,7 +123,7 @@ def _legs(survey: NetworkEstimates, flows: Flows) -> Iterator[Leg]:
                     drop,
                     branch.component,
                     branch,
-                    survey.at(Point("opening", branch=number)),
+                    network.at(Point("opening", branch=number)),
                 )
 
 
@@ -157,11 +155,11 @@ def _loop_rule(loop: list[tuple[Leg, float]]) -> Rule:
     return draft("pressure_drop", parts[0].entry, names, "kPa", excess, allowed, wording)
 
 
-def limit_rules(survey: NetworkEstimates) -> Iterator[Rule]:
+def limit_rules(network: NetworkEstimates) -> Iterator[Rule]:
     """No manifold has more pressure than it is rated for."""
-    for name, manifold in survey.plant.manifolds.items():
-        supply, back = survey.network.places[name]
-        limit, gauge = manifold.max_pressure_kpa, survey.at(Point("pressure", node=supply, minus=back))
+    for name, manifold in network.plant.manifolds.items():
+        supply, back = network.topology.places[name]
+        limit, gauge = manifold.max_pressure_kpa, network.at(Point("pressure", node=supply, minus=back))
         if limit and gauge:
             excess, allowed = (gauge - limit).clip(0, None), constant((OVERPRESSURE - 1) * limit)
             yield draft(

@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -60,20 +60,18 @@ class Signal:
         self,
         formula: Callable[..., Any],
         *inputs: Any,
-        sensors: Iterable[str] = (),
-        premises: Iterable[Premise] = (),
+        sensors: Collection[str] = (),
+        premises: Collection[Premise] = (),
         reach: Callable[[float], int] | None = None,
     ) -> None:
         self.formula, self.inputs = formula, inputs
         self.reach = reach  # how many rows it looks back into its inputs, for a step in seconds
         self.parents: list[Signal] = [given for given in inputs if isinstance(given, Signal)]
-        self.sensors: frozenset[str] = frozenset(sensors) or NONE
-        self.premises: frozenset[Premise] = frozenset(premises) or NONE
+        self.sensors: frozenset[str] = frozenset(sensors) if sensors else NONE
+        self.premises: frozenset[Premise] = frozenset(premises) if premises else NONE
         for parent in self.parents:
-            self.sensors, self.premises = (
-                _union(self.sensors, parent.sensors),
-                _union(self.premises, parent.premises),
-            )
+            self.sensors = _union(self.sensors, parent.sensors) if self.sensors else parent.sensors
+            self.premises = _union(self.premises, parent.premises) if self.premises else parent.premises
         self.birth = next(_births)
 
     @property
@@ -82,7 +80,7 @@ class Signal:
         return any(aspect == "guess" for aspect, _ in self.premises)
 
     def given(self, *premises: Premise) -> "Signal":
-        return Signal(operator.pos, self, premises=premises)
+        return Signal(operator.pos, self, premises=premises) if premises else self
 
     def clip(self, low: float | None, high: float | None) -> "Signal":
         return Signal(lambda value: value.clip(low, high), self)

@@ -1,7 +1,11 @@
 """The plant as a circuit: nodes and directed branches, return side included, and its measuring points."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from faultgraph.plant.topology.routes import Routes
 
 Kind = Literal[
     "source", "pump", "pipe", "valve", "building", "substation", "bypass", "primary", "secondary", "link"
@@ -52,6 +56,12 @@ class Network:
     controls: dict[int, int] = field(default_factory=dict)  # a valve's branch to that of its consumer
     references: list[int] = field(default_factory=list)  # in each circuit, the node at the static pressure
     points: dict[str, Point] = field(default_factory=dict)  # by sensor; those outside the network have none
+
+    @cached_property
+    def routes(self) -> "Routes":
+        from faultgraph.plant.topology.routes import Routes  # loads networkx, which is slow
+
+        return Routes(self)
 
     def node(self, name: str) -> int:
         self.nodes.append(name)

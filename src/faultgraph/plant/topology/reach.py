@@ -5,7 +5,6 @@ from typing import NamedTuple
 import networkx as nx
 
 from faultgraph.plant.faults import Mechanism
-from faultgraph.plant.topology.directions import find_feeds
 from faultgraph.plant.topology.network import Network, Point
 
 
@@ -24,7 +23,7 @@ class Reach:
         self.network = network
         self._water = nx.DiGraph()  # from a source until it is back
         self._water.add_nodes_from(range(len(network.nodes)))
-        for node, feeds in find_feeds(network)[0].items():
+        for node, feeds in network.routes.feeds.items():
             for branch in (network.branches[number] for number, _ in feeds):
                 if branch.kind not in ("source", "secondary"):
                     self._water.add_edge(branch.start + branch.end - node, node)

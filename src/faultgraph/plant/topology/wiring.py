@@ -4,6 +4,7 @@ networkx is slow to load, so it is imported only for a plant that has a network.
 """
 
 from collections import Counter
+from copy import copy
 from typing import Any
 
 from faultgraph.data import closest
@@ -54,6 +55,13 @@ def build_network(plant: Plant) -> Network:
     _check_circuits(network, plant)
     network.points = find_points(network, plant, substations)
     return network
+
+
+def with_sensors(network: Network, plant: Plant) -> Network:
+    """The network of a plant that differs only in its sensors. What is known of its routes is shared."""
+    other = copy(network)
+    other.points = find_points(network, plant, installations(plant))
+    return other
 
 
 def _add_supplier(

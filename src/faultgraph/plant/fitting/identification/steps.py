@@ -20,7 +20,8 @@ from faultgraph.plant.fitting.identification.equipment import (
     identify_valve,
 )
 from faultgraph.plant.recorded import by_asset, in_recorded_units
-from faultgraph.plant.rules.substation import KINDS, is_unidentified, substation_rules
+from faultgraph.plant.rules.derivation import substation_rules
+from faultgraph.plant.rules.laws import LAWS, is_unidentified
 from faultgraph.plant.schema import Plant
 from faultgraph.plant.topology.installation import Installation, installations
 
@@ -53,7 +54,7 @@ def identify(plant: Plant, recordings: Sequence[Recording]) -> Plant:
 
 def _is_complete(installation: Installation) -> bool:
     return not installation.substation.lacks("tolerances") and not any(
-        is_unidentified(installation, kind, installation.components) for kind in KINDS
+        is_unidentified(installation, kind, installation.components) for kind in LAWS
     )
 
 
@@ -90,12 +91,12 @@ def _roughly_sized(installation: Installation, history: AssetReadings) -> Instal
 
 def _with_tolerances(installation: Installation, history: AssetReadings) -> Installation:
     """Wide enough for this asset's healthy scatter."""
-    rules = list(substation_rules(installation, history.sensors))
+    rules = substation_rules(installation, history.sensors)
     tolerances = {}
     for rule, residual in zip(rules, history.values(*(rule.signal for rule in rules)), strict=True):
         if history.lasts_a_day(known := np.isfinite(residual)):
             allowed = float(f"{TOLERATED * np.quantile(abs(residual[known]), 0.8):.2g}")
-            if allowed > KINDS[rule.kind][1]:
+            if allowed > LAWS[rule.kind].tolerance:
                 tolerances[rule.name] = allowed
     tolerances |= installation.substation.tolerances
     return installation.without(installation.name, "tolerances").filled(
