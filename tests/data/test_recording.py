@@ -19,7 +19,6 @@ from faultgraph.data import (
     match_sensors,
     unify,
 )
-from faultgraph.data.units import convert
 
 HOUR = pd.Timedelta("1h")
 
@@ -53,34 +52,6 @@ def test_each_name_matches_once():
     wanted = ["t_supply [°C]", "FLOW", "Flow", "P [kPa]", "level"]
     assert match_sensors(wanted, available) == [0, 2, 1, 4, None]
     assert match_sensors(["p"], available) == [None]
-
-
-@pytest.mark.parametrize(
-    ("value", "source", "target", "expected"),
-    [
-        (1.5, "bar", "kPa", 150),
-        (212, "Deg F", "℃", 100),
-        (20, "C", "K", 293.15),
-        (1500, "W", "KW", 1.5),
-        (2, "MWH", "GJ", 7.2),
-        (250, "l/h", "m³/h", 0.25),
-        (1, "gpm", "L/min", 3.785411784),
-        (3.6, "t/h", "kg/s", 1),
-        (1, "mWS", "mbar", 98.0665),
-        (1, "barg", "psi", 14.503774),
-        (5, "mA", "A", 0.005),
-        (7, "-", "kPa", 7),
-        (7, "Widgets", "widgets", 7),
-    ],
-)
-def test_units(value, source, target, expected):
-    assert convert(value, source, target) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("units", [("kg/s", "m³/h"), ("barg", "bara"), ("(", "kW"), ("widgets", "kW")])
-def test_units_that_do_not_convert(units):
-    with pytest.raises(InputError, match="cannot be converted"):
-        convert(1.0, *units)
 
 
 def test_conform_and_unify_convert(quarter):

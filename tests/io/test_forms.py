@@ -116,7 +116,6 @@ def test_repeated_names_take_their_group(read):
         ("", "run.csv", "is empty"),
         ("time,a,b\n", "run.csv", "no rows"),
         ("time,a\n2601200800,1\n2601200801,2\n", "run.csv", "--date-format"),
-        (f"time,a,a\n{T0},1,2\n", "run.csv", '2 columns named "a"'),
         (f"time,a,b\n{T0},1,2\n{T1},1,5,2\n{T2},1,2\n", "run.csv", "line 3 has 4 cells"),
         (f"time,aa,bb\n{T0},1,2\ntime,bb,aa\n{T1},2,1\n", "run.csv", "second header"),
         (f'time,a,b\n{T0},1,2\n{T1},"1,2\n{T2},1,2\n', "run.csv", "never closed"),

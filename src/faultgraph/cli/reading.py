@@ -52,10 +52,8 @@ class Read:
 
         sources = list_sources(data, remembered=remembered, **self.options)
         by_column = self.options["asset"] or remembered.get("asset")
-        partitioned = all(
-            f"{by_column}=" in str(source.files[0].parent) for source in sources if source.files
-        )
-        distinct = len({source.name for source in sources}) == len(sources)
+        partitioned = all(source.asset(by_column) for source in sources)
+        distinct = len({source.asset(by_column) or source.name for source in sources}) == len(sources)
         return sources if distinct and (partitioned or not by_column) else None
 
     def source(self, source: "Source", remembered: Mapping[str, Any]) -> "list[Recording]":

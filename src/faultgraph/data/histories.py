@@ -11,7 +11,7 @@ from faultgraph.data.matching import common_step, with_all_sensors
 from faultgraph.data.names import listing, match_sensors
 from faultgraph.data.recording import Logged, Recording, merge_events
 from faultgraph.data.resampling import Resampler, TagResampler
-from faultgraph.data.sampling import events_at, on_step, usual_step
+from faultgraph.data.sampling import events_at, sensors_on_step, usual_step
 from faultgraph.data.times import as_index, duration, nanoseconds
 from faultgraph.errors import InputError
 
@@ -78,7 +78,7 @@ def concatenate(recordings: Sequence[Recording]) -> Recording:
     step = step or usual_step(logged)[0]
     if step is None:  # all are one row, at one time
         return first
-    times, values, _ = on_step(logged, step, first.origin)
+    times, values, _ = sensors_on_step(first, logged, step)
     notes, chosen, meters, angles = (
         tuple(dict.fromkeys(item for part in parts for item in getattr(part, field)))
         for field in ("notes", "chosen", "meters", "angles")

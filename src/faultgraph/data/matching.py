@@ -1,6 +1,5 @@
 """Making recordings agree with a model, or with each other, in sensors, units and step."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import mode
@@ -8,15 +7,13 @@ from statistics import mode
 import numpy as np
 import pandas as pd
 
-from faultgraph.data.names import closest, listing, match_sensors, spell_step, split_unit
+from faultgraph.data.names import closest, is_difference, listing, match_sensors, spell_step, split_unit
 from faultgraph.data.recording import TEXT, Recording, merge_events
 from faultgraph.data.resampling import GAP_STEPS
-from faultgraph.data.sampling import events_at, on_step
+from faultgraph.data.sampling import events_at, sensors_on_step
 from faultgraph.data.times import as_index
 from faultgraph.data.units import convert
 from faultgraph.errors import InputError
-
-_DIFFERENCE = re.compile(r"delta|δ|diff|spread|spreiz|superheat|subcool|(?<![a-z])dt(?![a-z])")
 
 
 def conform(
@@ -118,11 +115,6 @@ def select(recording: Recording, sensors: Sequence[str], units: Mapping[str, str
     return replace(recording, sensors=tuple(sensors), values=values, logged=logged)
 
 
-def is_difference(sensor: str) -> bool:
-    """Whether a sensor's name says that it is a difference, whose unit is converted without an offset."""
-    return bool(_DIFFERENCE.search(sensor.casefold()))
-
-
 def _unit(units: Mapping[str, str], sensor: str) -> str:
     return units.get(sensor) or split_unit(sensor)[1]
 
@@ -154,7 +146,7 @@ def _on_step(recording: Recording, step: pd.Timedelta | None) -> Recording:
             f"{recording.origin} has a sampling step of {spell_step(recording.step)}, and the model was "
             f"trained on {spell_step(step)}. Export it so, or resample it with --step {spell_step(step)}."
         )
-    times, values, _ = on_step(recording.logged, step, recording.origin)
+    times, values, _ = sensors_on_step(recording, recording.logged, step)
     events = merge_events(events_at(recording, times))
     return replace(
         recording, values=values, times=as_index(times, recording.times.tz), step=step, events=events

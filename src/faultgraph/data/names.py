@@ -11,15 +11,22 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
-_SYMBOL = (
-    r"(?:[°º] ?[CFK]?|deg ?[CF]?|[CFK]|%(?: ?rh)?|ppm|rpm|psi[ag]?|m?bar[ag]?|[gl]pm|cfm|"
-    r"(?:in|mm|m) ?(?:H2O|Hg|WC|WS)|"
-    r"btu|pct|min|sec|hr?|d|ft|lbs?|gal|in|t|1|-|[mμckMGh]?(?:Pa|Wh?|J|VAr?|V|A|Hz|Nm?|g|l|m|s))\^?[23]?"
-)
+from faultgraph.data.units import is_unit
+
 _UNSEEN = re.compile(
     r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]"
 )  # colour codes and control characters
-_UNIT = re.compile(rf"{_SYMBOL}(?: ?[/·*] ?{_SYMBOL})*", re.IGNORECASE)
+_DIFFERENCE = re.compile(
+    r"[δ∆△]|\b(d ?(t|temp|p)|delta ?(t|p|temp\w*)?|lmtd|approach|deviation|deadband|hysteresis)\b|"
+    r"(diff|difft|difftemp|differen(ces?|tial|z|s)|spread|spreiz(ung)?|superheat(ing)?|subcool(ing)?)\b|"
+    r"écart|afkøling|überhitzung|unterkühlung|verschil|\b(t|temp\w*) (rise|drop|lift)\b"
+)
+# Beside these, a letter in round brackets is a phase, unless the name also has the letter's own quantity.
+_QUANTITY = re.compile(
+    r"\b(volt\w*|spannung|current|amps?|strom|power|energy|freq\w*|phase|"
+    r"[kmg]?(wh|vah?|varh?)|[km][wv]|pf|d ?b)\b"
+)
+_OWN_QUANTITY = {"A": r"\b(current|amp\w*|strom|i)\b", "C": r"\bt\b|temp"}
 
 
 @lru_cache(maxsize=2**14)
@@ -33,7 +40,16 @@ def name_key(name: str) -> str:
 def split_unit(name: str) -> tuple[str, str]:
     """`T_supply [°C]` as name and unit; the unit is empty where the name ends in none."""
     found = re.fullmatch(r"(.+?)\s*[\[(（]\s*(.+?)\s*[\])）]", name)
-    return (found[1], found[2]) if found and is_unit(found[2]) else (name, "")
+    if not found or not is_unit(found[2]) or (name[-1] != "]" and _is_label(found[2], _words(found[1]))):
+        return name, ""
+    return found[1], found[2]
+
+
+def _is_label(letter: str, words: str) -> bool:
+    """As in `Wh (A)`, `Current (C)`, `Pump (1)` and `p bar (g)`."""
+    if letter in _OWN_QUANTITY:
+        return bool(_QUANTITY.search(words)) and not re.search(_OWN_QUANTITY[letter], words)
+    return letter == "1" or (letter in ("a", "g") and words.endswith(("bar", "psi", "pa")))
 
 
 def match_sensors(wanted: Sequence[str], available: Sequence[str]) -> list[int | None]:
@@ -57,9 +73,14 @@ def match_sensors(wanted: Sequence[str], available: Sequence[str]) -> list[int |
     return found
 
 
-def is_unit(text: str) -> bool:
-    bare = unicodedata.normalize("NFKC", text).strip("[]() ")
-    return bool(_UNIT.fullmatch(bare)) and bare.casefold() != "n/a"  # not newtons per ampere
+def is_difference(sensor: str) -> bool:
+    """Whether a sensor's name says that it is a difference, whose unit is converted without an offset."""
+    return bool(_DIFFERENCE.search(_words(split_unit(sensor)[0])))
+
+
+def _words(name: str) -> str:
+    """In lower case, with a space between any two: `supplyT_1` is `supply t 1`."""
+    return tidy(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)|[^\w∆△]|_", " ", name)).casefold()
 
 
 @lru_cache(maxsize=2**14)

@@ -1,20 +1,24 @@
 """Which step logged readings have, and a whole recording's rows on a step."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from faultgraph.data.limits import unpacked_limit
-from faultgraph.data.names import spell_step
+from faultgraph.data.names import spell_step, split_unit
 from faultgraph.data.recording import Event, Logged, Recording
 from faultgraph.data.resampling import GAP_STEPS, JITTER, Resampler, Rows, TagResampler
 from faultgraph.data.times import FOREVER, intervals, merge_times, nanoseconds
+from faultgraph.data.units import is_amount
 from faultgraph.errors import InputError
 
 _ROUND_SECONDS = [n * 10.0**power for power in range(-6, 0) for n in (1, 2, 2.5, 5)]
 _ROUND_SECONDS += [n * unit for unit in (1, 60) for n in (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)]
 _ROUND_SECONDS += [hours * 3600 for hours in (1, 2, 3, 4, 6, 8, 12, 24, 168)]
+_AMOUNT = re.compile(r"(?i)energ|consum|usage|verbr[au]|volum|(?<![a-z])[kmg]?wh(?![a-z/])")
+_EVIDENCE_ROWS = 500
 
 
 def usual_step(logged: Logged) -> tuple[pd.Timedelta | None, bool]:
@@ -63,6 +67,40 @@ def on_step(
     if logged.on_change:
         return tags.push(dict(enumerate(zip(logged.times, logged.values, strict=True))), final=True)
     return rows.push(times, np.stack(logged.values).T if whole is None else whole, final=True)
+
+
+def sensors_on_step(
+    recording: Recording,
+    logged: Logged,
+    step: pd.Timedelta,
+    whole: np.ndarray | None = None,
+    exact: bool = False,
+) -> Rows:
+    """As `on_step`, but the energy or volume of an interval is not held beyond it: that makes up more."""
+    stepped = on_step(logged, step, recording.origin, whole, exact)
+    for column, sensor in enumerate(recording.sensors if stepped.times is not logged.times[0] else ()):
+        own, unit = logged.times[column], recording.units.get(sensor) or split_unit(sensor)[1]
+        if interval := _summed_over(
+            sensor, unit, own[:_EVIDENCE_ROWS], logged.values[column][:_EVIDENCE_ROWS]
+        ):
+            last = np.searchsorted(own, stepped.times, "right") - 1
+            again = (np.diff(last, prepend=-1) == 0) & (stepped.times - own[last] >= interval * (1 - JITTER))
+            stepped.values[again, column] = np.nan
+    return stepped
+
+
+def _summed_over(sensor: str, unit: str, times: np.ndarray, readings: np.ndarray) -> int | None:
+    """The interval, if each reading is the energy or volume of one.
+
+    A meter's count hardly ever falls, and a tank's content that is logged on change has no usual interval.
+    """
+    if len(times) < 3 or not (is_amount(unit) if unit else _AMOUNT.search(sensor)):
+        return None
+    interval = median_interval(spacings := intervals(times))
+    by_the_clock = np.mean(np.abs(spacings - interval) <= interval * JITTER) > 0.6
+    changes = np.diff(readings[np.isfinite(readings)])
+    is_count = 0 < np.count_nonzero(changes > 0) >= 10 * np.count_nonzero(changes < 0)
+    return interval if by_the_clock and not is_count else None
 
 
 def events_at(recording: Recording, times: np.ndarray) -> list[Event]:

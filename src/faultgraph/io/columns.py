@@ -7,13 +7,14 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from faultgraph.data.names import heading_key, is_unit
+from faultgraph.data.names import heading_key, listing, name_key, split_unit
 from faultgraph.data.recording import TEXT
 from faultgraph.data.times import NO_TIME
+from faultgraph.data.units import is_unit
 from faultgraph.errors import InputError
 from faultgraph.io.dates import Stamps
 from faultgraph.io.numbers import is_reading
-from faultgraph.io.options import Options, matched, matching
+from faultgraph.io.options import Options, matching
 from faultgraph.io.quality import quality_columns
 from faultgraph.io.spelling import WHOLE
 from faultgraph.io.tables import Table, encode
@@ -68,7 +69,7 @@ class Roles:
         usual = self.values or [column for column, key in self._free.items() if VALUE.fullmatch(key)]
         usual = sorted(usual, key=lambda column: column not in self._numeric())
         self.unit = self._quality_and_tags(usual, list(counts), options)
-        self.long = self._values(usual, options)  # a row has one value, of the sensor that its tags name
+        self.long = self._values(usual)  # a row has one value, of the sensor that its tags name
 
     def _open(self) -> list[int]:
         """The columns that have no role yet, and that the user has not named as readings."""
@@ -125,7 +126,7 @@ class Roles:
         self._leave_out([*self.tags, *units], None)
         return [column for column in units if column not in self.tags][:1]
 
-    def _values(self, usual: list[int], options: Options) -> bool:
+    def _values(self, usual: list[int]) -> bool:
         table, free, names = self._table, self._free, self._table.names
         self._leave_out(
             (column for column in self._open() if names[column] in table.partitions), "a partition"
@@ -145,16 +146,26 @@ class Roles:
                 names[column] = names[column - 1]  # the tag stands over its times
             names[column] = names[column] or f"column {column + 1}"
         for name, count in Counter(names[column] for column in self.values).items():
-            if count > 1 and not matched(options.ignore, [name]) and matched(options.sensors or "*", [name]):
-                raise InputError(
-                    f'{table.origin} has {count} columns named "{name}". Rename or --ignore them.'
-                )
+            if count > 1:
+                _tell_apart(table, [column for column in self.values if names[column] == name])
         return long
+
+
+def _tell_apart(table: Table, columns: list[int]) -> None:
+    """Name the columns that share a heading by their units, if those differ, or else by their order."""
+    heading, units = table.names[columns[0]], [table.units.get(column, "") for column in columns]
+    name = split_unit(heading)[0]
+    by_unit = len(set(units)) == len(units) and all(map(is_unit, units))
+    for place, column in enumerate(columns):
+        numbered = f"{name} ({place + 1}){heading.removeprefix(name)}"
+        table.names[column] = f"{name} [{units[place]}]" if by_unit else numbered
+    table.notes.append(f'Named the columns "{heading}" {listing(table.names[column] for column in columns)}.')
 
 
 def _named_in_full(table: Table, patterns: Sequence[str]) -> set[int]:
     """A pattern with * chooses among sensors, and leaves the columns of times and tags alone."""
-    names = {name for p, found in matching(patterns, table.names).items() if "*" not in p for name in found}
+    found = ((p, name) for p, own in matching(patterns, table.names).items() if "*" not in p for name in own)
+    names = {name for p, name in found if table.names.count(name) == 1 or name_key(p) == name_key(name)}
     return {column for column, name in enumerate(table.names) if name in names}
 
 

@@ -24,8 +24,8 @@ def read_counts(path: str | Path, key: str, counts: list[str]) -> list[tuple[str
             f'{table.origin} has no column "{absent[0]}", but {listing(table.names)}. '
             f"It needs the columns {','.join(wanted)}."
         )
-    if table.notes:  # the only note on rows is of one that was cut short
-        raise InputError(f"{table.place(table.length)} is cut short. Complete the line, or delete it.")
+    if table.notes:  # the only notes on rows are of those that were left out
+        raise InputError(f"{table.origin} has a line that is cut short or garbled. Mend it, or delete it.")
     columns = [encode(table.columns[headings.index(name)]) for name in wanted] if table.length else []
     lines = []
     for row in range(table.length):

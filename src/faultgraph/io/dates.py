@@ -17,7 +17,7 @@ from faultgraph.data.times import DAY, NO_TIME, SECOND, nanoseconds
 from faultgraph.errors import InputError
 from faultgraph.io.options import Options
 from faultgraph.io.spelling import DATE
-from faultgraph.io.tables import Cells, dictionary, encode
+from faultgraph.io.tables import Cells, dictionary, encode, spelled
 
 Place = Callable[[int | None], str]  # names a row in messages, or the whole file
 
@@ -102,7 +102,7 @@ def parse_times(cells: Cells, place: Place, options: Options) -> Stamps | None:
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             return _from_iso(cells)
     codes, distinct = dictionary(cells)  # a long table has each time many times
-    text = pa.chunked_array([pc.utf8_trim_whitespace(distinct.cast(pa.string())).fill_null("")])
+    text = pa.chunked_array([pc.utf8_trim_whitespace(spelled(distinct)).fill_null("")])
     stamps = _from_any(text, lambda code: place(code and int((codes == code).argmax())), options)
     if stamps is None:
         return None
@@ -118,9 +118,9 @@ def _from_any(text: Cells, place: Place, options: Options) -> Stamps | None:
     if _count(sample, _NUMBER) > max(_count(sample, _COMPACT_NUMBER), _count(sample, ".") / 2):
         text = pc.replace_substring(pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None), ",", ".")
         return _from_numbers(text.cast(pa.float64()).to_numpy(), given if given in _EPOCHS and stated else "")
-    for pattern, spelled in _RESPELLED.items() if _count(sample, "|".join(_RESPELLED)) else ():
+    for pattern, usual in _RESPELLED.items() if _count(sample, "|".join(_RESPELLED)) else ():
         if _count(sample, pattern):
-            text, sample = (pc.replace_substring_regex(own, pattern, spelled) for own in (text, sample))
+            text, sample = (pc.replace_substring_regex(own, pattern, usual) for own in (text, sample))
     return _from_text(text, place, options)
 
 
@@ -134,14 +134,14 @@ def fits_format(cells: list[str], date_format: str | None) -> bool:
 
 def join_clock(days: Cells, clocks: Cells) -> Cells:
     """Dates and times of day as one column. A date without a time of day stays as it is."""
-    for pattern, spelled in (
+    for pattern, usual in (
         (r"^(1900-01-01|0?1[./]0?1[./]1900) 0?0:00.*", "24:00"),  # a spreadsheet's day 1
         (r"^1899\S+ ", ""),
         (r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3"),
         (r"^(\d\d)(\d\d)$", r"\1:\2"),
         (r"^(\d\d)$", r"\1:00"),
     ):
-        clocks = pc.replace_substring_regex(clocks, pattern, spelled)
+        clocks = pc.replace_substring_regex(clocks, pattern, usual)
     days = pc.replace_substring_regex(days, r"[ T]00:00(:00(\.0*)?)?$", "")
     return pc.coalesce(pc.binary_join_element_wise(days, clocks, " "), days)
 

@@ -13,20 +13,20 @@ from faultgraph.data.names import closest, heading_key, name_key
 from faultgraph.data.recording import NO_DATA, NORMAL, UNKNOWN
 from faultgraph.data.times import DAY, FOREVER, NO_TIME
 from faultgraph.errors import InputError
-from faultgraph.io.dates import join_clock, parse_times
-from faultgraph.io.log_columns import CAME, WENT, Fields, example
+from faultgraph.io.dates import parse_times
+from faultgraph.io.log_columns import CAME, WENT, Fields, example, field_texts
 from faultgraph.io.numbers import read_value
 from faultgraph.io.options import Options, matched
 from faultgraph.io.spelling import CLOCK, whole_number
-from faultgraph.io.tables import Table, encode
+from faultgraph.io.tables import Table
 
 _BARE_NUMBER = re.compile(r"\d+([.,]\d+)?")
 _OFFSET = re.compile(r":\d\d[.\d]* ?(Z|UTC|GMT|(UTC|GMT)?[+-][\d:]+)$")
 _DAY_OF = re.compile(r"(.+?)[ T]\d\d?:\d\d")
 _TOTAL = re.compile(r"(grand )?(total|sum|summe)\W*", re.IGNORECASE)
 _NO_END = re.compile(  # in words, and as the dates that databases put for none
-    r"(?i)\W*|open|offen|ongoing|active|pending|null|none|na[nt]|n/a|"
-    r"(9999|1899|1900)-.*|\d\d[./]\d\d[./]9999.*|0+[-./]0+[-./]0+.*"
+    r"(?i)\W*|open|offen|ongoing|active|pending|null|none|na[nt]|n/a|infinity|0+[-./]0+[-./]0+.*|"
+    r"(0001|1753|1899|1900|2999|9999|10000)-.*|\d\d[./]\d\d[./](0001|1753|1900|2999|9999).*"
 )
 _WELL = re.compile(r"(system|status|all)(ok|normal)|running|inoperation|inbetrieb|good|no(error|alarm)")
 _UNITS = {"D": "d|days?|tage?", "h": "h|hrs?|hours?|std|stunden", "min": "min.*", "s": "s|se[ck].*"}
@@ -100,7 +100,7 @@ def _lines(table: Table, fields: Fields) -> list[Line]:
             raise InputError(
                 f"{table.origin}, line {number}: the event has no start. Fill it in or delete it."
             )
-    texts = {name: _texts(table, columns, name in ("start", "end")) for name, columns in fields.items()}
+    texts = {name: field_texts(table, columns, name in ("start", "end")) for name, columns in fields.items()}
     lines, heading = [], heading_key(table.names[fields["fault"][0]])
     for row in range(table.length):
         line = {name: cells[row] for name, cells in texts.items()}
@@ -114,15 +114,6 @@ def _lines(table: Table, fields: Fields) -> list[Line]:
         line |= {name: "" for name in ("end", "duration") if _NO_END.fullmatch(line[name])}
         lines.append(line | {"place": table.place(row), "undated": "yes" if undated else ""})
     return lines
-
-
-def _texts(table: Table, columns: list[int], is_time: bool) -> list[str]:
-    """A field's text in each row, from all its columns."""
-    parts = [[texts[code] for code in codes] for codes, texts in (encode(table.columns[c]) for c in columns)]
-    if is_time and parts[1:]:
-        days, clocks = (pa.chunked_array([[cell or None for cell in own]], pa.string()) for own in parts[:2])
-        return join_clock(days, clocks).fill_null("").to_pylist()
-    return [" ".join(cells).strip() for cells in zip(*parts, strict=True)] or [""] * table.length
 
 
 def _is_event(line: Line, heading: str, remarks: bool) -> bool:

@@ -15,7 +15,7 @@ from faultgraph.io.sources import Source
 
 def check_apart(drafts: list[Draft], options: Options) -> None:
     """Ask about files that look like the sensors of one recording."""
-    files = [draft for draft in drafts if draft.source and draft.source.files and not draft.recording.asset]
+    files = [draft for draft in drafts if draft.source and draft.source.file and not draft.recording.asset]
     if options.join is None and len(files) == len(drafts) and _are_single(drafts) and _are_points(drafts):
         raise InputError(
             f"{listing(draft.recording.origin for draft in drafts)} each hold one sensor over the same time. "

@@ -4,22 +4,32 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
+import numpy as np
+import pyarrow as pa
+
 from faultgraph.data.names import heading_key, listing, name_key
+from faultgraph.data.times import DAY
 from faultgraph.errors import InputError
+from faultgraph.io.dates import join_clock, parse_times
+from faultgraph.io.options import Options
 from faultgraph.io.spelling import CLOCK, DATE, NUMBER, mostly
 from faultgraph.io.tables import Table, encode
 
 _WHAT = r"(fault|failure|malfunct(ion)?|event|alarm|outage|downtime|actual|störungs?|fehler)?"
 _WHAT += r"(date|time|fecha|heure)?(de)?"
 _WHEN = r"(date|datum|time|zeit|tid|datetime|timestamp|at|on|row|index|sample|of\w+)?(utc|local)?"
+_SWITCHED = "(date)?time(stamp)?({0})|({0})(date)?time(stamp)?"  # as in TimeOn and ResetTime
+_CODE = r"(alarm|error|event|fehler|stop|status)(code|id|no|nr|number)|alarmnummer"
 _HEADINGS = {  # for each field, its usual headings, the surest first
     "start": [
         rf"{_WHAT}(start|started|begin|beginn|from|von|anfang|début|inicio|inizio|från|fra|onset|first){_WHEN}",
-        rf"{_WHAT}(occurred|detected|reported|opened|raised|gekommen){_WHEN}|timeon",
+        rf"{_WHAT}(occurred|detected|reported|opened|raised|gekommen){_WHEN}",
+        _SWITCHED.format("on|in|set|active|came"),
     ],
     "end": [
         rf"{_WHAT}(end|ended|ende|stop|finish|to|until|bis|fine?|slut|till?|einde?|last|resolved|cleared){_WHEN}",
-        rf"{_WHAT}(repaired|fixed|restored|completed|closed|behoben|gegangen){_WHEN}|timeoff",
+        rf"{_WHAT}(repaired|fixed|restored|completed|closed|behoben|gegangen){_WHEN}",
+        _SWITCHED.format("off|out|reset|inactive|gone|went|clear|rtn"),
     ],
     "duration": [r".*(duration|dauer|durée|duración).*|downtime\w{0,9}|length|hours|minutes"],
     "fault": [
@@ -30,6 +40,7 @@ _HEADINGS = {  # for each field, its usual headings, the surest first
         r"type|class|category",
         r"description|beschreibung",
         r"(state|status)(text)?",
+        _CODE,
     ],
     "recording": [r"recording(name|id)?", r"file(name)?|run|episode|datei|aufzeichnung"],
     "component": [r"component", r"equipment|asset|komponente|bauteil"],
@@ -59,12 +70,14 @@ def is_fault_log(table: Table, stated: Stated = None) -> bool:
     if numeric > max(5, 0.75 * len(table.names)):
         return False
     fields = _usual(table)
-    if numeric > 1 and table.length > _LONG_LOG and not _says_fault(table, fields):
-        return False  # readings over intervals, beside a column such as "State"
     ends = fields["end"] or fields["duration"]
-    return bool(fields["start"] and ends and fields["fault"]) and (
-        fields["start"] != ends or len(table.names) <= 3
-    )
+    if not (fields["start"] and ends and fields["fault"]) or (fields["start"] == ends and table.names[3:]):
+        return False
+    if not numeric or _says_fault(table, fields):
+        return True
+    # Readings over intervals have a start and an end too, and may have a column such as "State".
+    many = numeric > 1 and table.length > _LONG_LOG
+    return not (many or _goes_by_the_clock(table, fields["start"]))
 
 
 def log_fields(table: Table, stated: Stated, names: Collection[str]) -> Fields:
@@ -112,6 +125,15 @@ def log_fields(table: Table, stated: Stated, names: Collection[str]) -> Fields:
             'To take another column, give --log-columns "fault=COLUMN".'
         )
     return fields
+
+
+def field_texts(table: Table, columns: list[int], is_time: bool) -> list[str]:
+    """A field's text in each row, from all its columns."""
+    parts = [[texts[code] for code in codes] for codes, texts in (encode(table.columns[c]) for c in columns)]
+    if is_time and parts[1:]:
+        days, clocks = (pa.chunked_array([[cell or None for cell in own]], pa.string()) for own in parts[:2])
+        return join_clock(days, clocks).fill_null("").to_pylist()
+    return [" ".join(cells).strip() for cells in zip(*parts, strict=True)] or [""] * table.length
 
 
 def example(table: Table, fields: Fields) -> str:
@@ -164,8 +186,20 @@ def _usual(table: Table) -> Fields:
     return fields
 
 
+def _goes_by_the_clock(table: Table, start: list[int]) -> bool:
+    """Whether the lines begin at even intervals of up to a day, as events do not."""
+    texts = pa.chunked_array([field_texts(table, start, True)[:_LONG_LOG]], pa.string())
+    for order in "%d %m %y", "%m %d %y":
+        with suppress(InputError):
+            stamps = parse_times(texts, table.place, Options(date_format=order))
+            between = np.diff(np.unique(stamps.values)) if stamps else np.empty(0)
+            if len(between) > 4 and np.mean(between == between[between <= DAY].min(initial=DAY)) > 0.7:
+                return True
+    return False
+
+
 def _says_fault(table: Table, fields: Fields) -> bool:
-    surest = "|".join(_HEADINGS["fault"][:3])
+    surest = "|".join([*_HEADINGS["fault"][:3], _CODE.replace("|status", "")])
     return any(re.fullmatch(surest, heading_key(table.names[column])) for column in fields["fault"])
 
 
@@ -180,6 +214,7 @@ def _names_assets(table: Table, column: int, keys: set[str]) -> bool:
     """A number that equals an asset's may be chance, so then the heading must tell as well."""
     found = keys & set(map(name_key, encode(table.columns[column])[1]))
     headed = re.search(
-        "asset|station|building|site|equip|device|unit|meter|serial|anlage", name_key(table.names[column])
+        "asset|station|building|site|equip|device|unit|meter|serial|anlage|turbine|machine",
+        name_key(table.names[column]),
     )
     return bool(found) and (bool(headed) or not all(map(str.isdecimal, found)))

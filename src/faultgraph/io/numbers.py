@@ -13,11 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from faultgraph.data.names import is_unit
-from faultgraph.data.units import convert
+from faultgraph.data.units import convert, is_unit
 from faultgraph.errors import InputError
 from faultgraph.io.spelling import NUMBER, TWO_WAYS, own_mark
-from faultgraph.io.tables import Table
+from faultgraph.io.tables import Table, spelled
 
 # A word or a bad quality code. Unlike a blank, which is NaN, it ends the hold of a tag logged on change.
 BAD = np.inf
@@ -48,7 +47,7 @@ def read_value(
         value = float(cell)
     except (TypeError, ValueError, OverflowError):
         return math.nan
-    if abs(value) > _OVERLOAD or value in missing:
+    if abs(value) > _OVERLOAD or (missing and _is_among(value, missing)):
         return math.nan
     return convert(value, own, unit) if own else value
 
@@ -69,14 +68,22 @@ def mark_stand_ins(values: np.ndarray, missing: Sequence[float]) -> None:
         or np.fmax.reduce(values, initial=0) > _OVERLOAD
         or np.fmin.reduce(values, initial=0) < -_OVERLOAD
     ):
-        values[(np.abs(values) > _OVERLOAD) | np.isin(values, missing)] = BAD
+        values[(np.abs(values) > _OVERLOAD) | _is_among(values, missing)] = BAD
+
+
+def _is_among(values: np.ndarray | float, codes: Sequence[float]) -> np.ndarray:
+    """In single precision, in which loggers and databases store −3276.8 as −3276.800049."""
+    with np.errstate(over="ignore"):
+        return np.isin(np.asarray(values, np.float32), np.array(codes, np.float32))
 
 
 def dropout(values: np.ndarray) -> float | None:
     """The number that a sensor reads when it is dead: a usual one for that, far below all its others."""
     lowest = float(np.fmin.reduce(values, initial=0))
-    others = values[(values > lowest) & (values < BAD)] if lowest in DROPOUTS else values[:0]
-    return lowest if len(others) and 0 < np.ptp(others) < 2 * (others.min() - lowest) else None
+    for code in (code for code in DROPOUTS if _is_among(lowest, [code])):
+        others = values[(values < BAD) & ~_is_among(values, [code])]
+        return code if len(others) and 0 < np.ptp(others) < 2 * (others.min() - code) else None
+    return None
 
 
 @dataclass
@@ -106,7 +113,7 @@ def parse_numbers(table: Table, column: int, rows: np.ndarray | slice = slice(No
     if cells.type != "string" or table.decimal == ".":
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             return Numbers(cells.cast(pa.float64(), safe=False).to_numpy()[rows])
-    cells = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    cells = pc.utf8_trim_whitespace(spelled(cells))
     plain = pc.match_substring_regex(cells, _PLAIN[table.decimal])
     ordinary = pc.if_else(plain, cells, None)
     ordinary = pc.replace_substring(ordinary, ",", ".") if table.decimal == "," else ordinary

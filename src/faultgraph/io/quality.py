@@ -97,14 +97,21 @@ def quality_columns(
     }
 
 
-def bad_rows(table: Table, columns: Collection[int], options: Options) -> dict[int, np.ndarray]:
-    """For each column of quality codes, the rows whose code is not good."""
+def bad_rows(table: Table, columns: Mapping[int, int | None], options: Options) -> dict[int, np.ndarray]:
+    """For each of the `quality_columns` that is to be heeded, the rows whose code is not good."""
     encoded = {column: encode(table.columns[column]) for column in columns}
     graded = [column for column in columns if not _DOUBT.fullmatch(name_key(table.names[column]))]
     codes = {_key(text) for column in graded for text in encoded[column][1] if text not in table.names}
     heading = table.names[graded[0]] if graded else ""
     named = _named(options.good_quality)
-    good, scheme = _good_codes(codes, _named(options.stated("good_quality") or ()), named, heading)
+    given = _named(options.stated("good_quality") or ())
+    good, scheme = _good_codes(codes, given, named, heading)
+    # Numbers mean other things in other historians: AVEVA's Quality is 0 where its OPCQuality is 192.
+    misread = [column for column in graded if _erases_most(*encoded[column], good)]
+    if any(columns[column] is None for column in {*graded} - {*misread}):
+        encoded = {c: own for c, own in encoded.items() if c not in misread or columns[c] is not None}
+    elif graded and misread == graded and not given and not named & {_OPC, _OPC_UA}:
+        good, scheme = codes & named, ""
     unclear = {
         code for code in codes if code and not _UNTRUSTED.fullmatch(code) and not _FAILED.fullmatch(code)
     }
@@ -121,6 +128,13 @@ def bad_rows(table: Table, columns: Collection[int], options: Options) -> dict[i
         column: np.array([_key(text) in (bad if column in graded else _TRUE) for text in texts], bool)[rows]
         for column, (rows, texts) in encoded.items()
     }
+
+
+def _erases_most(rows: np.ndarray, texts: list[str], good: set[str]) -> bool:
+    """Whether small numbers make most readings bad; or nearly all, where OPC's own codes for good occur."""
+    keys = list(map(_key, texts))
+    doubtful = np.array([key.isdecimal() and int(key) < 256 and key not in good for key in keys], bool)
+    return bool(doubtful[rows].mean() > (0.9 if {"128", "192"} & {*keys} else 0.5))
 
 
 def _holds_codes(
@@ -177,7 +191,7 @@ def _ambiguous(codes: Sequence[str], heading: str = "") -> str:
     where = heading and f' in "{heading}"'
     return (
         f"the quality codes {listing(codes)}{where} are ambiguous: 0, for one, is bad in OPC and WinCC, and "
-        "good in Aspen. Name the good ones, as in --good-quality 0."
+        "good in Aspen and AVEVA. Name the good ones, as in --good-quality 0,133, or their standard: opc."
     )
 
 

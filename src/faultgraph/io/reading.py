@@ -84,7 +84,12 @@ def _drafts(
         tables = read_tables(source, options)
     except NoReadings as reason:
         tables, reasons = [], [str(reason)]
-    logs = [table for table in tables if is_fault_log(table)]
+    said = not source.in_folder and any(map(options.stated, ("time", "sensors", "tag")))  # to be readings
+    logs = [
+        table
+        for table in tables
+        if not (said or table.find(options.value, "", required=False)) and is_fault_log(table)
+    ]
     for table in (table for table in tables if not any(table is log for log in logs)):
         try:
             if (source.in_folder or tables[1:]) and not table.holds_values():

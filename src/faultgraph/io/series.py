@@ -12,7 +12,7 @@ from faultgraph.data.labels import label_events
 from faultgraph.data.names import counted, spell_step
 from faultgraph.data.recording import Event, Logged, Recording, merge_events
 from faultgraph.data.resampling import JITTER
-from faultgraph.data.sampling import median_interval, on_step, usual_step
+from faultgraph.data.sampling import median_interval, sensors_on_step, usual_step
 from faultgraph.data.times import FOREVER, as_index, duration, intervals, period
 from faultgraph.errors import InputError
 from faultgraph.io.options import Options
@@ -100,7 +100,7 @@ def sampled(draft: Draft, options: Options) -> Recording | None:
         logged = replace(logged, max_gap=pd.Timedelta(min(own.value * 3 // 2, FOREVER)))
     times, values, notes = logged.times[0][:0], np.empty(0), recording.notes
     if step:
-        times, values, _ = on_step(logged, step, recording.origin, whole, resampled)
+        times, values, _ = sensors_on_step(recording, logged, step, whole, resampled)
     elif not logged.on_change:
         times, values = logged.times[0], np.stack(logged.values).T
     if not len(times):

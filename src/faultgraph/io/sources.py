@@ -4,12 +4,13 @@ import glob
 import gzip
 import io
 import os
+import re
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import IO, Any
@@ -28,6 +29,9 @@ WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
 SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".gz", ".mat"} | WORKBOOKS | PARQUET
 DAMAGE = OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError, UnicodeError  # met in unpacking
+_PART = re.compile(
+    r"part-|(part|chunk)[._]\d|[0-9a-f-]{32}|0000\d+(_\d+)?$"
+)  # as Spark, Dask, Arrow and Polars name them
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,20 +40,40 @@ class Source:
 
     name: str
     origin: str  # what messages call it
-    files: tuple[Path, ...] = ()  # several for a Parquet folder
+    file: Path | None = None
     member: str | None = None
     content: pd.DataFrame | Recording | None = None
     in_folder: bool = False  # found rather than named, so that it may turn out to hold no readings
     parts: tuple["Source", ...] = ()  # the files that --join makes one recording of
+    pieces: tuple["Source", ...] = ()  # the files of a Parquet folder
 
     @property
     def suffix(self) -> str:
-        return PurePath(self.member or self.files[0]).suffix.lower() if self.files else ""
+        return self.path.suffix.lower()
+
+    @property
+    def path(self) -> Path:
+        """An archive counts as a folder."""
+        return self.file.absolute() / (self.member or "").lstrip("/") if self.file else Path()
+
+    @property
+    def keys(self) -> dict[str, str | None]:
+        """The columns that folders such as `site=north` give to the files in them."""
+        pairs = [name.split("=", 1) for name in takewhile(lambda name: "=" in name, self.path.parts[-2::-1])]
+        return {
+            key: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, value in pairs
+        }
+
+    def asset(self, column: str | None) -> str | None:
+        """The one that all its rows are of, if a folder says so."""
+        return next(
+            (name for key, name in self.keys.items() if name_key(key) == name_key(column or "")), None
+        )
 
     @property
     def key(self) -> object:
         """Equal for one file by whatever path."""
-        return (self.files[0].resolve(), self.member) if self.files else self
+        return (self.file.resolve(), self.member) if self.file else self
 
     @property
     def unknown(self) -> bool:
@@ -59,7 +83,7 @@ class Source:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The file's bytes, unpacked."""
-        path = self.files[0]
+        path = self.file or Path()
         if not path.is_file():
             raise InputError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
         check_size(self.origin, path.stat().st_size)
@@ -106,18 +130,10 @@ def find_sources(data: Any, options: Options) -> list[Source]:
         for source in _sources(name, given, options):
             found.setdefault(source.key, source)
     sources = list(found.values())
-    if options.join and sources and all(source.files for source in sources):
-        folder = Path(os.path.commonpath([source.files[0].resolve().parent for source in sources]))
+    if options.join and sources and all(source.file for source in sources):
+        folder = Path(os.path.commonpath([source.file.resolve().parent for source in sources if source.file]))
         return [Source(folder.name, f"the files in {folder.name}", parts=tuple(sources))]
     return sources
-
-
-def partition(path: Path) -> dict[str, str | None]:
-    """The columns that folders such as `site=north` give to the Parquet files in them."""
-    pairs = [
-        name.split("=", 1) for name in takewhile(lambda name: "=" in name, path.absolute().parts[-2::-1])
-    ]
-    return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, value in pairs}
 
 
 def damaged(origin: str, error: Exception) -> InputError:
@@ -144,22 +160,33 @@ def expand(given: str | os.PathLike) -> list[Path]:
 
 def _at_path(folder: Path, options: Options) -> list[Source]:
     if not folder.is_dir():
-        return _in_file(folder, False)
-    sources, tables = [], defaultdict(list)
-    for path in sorted(folder.rglob("*")):
-        if _is_hidden(path.relative_to(folder)) or not path.is_file():
-            continue
-        keys = partition(path)
-        if path.suffix.lower() in PARQUET and (keys or path.name.startswith("part-")):
-            asset = next((keys[key] for key in keys if name_key(key) == name_key(options.asset or "")), None)
-            tables[path.absolute().parents[len(keys)], asset].append(path)
-        else:
-            sources += _in_file(path, True)
-    for (root, asset), files in tables.items():
-        origin = root.name if asset is None else f"{root.name}, {options.asset}={asset}"
-        sources.append(Source(root.name.removesuffix(".parquet"), origin, tuple(files)))
+        return _as_tables(_in_file(folder, False), options)
+    paths = [path for path in sorted(folder.rglob("*")) if not _is_hidden(path.relative_to(folder))]
+    sources = [source for path in paths if path.is_file() for source in _in_file(path, True)]
     if all(source.unknown for source in sources):
         raise InputError(f"{folder} holds no recordings: no CSV, text, Excel, Parquet, .mat or .zip file.")
+    return _as_tables(sources, options)
+
+
+def _as_tables(files: list[Source], options: Options) -> list[Source]:
+    """With the parts of each Parquet table as one source, or one for each asset that their folders name."""
+    sources, tables = [], defaultdict(list)
+    for source in files:
+        keys, is_part = source.keys, _PART.match(source.name)
+        root = source.path.parents[len(keys)]
+        if source.in_folder and source.suffix in PARQUET and (keys or is_part or root.suffix in PARQUET):
+            tables[root, source.asset(options.asset)].append(source)
+        else:
+            sources.append(
+                replace(source, name=" ".join([*filter(None, keys.values()), source.name]))
+                if is_part and source.in_folder
+                else source
+            )
+    for (root, asset), parts in tables.items():
+        origin = root.name if asset is None else f"{root.name}, {options.asset}={asset}"
+        parts.sort(key=lambda part: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(part.path)))
+        name = root.stem if root.suffix in {*PARQUET, ".zip"} else root.name
+        sources.append(replace(parts[0], name=name, origin=origin, in_folder=False, pieces=tuple(parts)))
     return sources
 
 
@@ -168,14 +195,14 @@ def _in_file(path: Path, in_folder: bool) -> list[Source]:
         return PurePath(name[:-3] if name.lower().endswith(".gz") else name).stem
 
     if path.suffix.lower() != ".zip":
-        return [Source(stem(path.name), path.name, (path,), in_folder=in_folder)]
+        return [Source(stem(path.name), path.name, path, in_folder=in_folder)]
     try:
         with zipfile.ZipFile(path) as archive:
             members = sorted(member.filename for member in archive.infolist() if not member.is_dir())
     except DAMAGE:  # reading it will say why
-        return [Source(path.stem, path.name, (path,))]
+        return [Source(path.stem, path.name, path)]
     return [
-        Source(stem(member), f"{path.name}, {member}", (path,), member, in_folder=True)
+        Source(stem(member), f"{path.name}, {member}", path, member, in_folder=True)
         for member in members
         if not _is_hidden(PurePath(member))
     ]

@@ -6,7 +6,6 @@ from itertools import pairwise, takewhile
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from faultgraph.data.limits import MAX_COLUMNS
@@ -16,7 +15,7 @@ from faultgraph.io.dates import Stamps, fits_format, join_clock, parse_times
 from faultgraph.io.numbers import parse_numbers
 from faultgraph.io.options import Options
 from faultgraph.io.spelling import CLOCK, DATE, mostly
-from faultgraph.io.tables import Cells, Table
+from faultgraph.io.tables import Cells, Table, spelled
 
 _TIME = re.compile(
     r"elapsed.*|millitm|(source|local|utc|unix|epoch|excel|sample|log|sim)?"
@@ -142,7 +141,7 @@ def _whole_times(table: Table, column: int, found: TimeColumns) -> Cells:
         return table.columns[column]
 
     def text(column: int) -> Cells:
-        cells = pc.utf8_trim_whitespace(table.columns[column].cast(pa.string()))
+        cells = pc.utf8_trim_whitespace(spelled(table.columns[column]))
         return pc.if_else(pc.equal(cells, ""), None, cells)
 
     times = text(column)

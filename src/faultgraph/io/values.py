@@ -42,7 +42,7 @@ def read_values(
     values = np.empty((len(roles.values), np.count_nonzero(roles.rows)))
     columns: list[int] = []
     words: Counter[str] = Counter()
-    spoilt = 0
+    spoilt, headings = 0, set(table.names)
     for column in roles.values:
         name, target = table.names[column], values[len(columns)]
         numbers = _take(table, column, rows, target)
@@ -52,13 +52,13 @@ def read_values(
             continue
         words += own
         columns.append(column)
-        for quality in (quality for quality, owner in roles.quality.items() if owner in (None, column)):
+        for quality in (quality for quality in bad if roles.quality[quality] in (None, column)):
             spoilt += int(np.count_nonzero(np.isfinite(target[bad[quality]])))
             target[bad[quality]] = BAD
         mark_stand_ins(target, options.missing)
         typed = [(numbers.codes, numbers.units)] if numbers.codes is not None and any(numbers.units) else []
         for each in series:
-            each.units[column] = table.units.get(column) or split_unit(name)[1]
+            each.units[column] = table.units.get(column) or _unit_in(name, headings)
             for codes, units in typed or unit_columns:
                 where = f'{table.origin}: "{each.tag or name}"'
                 unit = _one_unit(target[each.rows], codes[each.rows], units, where)
@@ -81,7 +81,16 @@ def read_values(
     # A model's streams know only the dropouts that it was trained with, so its files must not find more.
     if not options.missing and options.remembered is None:
         _mark_dropouts(table, values, series)
+    for readings, column in zip(values, roles.values, strict=True):
+        if column in table.divisors:
+            readings /= table.divisors[column]
     return values
+
+
+def _unit_in(heading: str, headings: set[str]) -> str:
+    """Beside `Pump (B)`, `Pump (A)` is not in amperes."""
+    unit = split_unit(heading)[1]
+    return "" if unit in ("A", "C", "F") and f"{heading[:-2]}B{heading[-1]}" in headings else unit
 
 
 def _take(table: Table, column: int, rows: np.ndarray | slice, target: np.ndarray) -> Numbers:
@@ -117,7 +126,7 @@ def _one_unit(values: np.ndarray, codes: np.ndarray, units: list[str], where: st
 
 
 def _mark_dropouts(table: Table, values: np.ndarray, series: list[Series]) -> None:
-    suspects = [column for column in values if np.fmin.reduce(column, initial=0) <= max(DROPOUTS)]
+    suspects = [column for column in values if np.fmin.reduce(column, initial=0) < max(DROPOUTS) + 1]
     found = {dropout(column[each.rows]) for column in suspects for each in series}
     table.form["missing"] = missing = sorted(number for number in found if number is not None)
     for column in suspects:

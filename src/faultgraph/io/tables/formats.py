@@ -1,23 +1,26 @@
 """Choosing the reader for a file, and the formats that carry their own types."""
 
 import csv
+import re
 from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from faultgraph.data.limits import check_columns, check_size
 from faultgraph.data.names import tidy
 from faultgraph.errors import InputError
 from faultgraph.io.options import Options
-from faultgraph.io.sources import DAMAGE, PARQUET, WORKBOOKS, Source, damaged, partition
+from faultgraph.io.sources import DAMAGE, PARQUET, WORKBOOKS, Source, damaged
 from faultgraph.io.spelling import cell_text, decimal_mark
-from faultgraph.io.tables.table import Cells, NoReadings, Table
+from faultgraph.io.tables.table import Cells, NoReadings, Table, spelled
 from faultgraph.io.tables.text import read_text
 
 _SAMPLE_ROWS = 16
+_INDEX = re.compile(r"__\w*index\w*__")  # as pandas and Dask store one without a name
 
 
 def read_tables(source: Source, options: Options) -> list[Table]:
@@ -33,10 +36,10 @@ def read_tables(source: Source, options: Options) -> list[Table]:
 
                 return read_workbook(file, source.name, source.origin, options)
             if source.suffix in PARQUET:
-                return [_parquet_table(file, source, options)]
+                return [_parquet_table(source, options)]
             if source.suffix == ".mat":
                 return _matlab_tables(file, source, options)
-            return [read_text(file, source.name, source.origin, options)]
+            return [_with_keys(read_text(file, source.name, source.origin, options), source)]
         except (*DAMAGE, csv.Error, pa.ArrowException) as error:
             raise damaged(source.origin, error) from error
 
@@ -44,7 +47,7 @@ def read_tables(source: Source, options: Options) -> list[Table]:
 def _typed_table(name: str, origin: str, names: list[str], columns: list[Cells], options: Options) -> Table:
     check_columns(origin, len(names))
     columns = [_simple(cells) for cells in columns]
-    heads = (cells[:_SAMPLE_ROWS].cast(pa.string()).to_pylist() for cells in columns)
+    heads = (spelled(cells[:_SAMPLE_ROWS]).to_pylist() for cells in columns)
     samples = [[cell.strip() for cell in head if cell] for head in heads]
     texts = (
         cell for cells, own in zip(columns, samples, strict=True) if cells.type == "string" for cell in own
@@ -87,12 +90,15 @@ def _frame_table(frame: pd.DataFrame, name: str, origin: str, options: Options) 
     return _typed_table(name, origin, names, list(map(arrow, columns)), options)
 
 
-def _parquet_table(file: IO[bytes], source: Source, options: Options) -> Table:
+def _parquet_table(source: Source, options: Options) -> Table:
     from pyarrow.parquet import ParquetFile
 
     parts, size, keys = [], 0, {}
-    for path in source.files:
-        with ParquetFile(pa.py_buffer(file.read()) if source.member else path) as stored:
+    for piece in source.pieces or [source]:
+        with piece.open() as file:
+            content = pa.py_buffer(file.read()) if piece.member else piece.file
+        # In nanoseconds, the year 9999 would wrap round.
+        with ParquetFile(content, coerce_int96_timestamp_unit="us") as stored:
             about = stored.metadata
             unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
             check_size(source.origin, size := size + max(unpacked, about.num_rows * about.num_columns * 8))
@@ -100,14 +106,27 @@ def _parquet_table(file: IO[bytes], source: Source, options: Options) -> Table:
             spark_times = {column.path for column in stored.schema if column.physical_type == "INT96"}
         for place, name in enumerate(part.column_names):
             if name in spark_times:  # this type counts from 1970 in UTC, and has no field to say so
-                part = part.set_column(place, name, part[place].cast(pa.timestamp("ns", "UTC")))
-        keys = {key: value for key, value in partition(path).items() if key not in part.column_names}
+                part = part.set_column(place, name, part[place].cast(pa.timestamp("us", "UTC")))
+        keys = {key: value for key, value in piece.keys.items() if key not in part.column_names}
         for key, value in keys.items():
             part = part.append_column(key, pa.repeat(pa.scalar(value, pa.string()), len(part)))
         parts.append(part)
     whole = pa.concat_tables(parts, promote_options="permissive") if parts[1:] else parts[0]
-    names = ["" if name.startswith("__index_level") else name for name in whole.column_names]
+    for name in filter(_INDEX.fullmatch, whole.column_names):
+        if pa.types.is_integer(whole[name].type) and (pc.max(whole[name]).as_py() or 0) < 10**9:  # no epoch
+            whole = whole.drop_columns(name)
+    names = [_INDEX.sub("", name) for name in whole.column_names]
     table = _typed_table(source.name, source.origin, names, whole.columns, options)
+    table.partitions = list(keys)
+    return table
+
+
+def _with_keys(table: Table, source: Source) -> Table:
+    keys = {key: value for key, value in source.keys.items() if key not in table.names and source.in_folder}
+    for key, value in keys.items():
+        table.names.append(key)
+        table.columns.append(pa.chunked_array([pa.repeat(pa.scalar(value, pa.string()), table.length)]))
+        table.samples.append([value] if value else [])
     table.partitions = list(keys)
     return table
 

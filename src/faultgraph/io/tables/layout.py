@@ -8,13 +8,16 @@ from typing import TypeVar
 import pyarrow as pa
 
 from faultgraph.data.limits import check_columns
-from faultgraph.data.names import is_unit, tidy
-from faultgraph.io.spelling import CLOCK, DATE, is_value
+from faultgraph.data.names import heading_key, tidy
+from faultgraph.data.units import is_unit
+from faultgraph.io.spelling import CLOCK, DATE, is_value, whole_number
 from faultgraph.io.tables.table import Cells, NoReadings, Table
 from faultgraph.io.writing import from_text
 
 HEAD_ROWS = 1_000  # within which the data must begin
 _SAMPLE_ROWS = 16
+_DIVISORS = re.compile("divisors?|dividers?|teiler")
+_SCALE = re.compile("(scale|scaling|multiplier|gain|slope|offset|skalierung)?(factor|faktor)?s?(?<=...)")
 
 Row = list[str]
 T = TypeVar("T")
@@ -23,13 +26,28 @@ T = TypeVar("T")
 def find_layout(rows: list[Row], name: str, origin: str) -> Table:
     """A table as its first rows lay it out, as yet without columns."""
     check_columns(origin, max(map(len, rows), default=0))
+    scaling = next(
+        (row for row in rows[:_SAMPLE_ROWS] if row and _DIVISORS.fullmatch(heading_key(row[0]))), []
+    )
+    table = _laid_out([[] if row is scaling else row for row in rows], name, origin)
+    for column, cell in enumerate(scaling[1:], 1):
+        if (divisor := whole_number(cell.strip()) or 1) > 1:
+            table.divisors[column] = divisor
+    table.notes += [f'Divided the readings by the row "{scaling[0]}".'] if table.divisors else []
+    for row in rows[: (table.first_line or 1) - 1]:
+        if row is not scaling and _has_value(row[1:]) and _SCALE.fullmatch(heading_key(row[0])):
+            table.notes.append(f'Did not apply the row "{row[0]}", which the readings may already include.')
+    return table
+
+
+def _laid_out(rows: list[Row], name: str, origin: str) -> Table:
     start = _first_sure_row(rows)
     above = {place: [tidy(cell) for cell in row] for place, row in enumerate(rows[:start]) if _filled(row)}
     body = [row for row in spread(rows[start:]) if _filled(row)]
     if not above and not body:
         raise NoReadings(f"{origin} is empty.")
     width = mode(map(len, body)) if body else 0
-    header = _header(above, width)
+    header = _header(above, body, width)
     if header is None:
         names = [str(column + 1) for column in range(width)]
         return Table(name, origin, names, _no_cells(names), _samples(names, body), first_line=start + 1)
@@ -113,16 +131,31 @@ def _is_numeric_header(row: Row, below: list[Row]) -> bool:
     return (counts and below != [row]) or row[0].strip().casefold() in {"time", "timestamp"}
 
 
-def _header(above: dict[int, Row], width: int) -> int | None:
-    """The fullest row above the data. Of equals, the one with the most distinct names, then the first."""
+def _header(above: dict[int, Row], body: list[Row], width: int) -> int | None:
+    """The row that names the most columns of the data. Of equals, one that is nothing but their names."""
+    used = max((column for row in body for column in range(len(row)) if row[column].strip()), default=0)
+    date = _date_column(body) or 0
 
-    def merit(place: int) -> tuple[bool, bool, int, bool, int, int]:
+    def merit(place: int) -> tuple[int, ...]:
         row = above[place]
         comment = bool(re.match(r"#.", row[0]))
-        covers = _filled(row) > width / 2
-        timed = any(re.search("time|date|zeit", cell, re.IGNORECASE) for cell in row)
+        covers = 1 + _filled(row[1:]) > width / 2
         names = _filled(row[1:]) if covers and not _holds_units(row) else _filled(row[1:]) // 2
-        return covers, not comment, min(names, width - 1) if width else names, timed, len(set(row)), -place
+        names = min(names, width - 1, used) if width else names
+        timed = [bool(re.search("(?i)time|date|zeit|datum", cell)) for cell in row]
+        pairs = any(cell.endswith((":", "=")) or DATE.fullmatch(cell) for cell in row)  # of keys and values
+        nearer = sum(line < place and line + 1 not in above for line in above)  # by blank lines above it
+        return (
+            covers,
+            not comment,
+            names,
+            not pairs,
+            any(timed[date:][:1]),
+            any(timed),
+            nearer,
+            len(set(row)),
+            -place,
+        )
 
     best = max(above, key=merit, default=None)
     return None if best is None or (width > 2 and _filled(above[best]) < 2) else best
@@ -130,7 +163,8 @@ def _header(above: dict[int, Row], width: int) -> int | None:
 
 def _holds_units(row: Row) -> bool:
     cells = [cell for cell in row if cell and not cell.isdigit()]
-    return sum(map(is_unit, cells)) > len(cells) / 3 and not any(map(DATE.fullmatch, row))
+    units = [cell for cell in cells if re.fullmatch(r"\[.*\]", cell) or (is_unit(cell) and cell != "T")]
+    return len(units) > len(cells) / 3 and not any(map(DATE.fullmatch, row))
 
 
 def _opens_data(row: Row, body: list[Row]) -> bool:

@@ -32,6 +32,7 @@ class Table:
     units: dict[int, str] = field(default_factory=dict)
     first_line: int | None = None  # of the first row, in a file that people lay out; else None
     skipped: dict[int, list[str]] = field(default_factory=dict)  # by line, the rows between header and data
+    divisors: dict[int, float] = field(default_factory=dict)  # by column, where a logger writes whole numbers
     partitions: Sequence[str] = ()  # the columns that come from the names of folders
     decimal: str | None = None
     notes: list[str] = field(default_factory=list)
@@ -73,6 +74,13 @@ class Table:
         return f"{self.origin}, {where}"
 
 
+def spelled(cells: Cells) -> Cells:
+    """The cells as text. Times with a zone are in UTC, since on Windows Arrow may know no other."""
+    if getattr(cells.type, "tz", None):
+        return pc.binary_join_element_wise(spelled(cells.cast(pa.timestamp(cells.type.unit))), "Z", "")
+    return cells.cast(pa.string())
+
+
 def dictionary(cells: Cells) -> tuple[np.ndarray, pa.Array]:
     """A code for each row, and the distinct cells in order of appearance."""
     chunks = pc.dictionary_encode(cells, "encode").chunks
@@ -84,6 +92,6 @@ def encode(cells: Cells) -> tuple[np.ndarray, list[str]]:
     """A column of repeating text as one code a row, and the text of each code in order of appearance."""
     codes, distinct = dictionary(cells)
     texts: dict[str, int] = {}
-    spelled = distinct.cast(pa.string()).fill_null("").to_pylist()
-    merged = [texts.setdefault(from_text(tidy(text)), len(texts)) for text in spelled]
+    written = spelled(distinct).fill_null("").to_pylist()
+    merged = [texts.setdefault(from_text(tidy(text)), len(texts)) for text in written]
     return np.array(merged, np.int32)[codes], list(texts)

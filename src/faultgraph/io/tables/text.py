@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import io
 import re
 from collections.abc import Callable
 from typing import IO, Any
@@ -10,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from faultgraph.data.names import counted
 from faultgraph.errors import InputError
 from faultgraph.io.options import Options
 from faultgraph.io.spelling import NUMBER, decimal_mark, is_value
@@ -19,6 +21,9 @@ from faultgraph.io.tables.table import Table
 _UNICODE = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 _WINDOWS = "cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949"
 _BOM = codecs.BOM_UTF8
+_WIDE = re.compile(rb"^(\xff\xfe|\xfe\xff)|([^\0]\0{1,3}){6}")  # UTF-16 or UTF-32
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+_PADDED = re.compile(rb'(?<=[A-Za-z])[\d\])._ -]*\0+(?=[,;\t|"]|$)')  # a name in a field of fixed width
 _HEAD_BYTES = 2**20
 _SURVEY_BYTES = 2**16  # small enough to stay in the processor's cache
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d[:.\d]*")
@@ -27,11 +32,16 @@ _SHORT_NUMBER = re.compile(r"-?(0|[1-9]\d{0,6})([.,]\d+)?([eE][-+]?\d+)?")  # no
 
 def read_text(file: IO[bytes], name: str, origin: str, options: Options) -> Table:
     is_utf8, quotes = _survey(file)
+    garbled: list[int] = []
+    if not is_utf8 and not _WIDE.search(raw := file.read(), 0, 200):
+        raw, garbled = _without_noise(raw)
+        is_utf8, quotes = _survey(file := io.BytesIO(raw))
+    file.seek(0)
     # Arrow gets a stream of its own, since its threads may outlive Python's objects. That of a plain file
     # is the file, so that its text is never held whole.
     content: Any = getattr(file, "name", None)
     text, encoding = file.read(_HEAD_BYTES + 1), options.stated("encoding")
-    if encoding or not is_utf8 or b"\0" in text[:100]:
+    if encoding or not is_utf8:
         raw, content = text + file.read(), None
         encoding = encoding or _encoding(raw, options.encoding)
         text = raw.decode(encoding, "backslashreplace").encode(errors="replace")
@@ -54,6 +64,8 @@ def read_text(file: IO[bytes], name: str, origin: str, options: Options) -> Tabl
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     head = [(row, reader.line_num) for row in reader]
     table = find_layout([row for row, _ in head], name, origin)
+    if garbled:
+        table.notes.append(f"Left out {counted(len(garbled), 'garbled line')}, first line {garbled[0]}.")
     if len(table.names) == 1 and re.search(r"(.+[,;]){2}", table.names[0]):
         raise InputError(
             f"{origin} has each line in one quoted cell, as when a spreadsheet opened it with another "
@@ -80,11 +92,12 @@ def read_text(file: IO[bytes], name: str, origin: str, options: Options) -> Tabl
 
 
 def _survey(file: IO[bytes]) -> tuple[bool, int]:
-    """Whether all of the file is UTF-8, which Arrow reads as it is, and how many quotes it has."""
+    """Whether all of the file is UTF-8 text, which Arrow reads as it is, and how many quotes it has."""
     decoder, quotes = codecs.getincrementaldecoder("utf-8")(), 0
     try:
         while block := file.read(_SURVEY_BYTES):
-            decoder.decode(block)
+            if "\0" in decoder.decode(block):
+                return False, 0
             quotes += block.count(b'"') if b'"' in block else 0
         decoder.decode(b"", final=True)
     except UnicodeDecodeError:
@@ -94,10 +107,31 @@ def _survey(file: IO[bytes]) -> tuple[bool, int]:
     return True, quotes
 
 
+def _without_noise(raw: bytes) -> tuple[bytes, list[int]]:
+    """With blanks for the few lines that a power cut or a bad card left noise in, and their numbers."""
+    lines = [line.lstrip(b"\0") for line in raw.splitlines()] if _CONTROL.search(raw) else []
+    garbled = [place for place, line in enumerate(lines) if place and _is_noise(line)]
+    if not lines or len(garbled) > len(lines) / 4:
+        return raw, []
+    # Noise has line ends too. Its other pieces show by bytes that the rest of the file lacks.
+    near = {place + step for place in garbled for step in range(-3, 4)} & {*range(1, len(lines))}
+    usual = bytes(
+        {*b"".join(line for place, line in enumerate(lines) if place not in near), *b"-.,0123456789"}
+    )
+    garbled = sorted({*garbled, *(place for place in near if lines[place].translate(None, usual))})
+    for place in garbled:
+        lines[place] = b""
+    return b"\n".join([*lines, b""]), [place + 1 for place in garbled]
+
+
+def _is_noise(line: bytes) -> bool:
+    return bool(_CONTROL.search(line) and _CONTROL.search(_PADDED.sub(b"", line)))
+
+
 def _encoding(raw: bytes, remembered: str | None) -> str:
     import chardet
 
-    wide = b"\0" in raw[:100]
+    wide = _WIDE.search(raw, 0, 200)
     # Digits say nothing of the encoding, and would drown the few words that do.
     lines = (line for line in raw[: 2**14].splitlines() if not line.isascii())
     words = () if wide else dict.fromkeys(re.findall(rb"[\x80-\xff][^,;\t\r\n]*", raw))
@@ -164,7 +198,7 @@ def _fill(table: Table, content: Any, start: int, separator: str, quoted: bool, 
         )
 
     large = pa.input_stream(content, compression=None).size() > _HEAD_BYTES
-    names = {*table.named(options, "tag"), *table.named(options, "asset")}
+    names = {*table.named(options, "tag"), *table.find([options.asset or ""], "--asset", required=False)}
     kinds = [
         pa.string() if column in names else _kind(table, column, large) for column in range(len(table.names))
     ]

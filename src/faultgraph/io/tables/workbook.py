@@ -1,9 +1,12 @@
 """Spreadsheets."""
 
 import datetime as dt
+import io
 import re
 import zipfile
+from functools import partial
 from typing import IO
+from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +29,9 @@ def read_workbook(file: IO[bytes], name: str, origin: str, options: Options) -> 
     """A table for each sheet that is not empty, or for the one sheet that was asked for."""
     if zipfile.is_zipfile(file):
         _check_archive(file, origin)
-    file.seek(0)
     try:
+        file = _with_per_cent(file) if zipfile.is_zipfile(file) else file
+        file.seek(0)
         with CalamineWorkbook.from_filelike(file) as book:
             sheets = [sheet for sheet in book.sheet_names if name_key(options.sheet or "") == name_key(sheet)]
             if not sheets and options.stated("sheet"):
@@ -36,7 +40,7 @@ def read_workbook(file: IO[bytes], name: str, origin: str, options: Options) -> 
                 sheet: book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
                 for sheet in sheets or book.sheet_names
             }
-    except CalamineError as error:
+    except (CalamineError, ElementTree.ParseError) as error:
         raise damaged(origin, error) from error
     tables = [
         _table(grid, name, origin if len(grids) == 1 else f"{origin}, sheet {sheet}", options)
@@ -51,7 +55,7 @@ def read_workbook(file: IO[bytes], name: str, origin: str, options: Options) -> 
 def _table(grid: list[list], name: str, origin: str, options: Options) -> Table:
     table = find_layout([list(map(cell_text, row)) for row in grid[:HEAD_ROWS]], name, origin)
     body = grid[(table.first_line or 1) - 1 :]
-    typed = (cell for row in body[:100] for cell in row if isinstance(cell, str))
+    typed = (cell for row in body[:100] for cell in row if isinstance(cell, str) and "%" not in cell)
     table.decimal = options.stated("decimal") or decimal_mark(typed) or options.decimal
     cells = np.array(body, object).reshape(len(body), len(grid[0]))
     table.columns, table.length = [_column(column) for column in cells.T[: len(table.names)]], len(body)
@@ -76,6 +80,39 @@ def _column(cells: np.ndarray) -> Cells:
             return pa.chunked_array([times])
         cells[dated] = times.to_pylist()
     return pa.chunked_array([[None if cell is None else cell_text(cell) for cell in cells]], pa.string())
+
+
+def _with_per_cent(file: IO[bytes]) -> IO[bytes]:
+    """The workbook with `40 %` as text, as in its CSV, where a cell shows that and stores 0.4."""
+
+    def as_text(template: bytes, cell: re.Match) -> bytes:
+        shown = f"{cell_text(float(f'{float(cell[2]) * 100:.15g}'))} %"
+        return template % (re.sub(rb' t="n"', b"", cell[1]), shown.encode())
+
+    with zipfile.ZipFile(file) as archive:
+        if "content.xml" in (names := archive.namelist()):
+            pattern = rb'(office:value-type=)"percentage" office:value="([-+.\deE]+)"'
+            template = b'%b"string" office:string-value="%b"'
+        elif styles := "xl/styles.xml" in names and _per_cent_styles(archive.read("xl/styles.xml")):
+            pattern = rb'(<c(?=[^>]* s="(?:%b)")(?![^>]* t="[^n])[^>]*)(?<!/)>' % b"|".join(styles)
+            pattern += rb"(?:<f[^<]*(?:</f>)?)?<v>([-+.\deE]+)</v>"
+            template = b'%b t="str"><v>%b</v>'
+        else:
+            return file
+        with zipfile.ZipFile(shown := io.BytesIO(), "w") as copy:
+            for name in names:
+                copy.writestr(name, re.sub(pattern, partial(as_text, template), archive.read(name)))
+    return shown
+
+
+def _per_cent_styles(styles: bytes) -> list[bytes]:
+    """The formats 9 and 10 are built in. A sign in quotes or after a backslash is only printed."""
+    root = ElementTree.fromstring(styles)
+    codes = {own.get("numFmtId"): own.get("formatCode", "") for own in root.iterfind(".//{*}numFmt")}
+    formats = {"9", "10"} | {key for key, code in codes.items() if "%" in re.sub(r'".*?"|\\.', "", code)}
+    return [
+        b"%d" % n for n, own in enumerate(root.iterfind("{*}cellXfs/*")) if own.get("numFmtId") in formats
+    ]
 
 
 def _check_archive(file: IO[bytes], origin: str) -> None:
