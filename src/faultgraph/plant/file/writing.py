@@ -17,7 +17,14 @@ def save_plant(plant: Plant, path: str | Path, comments: Sequence[str] = ()) -> 
     content |= plant.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     if plant.faults:  # what a fault mode leaves out comes from its mechanism, not from the defaults
         content["faults"] = {name: mode.model_dump(mode="json") for name, mode in plant.faults.items()}
-    text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None, width=200)
+    text = yaml.dump(
+        content,
+        Dumper=yaml.CSafeDumper,
+        sort_keys=False,
+        allow_unicode=True,
+        default_flow_style=None,
+        width=200,
+    )
     with replacing(path) as draft:
         draft.write_text(
             "".join(f"# {' '.join(line.split())}\n" for line in comments) + text, encoding="utf-8"

@@ -1,27 +1,33 @@
 """The moves of the parameters that best explain the residuals, and how sure each is."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from faultgraph.plant.fitting.parameters import GAIN, OFFSET, Parameter, move_entries, tied
+from faultgraph.plant.fitting.robust import ErrorGroup, fit_robustly
 from faultgraph.plant.fitting.samples import HealthySamples
 from faultgraph.plant.rules import Rule
 from faultgraph.plant.schema import Plant
 
 NUDGE, STALE = 1e-4, 0.05  # moves: for finding a slope, and after which it is found again
-STIFF = 1e8
-OUTLIER = 2.4  # standard deviations at which Cauchy's loss halves a sample's weight
+STIFF = 100.0  # how much surer it is that like meters are right on average than that any one is
 LEAST_SCATTER = 0.05  # of a rule's tolerance
+NARROWING = 3.0  # the most by which a rule's scatter shrinks in one round
 ALIKE_SAMPLES = 4  # errors last for about an hour, so this many samples count as one
 PASSES = 6, 48  # over the data for one set of slopes: the range of their limit
 RULES_IN_PASSES = 4000  # which sets that limit, since a pass takes longer on a larger network
 SETTLED = 0.05  # of its prior spread; a step that moves no parameter by more needs no new pass
+TOLERANCE = 1e-2  # of a round of the fit
+AT_LIMIT = 0.01  # of its prior spread; the solver stays just inside the bounds
+DENSE_SLOPES = 200_000  # up to so many, a dense solver is the quicker
 
 
-class Fit:
-    """Robust Gauss–Newton with a Gaussian prior. Residuals are in units of their rules' tolerances."""
+class NetworkFit:
+    """The parameters' moves, fitted in stages. Residuals are in units of their rules' tolerances."""
 
     def __init__(
         self,
@@ -40,7 +46,7 @@ class Fit:
         self.moves = np.zeros(len(self.parameters))
         self.held = np.zeros(len(self.parameters), dtype=bool)
         self.errors = self._spreads()
-        self.scatter = np.ones(allowed.shape[1])
+        self._scatters = np.ones(len(rules))
         self._misfit = self._misfit_at(self.moves)
         self._slopes: list[sparse.csc_array] = [sparse.csc_array((allowed.size, 1)) for _ in self.parameters]
         self._linearised = np.full(len(self.parameters), np.nan)  # the moves at which the slopes were found
@@ -60,40 +66,50 @@ class Fit:
             nudged = self._misfit_at(self.moves + NUDGE * np.isin(np.arange(len(self.moves)), numbers), rules)
             slopes = np.nan_to_num((nudged - self._misfit) / NUDGE)
             for number in numbers:
-                own = np.array(sorted(self.parameters[number].rules))
-                places = (np.arange(len(slopes))[:, None] * slopes.shape[1] + own).ravel()
-                column = slopes[:, own].ravel(), places, [0, len(places)]
+                moved = np.array(sorted(self.parameters[number].rules))
+                places = (np.arange(len(slopes))[:, None] * slopes.shape[1] + moved).ravel()
+                column = slopes[:, moved].ravel(), places, [0, len(places)]
                 self._slopes[number] = sparse.csc_array(column, shape=(slopes.size, 1))
                 self._linearised[number] = self.moves[number]
 
-    def descend(self, usable: np.ndarray, steps: int) -> None:
-        """Take steps on the `usable` (sample, rule) pairs."""
-        free = np.flatnonzero(~self.held)
+    def descend(self, usable: np.ndarray, rounds: int) -> None:
+        """Fit to the `usable` (sample, rule) pairs along the slopes, with a new pass after each round."""
+        free, counting = np.flatnonzero(~self.held), np.isfinite(self.misfit(usable))
         if not len(free):
             return
-        low, high = self._bounds()[:, free]
-        slopes = sparse.hstack([self._slopes[number] for number in free], format="csc")
-        prior, gauge = np.diag(self._spreads()[free] ** -2.0), self._gauge(free)
-        for _ in range(steps):
-            misfit = self.misfit(usable)
+        rule, sample = np.nonzero(counting.T)
+        places, spreads = sample * counting.shape[1] + rule, self._spreads()[free]
+        all_slopes = sparse.hstack([self._slopes[number] for number in free], format="csr")
+        slopes, prior = sparse.csr_array(all_slopes[places] * spreads), self._prior(free)
+        if len(places) * len(free) <= DENSE_SLOPES:
+            slopes, prior = slopes.toarray(), prior.toarray()
+        bounds = self._bounds()[:, free] / spreads
+        for _ in range(rounds):
+            start, misfit = (self.moves[free] / spreads).clip(*bounds), self._misfit.ravel()[places]
             # Narrowing slowly keeps the fit with the nearest cluster of samples, which is the healthy one.
-            self.scatter = np.maximum(_scatter(misfit), self.scatter / 3)
-            weights = np.nan_to_num(1 / (self.scatter**2 + (misfit / OUTLIER) ** 2)).ravel() / ALIKE_SAMPLES
-            curvature = (slopes.T @ (sparse.diags_array(weights) @ slopes)).toarray() + prior
-            gradient = (
-                slopes.T @ (weights * np.nan_to_num(misfit).ravel()) + (prior + gauge) @ self.moves[free]
+            least = np.maximum(self._scatters / NARROWING, LEAST_SCATTER)
+            fit = fit_robustly(
+                partial(_along, slopes, start, misfit),
+                [ErrorGroup(*group, ALIKE_SAMPLES) for group in zip(counting.sum(0), least, strict=True)],
+                start,
+                [TOLERANCE],
+                bounds=bounds,
+                prior=prior,
+                slopes_at=lambda _: slopes,
             )
-            before = self.moves[free]
-            self.moves[free] = (before - np.linalg.solve(curvature + gauge, gradient)).clip(low, high)
-            if (abs(self.moves[free] - before) > SETTLED * self._spreads()[free]).any():
+            self.moves[free], self._scatters = fit.moves * spreads, fit.scatters
+            if (abs(fit.moves - start) > SETTLED).any():
                 self._misfit = self._misfit_at(self.moves)
             else:  # so short a step is as good as straight
-                self._misfit = self._misfit + (slopes @ (self.moves[free] - before)).reshape(misfit.shape)
-        self.errors[free] = np.sqrt(np.diag(np.linalg.inv(curvature)))
+                self._misfit = self._misfit + (all_slopes @ ((fit.moves - start) * spreads)).reshape(
+                    counting.shape
+                )
+        information = fit.slopes.T @ fit.slopes + np.eye(len(free))
+        self.errors[free] = spreads * np.sqrt(np.diag(np.linalg.inv(information)))
 
     def at_limit(self) -> np.ndarray:
         low, high = self._bounds()
-        return (self.moves <= low) | (self.moves >= high)
+        return np.minimum(self.moves - low, high - self.moves) < AT_LIMIT * self._spreads()
 
     def identified(self) -> np.ndarray:
         """Whether the data has at least halved the doubt about each parameter."""
@@ -126,11 +142,15 @@ class Fit:
     def _bounds(self) -> np.ndarray:
         return np.array([parameter.bounds(self.plant) for parameter in self.parameters]).reshape(-1, 2).T
 
-    def _gauge(self, free: np.ndarray) -> np.ndarray:
-        """A stiff prior that like meters are right on average; else shrinking all would shrink the noise."""
-        meters = [p.kind is GAIN and self.plant.sensors[p.entries[0]].dimension for p in self.parameters]
-        alike = [[bool(meters[row]) and meters[row] == meters[other] for other in free] for row in free]
-        return STIFF * np.array(alike)
+    def _prior(self, free: np.ndarray) -> sparse.csr_array:
+        """Like meters are also right on average; else shrinking them all would shrink the noise."""
+        meters = np.array(
+            [p.kind is GAIN and self.plant.sensors[p.entries[0]].dimension for p in self.parameters], object
+        )
+        alike = [
+            STIFF * (meters[free] == dimension) for dimension in dict.fromkeys(meters[free]) if dimension
+        ]
+        return sparse.csr_array(np.vstack([np.eye(len(free)), *alike]))
 
     def _misfit_at(self, moves: np.ndarray, numbers: Sequence[int] | None = None) -> np.ndarray:
         """(sample, rule) for these moves; NaN but for the rules with these `numbers`."""
@@ -141,10 +161,8 @@ class Fit:
         return residuals / self.allowed
 
 
-def _scatter(misfit: np.ndarray) -> np.ndarray:
-    """Each rule's standard deviation about zero, from the median so that faults do not widen it."""
-    medians = np.ma.median(np.ma.masked_invalid(abs(misfit)), axis=0).filled(1.0)
-    return np.maximum(1.48 * medians, LEAST_SCATTER)
+def _along(slopes: Any, start: np.ndarray, misfit: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    return misfit + slopes @ (moves - start)
 
 
 def _passes(parameters: Sequence[Parameter]) -> list[list[int]]:

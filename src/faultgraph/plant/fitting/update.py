@@ -14,7 +14,7 @@ from faultgraph.plant.file.inheritance import INHERITED
 from faultgraph.plant.fitting.checking import Check, check_samples, take_samples
 from faultgraph.plant.fitting.conflicts import HABITS, spoilt_by_faults, spoilt_by_leaks
 from faultgraph.plant.fitting.identification.steps import identify
-from faultgraph.plant.fitting.network_fit import Fit
+from faultgraph.plant.fitting.network_fit import NetworkFit
 from faultgraph.plant.fitting.parameters import Parameter, find_parameters
 from faultgraph.plant.fitting.rule_counts import RuleCounts, check_rule_counts
 from faultgraph.plant.fitting.samples import HealthySamples
@@ -112,14 +112,14 @@ def _estimate(
     if in_substations and not fitted:
         return [], []
     samples = samples.thinned(max(FITTED_READINGS // len(rules), FEWEST_FITTED_ROWS))
-    fit = Fit(plant, samples, graph.plant, rules, parameters)
+    fit = NetworkFit(plant, samples, graph.plant, rules, parameters)
     usable = _solve(fit, rules, np.isin(np.arange(len(rules)), fitted), report)
     sensor = np.array([parameter.kind.section == "sensors" for parameter in fit.parameters], dtype=bool)
     identified, errors = fit.identified(), fit.errors.copy()
     least = np.array([parameter.kind.least for parameter in fit.parameters])
     changed = (identified | sensor) & (abs(fit.moves) > np.maximum(least, SIGNIFICANT * errors))
     fit.hold(~changed & ~sensor)  # calibration stays free, so that no part is blamed for it
-    fit.descend(usable, 2)
+    fit.descend(usable, 1)
     changed &= abs(fit.moves) > least
     changes = [
         change
@@ -145,18 +145,18 @@ def _estimate(
 
 
 def _solve(
-    fit: Fit, rules: list[Rule], fitted: np.ndarray, report: Callable[[str, float], None]
+    fit: NetworkFit, rules: list[Rule], fitted: np.ndarray, report: Callable[[str, float], None]
 ) -> np.ndarray:
     """Fit, set aside what still conflicts, and fit again. Gives the (sample, rule) pairs that were used."""
     usable = fitted & ~spoilt_by_leaks(fit.samples, rules, fit.misfit(fitted))
     report("Fitting the parameters", 0.1)
     fit.linearise()
-    fit.descend(usable, 5)
+    fit.descend(usable, 3)
     fit.put_back(fit.at_limit())  # so that what drove them there shows as a conflict
     usable &= ~spoilt_by_faults(fit.samples, rules, fit.misfit(fitted))
     report("Fitting the parameters", 0.5)
     fit.linearise()
-    fit.descend(usable, 3)
+    fit.descend(usable, 2)
     for key in ("resistance_factor", "loss_factor"):
         if len(alike := _alike(fit, key)) > 1:
             fit.tie(alike)
@@ -165,7 +165,7 @@ def _solve(
     return usable
 
 
-def _alike(fit: Fit, key: str) -> list[int]:
+def _alike(fit: NetworkFit, key: str) -> list[int]:
     """The pipes that get one value: those that the sensors do not tell apart.
 
     Insulation ages alike all over a network, so for the loss that is all but those which stand out.
@@ -179,7 +179,7 @@ def _alike(fit: Fit, key: str) -> list[int]:
 
 
 def _changes(
-    fit: Fit, parameter: Parameter, move: float, error: float, usable: np.ndarray, rules: list[Rule]
+    fit: NetworkFit, parameter: Parameter, move: float, error: float, usable: np.ndarray, rules: list[Rule]
 ) -> list[dict[str, Any]]:
     """Eq. 26, with α falling as the evidence grows, and the gate judged on the proposed value."""
     numbers = sorted(parameter.rules)

@@ -4,6 +4,7 @@ import itertools
 import operator
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -148,16 +149,12 @@ def total(signals: Iterable[Signal]) -> Signal:
 
 def work_out(signals: Sequence[Signal], readings: Readings) -> list[Array]:
     """The value of each signal. What they share is worked out once, and let go after its last use."""
-    order = _lineage(signals)
-    last_use = {parent: signal for signal in order for parent in signal.parents}
-    wanted = set(signals)
     values: dict[Signal, Any] = {}
-    for signal in order:
-        inputs = (values[given] if isinstance(given, Signal) else given for given in signal.inputs)
+    for signal, spent in _plan(tuple(signals)):
+        inputs = [values[given] if isinstance(given, Signal) else given for given in signal.inputs]
         values[signal] = readings if signal is READINGS else signal.formula(*inputs)
-        for parent in signal.parents:
-            if last_use[parent] is signal and parent not in wanted:
-                values.pop(parent, None)
+        for parent in spent:
+            del values[parent]
     return [values[signal] for signal in signals]
 
 
@@ -176,6 +173,16 @@ def rows_needed(signals: Sequence[Signal], step_s: float) -> list[int]:
         reach = signal.reach(step_s) if signal.reach else 0
         needed[signal] = reach + max((needed[parent] for parent in signal.parents), default=0)
     return [needed[signal] for signal in signals]
+
+
+@lru_cache(maxsize=8)  # a fit works the same signals out again and again
+def _plan(signals: tuple[Signal, ...]) -> list[tuple[Signal, list[Signal]]]:
+    """The signals to work out in order, each with the inputs that are no longer needed after it."""
+    spent: dict[Signal, list[Signal]] = {signal: [] for signal in _lineage(signals)}
+    last_use = {parent: signal for signal in spent for parent in signal.parents}
+    for parent in last_use.keys() - set(signals):
+        spent[last_use[parent]].append(parent)
+    return list(spent.items())
 
 
 def _lineage(signals: Sequence[Signal]) -> list[Signal]:

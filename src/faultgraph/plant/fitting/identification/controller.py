@@ -12,8 +12,8 @@ from faultgraph.plant.fitting.identification.regression import (
     by_hour_of_week,
     fit_curve,
     fit_schedule,
-    scatter,
 )
+from faultgraph.plant.fitting.robust import scatter
 from faultgraph.plant.signals.dynamics import lagged
 from faultgraph.plant.signals.signal import HOUR_S
 from faultgraph.plant.topology.installation import Installation
@@ -141,7 +141,7 @@ def _thinned(rows: int) -> slice:
 
 def _best_lag(outdoor_c: np.ndarray, found_c: np.ndarray, typical_c: np.ndarray, marked: np.ndarray) -> int:
     some = _thinned(len(found_c))
-    fits = (fit_curve(damped_c[some], found_c[some], typical_c, marked[some], 3) for damped_c in outdoor_c)
+    fits = (fit_curve(damped_c[some], found_c[some], typical_c, marked[some], 1) for damped_c in outdoor_c)
     scatters = np.array([scatter(fit.errors_k, 1e-3) for fit in fits])
     return int(np.argmax(scatters * BETTER <= scatters.min()))
 

@@ -5,7 +5,7 @@ import numpy as np
 from faultgraph.plant.components import heating_circuit, water_heater
 from faultgraph.plant.estimates.asset_readings import AssetReadings
 from faultgraph.plant.estimates.substation import CircuitEstimates, SubstationEstimates
-from faultgraph.plant.fitting.identification.regression import Errors, Unknown, fit_numbers
+from faultgraph.plant.fitting.identification.regression import Misses, Unknown, fit_numbers
 from faultgraph.plant.signals.signal import Signal
 from faultgraph.plant.topology.installation import VALVE_RESERVE, Installation
 
@@ -39,7 +39,7 @@ def identify_radiators(rough: Installation, given: Installation, history: AssetR
     counts = np.all([running == warm for running, warm in states], axis=0)  # none is warming up
     counts &= np.any(list(steady.values()), axis=0) | bool(rough.installed_heaters)
 
-    def errors_of(trial: Installation) -> list[Errors]:
+    def errors_of(trial: Installation) -> list[Misses]:
         known = history.estimates(trial)
         circuits = [known.circuits[name] for name in steady]
         unexplained_kw, *misses = history.values(
@@ -50,8 +50,8 @@ def identify_radiators(rough: Installation, given: Installation, history: AssetR
         daily = history.daily(np.where(counts, unexplained_kw - trial.hot_water_kw, np.nan)) / rough.design_kw
         by_row = zip(2 * list(steady.values()), misses, strict=True)
         return [
-            Errors(daily, 0.002, alike=2),
-            *(Errors(np.where(rows, miss, np.nan), 0.02) for rows, miss in by_row),
+            Misses(daily, 0.002, alike=2),
+            *(Misses(np.where(rows, miss, np.nan), 0.02) for rows, miss in by_row),
         ]
 
     return fit_numbers(installation, unknowns, errors_of)
@@ -91,14 +91,14 @@ def identify_exchangers(installation: Installation, history: AssetReadings) -> I
         Unknown(installation.name, "bypass_kg_h", 0.0, 0.005 * design_kg_h, (0.0, 0.3 * design_kg_h))
     )
 
-    def errors_of(trial: Installation) -> list[Errors]:
+    def errors_of(trial: Installation) -> list[Misses]:
         known = history.estimates(trial)
         misses_k = history.values(
             _less(known.primary_return_c, known.expected_return_c),
             *(_outlet_miss(known, known.circuits[name]) for name in steady),
         )
         by_row = zip([*kinds, *steady.values()], [misses_k[0], *misses_k], strict=True)
-        return [Errors(np.where(rows, miss_k, np.nan), 0.05) for rows, miss_k in by_row]
+        return [Misses(np.where(rows, miss_k, np.nan), 0.05) for rows, miss_k in by_row]
 
     installation = fit_numbers(installation, unknowns, errors_of)
     if history.lasts_a_day(kinds[1]) or not history.lasts_a_day(kinds[0]):
@@ -121,9 +121,9 @@ def identify_valve(installation: Installation, history: AssetReadings, name: str
         VALVE_RESERVE * installation.circuit_flow_kg_s(name), 1.1 * np.quantile(needed[rows], 0.98)
     )
 
-    def errors_of(trial: Installation) -> list[Errors]:
+    def errors_of(trial: Installation) -> list[Misses]:
         expected = trial.circuits[name].opening(needed / trial.max_flow_kg_s(name))
-        return [Errors(np.where(rows, opening - expected, np.nan), 0.002)]
+        return [Misses(np.where(rows, opening - expected, np.nan), 0.002)]
 
     size, bend = (
         Unknown(name, "max_flow_kg_h", most_kg_h, 0.7),

@@ -1,4 +1,4 @@
-"""Fits that faults nobody logged do not lead astray: of a curve, a schedule, and a law's numbers."""
+"""What identification fits: a curve, a schedule, and a law's numbers."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -7,19 +7,15 @@ import numpy as np
 
 from faultgraph.plant.components.curve import Points
 from faultgraph.plant.components.heating_circuit import DAYS, Day
+from faultgraph.plant.fitting.robust import ErrorGroup, fit_robustly
 from faultgraph.plant.topology.installation import Installation
 
 KNOTS_C = np.arange(-28.0, 25.0, 4.0)
-OUTLIER = 2.4  # standard deviations at which Cauchy's loss halves a row's weight
 BEND_K = 0.7  # how far a curve is expected to leave its typical shape from one knot to the next
 STRETCH = 0.5  # how much steeper or flatter than that shape it is expected to be, as a share
 ALIKE_ROWS = 12  # errors last for hours, so this many rows count as one
 LEAST_SCATTER_K = 0.05
-
-
-def scatter(errors: np.ndarray, least: float) -> float:
-    """The standard deviation about zero, from the median so that faults do not widen it."""
-    return max(1.48 * float(np.median(np.abs(errors))), least)
+TOLERANCES = 1e-1, 1e-2, 2e-3  # of the fit's rounds
 
 
 class FittedCurve(NamedTuple):
@@ -29,7 +25,7 @@ class FittedCurve(NamedTuple):
 
 
 def fit_curve(
-    outdoor_c: np.ndarray, found_c: np.ndarray, typical_c: np.ndarray, marked: np.ndarray, rounds: int = 8
+    outdoor_c: np.ndarray, found_c: np.ndarray, typical_c: np.ndarray, marked: np.ndarray, rounds: int = 3
 ) -> FittedCurve:
     """Where the rows say nothing, the curve goes on in the shape of `typical_c`, given at the knots."""
     knots = len(KNOTS_C)
@@ -38,15 +34,19 @@ def fit_curve(
     shape_k = typical_c - typical_c.mean()
     # The unknowns: a departure at each knot, a stretch of the typical shape, and the drop in marked rows.
     design = np.column_stack([hats, hats @ shape_k, -1.0 * marked])
-    steps = np.diff(np.eye(knots, knots + 2), axis=0) / BEND_K
-    penalty = steps.T @ steps + np.diag([1e-6] * knots + [STRETCH**-2, 1e-6])
+    prior = np.vstack(
+        [np.diff(np.eye(knots, knots + 2), axis=0) / BEND_K, np.diag([1e-3] * knots + [1 / STRETCH, 1e-3])]
+    )
     wanted_k = found_c - hats @ typical_c
-    errors_k = wanted_k - np.median(wanted_k)
-    for _ in range(rounds):
-        cauchy = 1 / (scatter(errors_k, LEAST_SCATTER_K) ** 2 + (errors_k / OUTLIER) ** 2)
-        weighted = design.T * cauchy / ALIKE_ROWS
-        solved = np.linalg.solve(weighted @ design + penalty, weighted @ wanted_k)
-        errors_k = wanted_k - design @ solved
+    solved = fit_robustly(
+        lambda moves: design @ moves - wanted_k,
+        [ErrorGroup(len(wanted_k), LEAST_SCATTER_K, ALIKE_ROWS)],
+        np.linalg.solve(design.T @ design / ALIKE_ROWS + prior.T @ prior, design.T @ wanted_k / ALIKE_ROWS),
+        TOLERANCES[:rounds],
+        prior=prior,
+        slopes_at=lambda _: design,
+    ).moves
+    errors_k = wanted_k - design @ solved
     curve_c = (typical_c + solved[:knots] + solved[knots] * shape_k).clip(0, 200).round(1)
     return FittedCurve(tuple(zip(KNOTS_C.tolist(), curve_c.tolist(), strict=True)), solved[-1], errors_k)
 
@@ -92,18 +92,16 @@ class Unknown(NamedTuple):
         return min(low, 0.0), max(high, 1e-6)
 
 
-class Errors(NamedTuple):
+class Misses(NamedTuple):
     values: np.ndarray  # NaN in the rows that do not count
     least_scatter: float
     alike: int = ALIKE_ROWS
 
 
 def fit_numbers(
-    installation: Installation, unknowns: Sequence[Unknown], errors_of: Callable[[Installation], list[Errors]]
+    installation: Installation, unknowns: Sequence[Unknown], errors_of: Callable[[Installation], list[Misses]]
 ) -> Installation:
     """Fill in those of the `unknowns` that the installation lacks, so that the errors are least."""
-    from scipy.optimize import least_squares  # slow to load, and diagnosis never needs it
-
     unknowns = [unknown for unknown in unknowns if installation.part(unknown.part).lacks(unknown.key)]
 
     def moved(moves: np.ndarray, digits: int = 17) -> Installation:
@@ -113,25 +111,18 @@ def fit_numbers(
         return trial
 
     moves = np.zeros(len(unknowns))
-    counting = [np.isfinite(errors.values) for errors in errors_of(moved(moves))]
+    first = errors_of(moved(moves))
+    counting = [np.isfinite(errors.values) for errors in first]
     if not unknowns or not any(rows.any() for rows in counting):
         return installation
 
-    def misfit(shifted: np.ndarray, scatters: list[float]) -> np.ndarray:
-        moves = shifted - 1  # the solver's first step is no longer than its start, so that must not be 0
-        groups = zip(errors_of(moved(moves)), counting, scatters, strict=True)
-        # arcsinh is linear for small errors and logarithmic for large ones, which so weigh little.
-        tamed = [np.arcsinh(errors.values[rows] / size) / errors.alike**0.5 for errors, rows, size in groups]
-        return np.nan_to_num(np.concatenate([*tamed, moves]))
+    def errors_at(moves: np.ndarray) -> np.ndarray:
+        found = zip(errors_of(moved(moves)), counting, strict=True)
+        return np.concatenate([errors.values[rows] for errors, rows in found])
 
+    groups = [
+        ErrorGroup(rows.sum(), errors.least_scatter, errors.alike)
+        for errors, rows in zip(first, counting, strict=True)
+    ]
     bounds = np.array([unknown.bounds for unknown in unknowns]).T
-    for tolerance in 1e-1, 1e-2, 2e-3:  # the scatter is known only once the fit is near
-        scatters = [
-            scatter(errors.values[rows], errors.least_scatter) if rows.any() else 1.0
-            for errors, rows in zip(errors_of(moved(moves)), counting, strict=True)
-        ]
-        fit = least_squares(
-            misfit, moves + 1, bounds=bounds + 1, args=[scatters], ftol=tolerance, max_nfev=15
-        )
-        moves = fit.x - 1
-    return moved(moves, digits=4)
+    return moved(fit_robustly(errors_at, groups, moves, TOLERANCES, bounds=bounds).moves, digits=4)
