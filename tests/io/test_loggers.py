@@ -67,13 +67,15 @@ def test_one_sensor_may_be_bad_throughout(read, hours):
     [
         "site,Roof,type,Daily,start time,morning\n",
         "site,Roof,type,Daily\n\n",
+        "Plant,North,Serial,4711,Block,B\n",
         "Date:,2026-01-20,Operator:,Kim\n",
         "Export time,2026-01-21 06:00,Logger,L7\n",
         "Time zone,CET,Logger,L7\n,,,\n",
     ],
 )
-def test_keys_and_values_above_the_header(read, hours, above):
-    assert read(above + hours.to_csv()).to_frame().equals(read(hours.to_csv()).to_frame())
+@pytest.mark.parametrize("time", ["time", "Tid", ""])
+def test_keys_and_values_above_the_header(read, hours, above, time):
+    assert read(above + hours.to_csv(index_label=time)).to_frame().equals(read(hours.to_csv()).to_frame())
 
 
 @pytest.mark.parametrize(
@@ -259,3 +261,10 @@ def test_a_per_cent_cell_in_an_open_document(read, hours):
 def test_zeros_that_pad_a_name_are_no_noise(read, hours):
     long = hours.melt(ignore_index=False, var_name="tag").to_csv()
     assert_array_equal(read(long.replace("flow,", "flow\0\0,", 20)).values, hours)
+
+
+def test_a_log_of_other_stations_is_not_laid_on_one(read, refusal, hours):
+    log = "TimeOn,TimeOff,StationNr,Alarmcode\n"
+    log += "".join(f"2026-01-20 0{n}:00,2026-01-20 0{n}:30,{n},5110\n" for n in (1, 2))
+    assert "no recording is named so" in refusal(hours.to_csv(), log)
+    assert len(read(hours.to_csv(), log, log_columns="component=StationNr").events) == 2

@@ -17,7 +17,7 @@ from faultgraph.errors import InputError
 _ROUND_SECONDS = [n * 10.0**power for power in range(-6, 0) for n in (1, 2, 2.5, 5)]
 _ROUND_SECONDS += [n * unit for unit in (1, 60) for n in (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)]
 _ROUND_SECONDS += [hours * 3600 for hours in (1, 2, 3, 4, 6, 8, 12, 24, 168)]
-_AMOUNT = re.compile(r"(?i)energ|consum|usage|verbr[au]|volum|(?<![a-z])[kmg]?wh(?![a-z/])")
+_AMOUNT = re.compile(r"(?i)energ|consum|usage|verbr[au]|volum|pulses|(?<![a-z])[kmg]?wh(?![a-z/])")
 _EVIDENCE_ROWS = 500
 
 

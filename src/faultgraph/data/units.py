@@ -126,7 +126,9 @@ _TWO_WAYS = re.compile(
 )  # milli, a thousand or a million?
 _REFERENCE = re.compile(r"(?i)(bar|psi|pa|cm2) ?[(,_]?(?:(a|abs|absolute?)|g|gauge|ü|e|rel)\.?\)?$")
 _DIFFERENCE = re.compile(r"(?i)^(δ|∆|delta)[ _]?")
-_AMOUNT = re.compile(r"[a-z]*(watt_hour|joule|calorie|Btu|therm|liter|gallon)|.*(meter|foot)\*\*3")
+_AMOUNT = re.compile(
+    r"[a-z]*(watt_hour|joule|calorie|Btu|therm|liter|gallon|gram|_ton|pound)|.*(meter|foot)\*\*3"
+)
 
 
 def convert(values: Values, from_unit: str, to_unit: str, difference: bool = False) -> Values:
@@ -145,7 +147,7 @@ def is_unit(text: str) -> bool:
 
 
 def is_amount(unit: str) -> bool:
-    """Whether the unit is an energy or a volume, and no rate."""
+    """Whether the unit is an energy, a volume or a mass, and no rate."""
     (word, power), *others = _factors(unit)
     return not others and bool(_AMOUNT.fullmatch(f"{_name(word)}**{power}".removesuffix("**1")))
 

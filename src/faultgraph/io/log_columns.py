@@ -16,7 +16,7 @@ from faultgraph.io.spelling import CLOCK, DATE, NUMBER, mostly
 from faultgraph.io.tables import Table, encode
 
 _WHAT = r"(fault|failure|malfunct(ion)?|event|alarm|outage|downtime|actual|störungs?|fehler)?"
-_WHAT += r"(date|time|fecha|heure)?(de)?"
+_WHAT += r"(date|time|timestamp|fecha|heure)?(de)?"
 _WHEN = r"(date|datum|time|zeit|tid|datetime|timestamp|at|on|row|index|sample|of\w+)?(utc|local)?"
 _SWITCHED = "(date)?time(stamp)?({0})|({0})(date)?time(stamp)?"  # as in TimeOn and ResetTime
 _CODE = r"(alarm|error|event|fehler|stop|status)(code|id|no|nr|number)|alarmnummer"
@@ -54,6 +54,7 @@ CAME = re.compile(
 WENT = re.compile(
     r"went(out)?|gone|go|out|off|reset|clear(ed)?|inactive|normal|rtn|end(ed)?|geht|gegangen|-|0|false"
 )
+_OWNER = re.compile(r"((sub)?station|turbine|site)(id|no|nr|number|name)?")
 _DIGITS_CLOCK = re.compile(r"[0-2]\d([0-5]\d){1,2}")
 _LONG_LOG = 100  # lines
 
@@ -111,6 +112,13 @@ def log_fields(table: Table, stated: Stated, names: Collection[str]) -> Fields:
         owners = [c for c in columns if _names_assets(table, c, keys)]
         fields["recording"] = owners[:1]
         fields["component"] = [column for column in fields["component"] if column not in owners[:1]]
+    for column in spare() if not fields["recording"] else ():
+        heading, sites = table.names[column], [text for text in encode(table.columns[column])[1] if text]
+        if _OWNER.fullmatch(heading_key(heading)) and {*sites} - {heading, sites[0]}:
+            raise InputError(
+                f'{table.origin}: "{heading}" has {listing(sites, 3)}, and no recording is named so. Name '
+                f'the recordings after them, or give --log-columns "component={heading}" for parts of one.'
+            )
 
     lacking = [name for name in ("start", "fault") if not fields[name]]
     bare = [fields[name][-1] for name in {"start", "end"} - given.keys() if fields[name]]
@@ -142,8 +150,9 @@ def example(table: Table, fields: Fields) -> str:
     clocks = [column for column in columns if mostly(CLOCK, table.samples[column])]
     dates = [column for column in columns if mostly(DATE, table.samples[column])]
     clocks = clocks or [c for c in columns if c - 1 in dates and mostly(_DIGITS_CLOCK, table.samples[c])]
+    clocks = [] if any(re.search(r":[1-9]|[1-9]0?:", "".join(table.samples[c])) for c in dates) else clocks
     moments = [[date, *clocks[place : place + 1]] for place, date in enumerate(dates)]
-    words = [c for c in columns if c not in dates + clocks and not mostly(NUMBER, table.samples[c])]
+    words = sorted({*columns} - {*dates, *clocks}, key=lambda c: (not mostly(NUMBER, table.samples[c]), c))
     guess = dict(zip(("start", "end"), [*moments, [], []], strict=False)) | {
         "fault": fields["fault"] or words[-1:]
     }

@@ -10,7 +10,7 @@ import pyarrow as pa
 from faultgraph.data.limits import check_columns
 from faultgraph.data.names import heading_key, tidy
 from faultgraph.data.units import is_unit
-from faultgraph.io.spelling import CLOCK, DATE, is_value, whole_number
+from faultgraph.io.spelling import CLOCK, DATE, is_value
 from faultgraph.io.tables.table import Cells, NoReadings, Table
 from faultgraph.io.writing import from_text
 
@@ -31,10 +31,11 @@ def find_layout(rows: list[Row], name: str, origin: str) -> Table:
     )
     table = _laid_out([[] if row is scaling else row for row in rows], name, origin)
     for column, cell in enumerate(scaling[1:], 1):
-        if (divisor := whole_number(cell.strip()) or 1) > 1:
+        if re.fullmatch(r"\d+([.,]\d+)?", cell.strip()) and (divisor := float(cell.replace(",", "."))):
             table.divisors[column] = divisor
     table.notes += [f'Divided the readings by the row "{scaling[0]}".'] if table.divisors else []
-    for row in rows[: (table.first_line or 1) - 1]:
+    dated = _date_column(rows[-1:]) == 0  # or the first row of data may be a fault named offset
+    for row in rows[: (table.first_line or 1) - (not dated)]:
         if row is not scaling and _has_value(row[1:]) and _SCALE.fullmatch(heading_key(row[0])):
             table.notes.append(f'Did not apply the row "{row[0]}", which the readings may already include.')
     return table
@@ -142,20 +143,13 @@ def _header(above: dict[int, Row], body: list[Row], width: int) -> int | None:
         covers = 1 + _filled(row[1:]) > width / 2
         names = _filled(row[1:]) if covers and not _holds_units(row) else _filled(row[1:]) // 2
         names = min(names, width - 1, used) if width else names
+        # Rows of keys and values can be as full. They overhang the data, hold values, and stand apart.
+        fits = not _filled(row[width:])
+        pairs = any(cell.endswith((":", "=")) for cell in row) or 0 < _values(row[1:]) < _filled(row[1:])
         timed = [bool(re.search("(?i)time|date|zeit|datum", cell)) for cell in row]
-        pairs = any(cell.endswith((":", "=")) or DATE.fullmatch(cell) for cell in row)  # of keys and values
-        nearer = sum(line < place and line + 1 not in above for line in above)  # by blank lines above it
-        return (
-            covers,
-            not comment,
-            names,
-            not pairs,
-            any(timed[date:][:1]),
-            any(timed),
-            nearer,
-            len(set(row)),
-            -place,
-        )
+        apart = sum(line >= place and line + 1 not in above for line in above)
+        likeness = -apart, any(timed[date:][:1]) and not pairs, fits, not pairs, any(timed)
+        return covers, not comment, names, *likeness, len(set(row)), -place
 
     best = max(above, key=merit, default=None)
     return None if best is None or (width > 2 and _filled(above[best]) < 2) else best

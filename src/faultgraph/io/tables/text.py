@@ -22,8 +22,9 @@ _UNICODE = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 _WINDOWS = "cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949"
 _BOM = codecs.BOM_UTF8
 _WIDE = re.compile(rb"^(\xff\xfe|\xfe\xff)|([^\0]\0{1,3}){6}")  # UTF-16 or UTF-32
-_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]|\xff{4}")  # or erased flash memory
 _PADDED = re.compile(rb'(?<=[A-Za-z])[\d\])._ -]*\0+(?=[,;\t|"]|$)')  # a name in a field of fixed width
+_HEADER_LINES = 10
 _HEAD_BYTES = 2**20
 _SURVEY_BYTES = 2**16  # small enough to stay in the processor's cache
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d[:.\d]*")
@@ -110,11 +111,11 @@ def _survey(file: IO[bytes]) -> tuple[bool, int]:
 def _without_noise(raw: bytes) -> tuple[bytes, list[int]]:
     """With blanks for the few lines that a power cut or a bad card left noise in, and their numbers."""
     lines = [line.lstrip(b"\0") for line in raw.splitlines()] if _CONTROL.search(raw) else []
-    garbled = [place for place, line in enumerate(lines) if place and _is_noise(line)]
+    garbled = [place for place, line in enumerate(lines) if _is_noise(line) and (place or b"\0" in line)]
     if not lines or len(garbled) > len(lines) / 4:
         return raw, []
-    # Noise has line ends too. Its other pieces show by bytes that the rest of the file lacks.
-    near = {place + step for place in garbled for step in range(-3, 4)} & {*range(1, len(lines))}
+    # Noise has line ends too. Its other pieces show by bytes that the rest lacks, as does the header.
+    near = {place + step for place in garbled for step in range(-3, 4)} & {*range(_HEADER_LINES, len(lines))}
     usual = bytes(
         {*b"".join(line for place, line in enumerate(lines) if place not in near), *b"-.,0123456789"}
     )
