@@ -18,8 +18,8 @@ from playwright.sync_api import sync_playwright
 
 import faultgraph as fg
 from faultgraph.data import Event, Recording
+from faultgraph.diagnosis.result import from_followed
 from faultgraph.report import write_diagnosis_report
-from faultgraph.runtime.diagnosis import assemble
 from faultgraph.runtime.follow import follow, histories
 from faultgraph.simulation.fleet import Planned, simulate_fleet
 
@@ -37,19 +37,16 @@ def large_fleet():
     fleet = simulate_fleet(SIMULATED, "2024-09-01", "2026-03-01", planned)
     model = fg.Diagnoser(fleet=True, model="trees").fit([asset[:"2025-08"] for asset in fleet]).fitted
     watched = histories(model, [asset["2025-09":] for asset in fleet], allow_missing=False)
-    followed, copies, assets = [follow(model, own, model.window) for own in watched], [], dict(model.assets)
+    followed, copies, assets = (
+        [follow(model, chain, model.window) for chain in watched],
+        [],
+        dict(model.assets),
+    )
     for number in range(ASSETS):
-        own, name = followed[number % SIMULATED], f"substation {number + 1}"
-        assets[name] = assets[own.stream.name]
-        copies.append(
-            own._replace(
-                stream=replace(own.stream, name=name),
-                recording=replace(own.recording, name=name),
-                windows=own.windows | {"recording": np.full(len(own.strength), name, object)},
-                alarms=[line | {"recording": name} for line in own.alarms],
-            )
-        )
-    return assemble(model.but(assets=assets), copies, [], model.window)
+        asset, name = followed[number % SIMULATED], f"substation {number + 1}"
+        assets[name] = assets[asset.name]
+        copies.append(asset._replace(name=name, files=[], recording=replace(asset.recording, name=name)))
+    return from_followed(model.but(assets=assets), copies, model.window)
 
 
 def by_the_minute(days, faults, seed):

@@ -15,9 +15,9 @@ import cases
 import numpy as np
 import pandas as pd
 
+from faultgraph.diagnosis.diagnose import diagnose
 from faultgraph.parallel import no_progress, one_thread_each
 from faultgraph.runtime.decision import OTHER_ANSWERS
-from faultgraph.runtime.diagnose import diagnose
 from faultgraph.training.assets import Shared
 from faultgraph.training.fit import model_from, training_inputs
 from faultgraph.training.recipes import MODELS, recipe_for

@@ -1,4 +1,6 @@
+import json
 import os
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +9,10 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
+import faultgraph as fg
 from faultgraph.data import Event, Recording
+from faultgraph.register.lines import as_json, full_line
+from faultgraph.register.state import StateError
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -128,3 +133,125 @@ def building():
 @pytest.fixture(scope="session")
 def changed():
     return _changed
+
+
+ITS_OWN = ["recording", "id", "status", "event"]  # columns that one run and many need not agree on
+
+
+class Rig:
+    """A small plant whose four sensors follow one load, with a meter that counts the flow."""
+
+    window = 10
+
+    @staticmethod
+    def frame(*phases, seed=0):
+        """Rows a minute apart, for phases of (state, rows), with the column `label`."""
+        label = np.concatenate([[state] * rows for state, rows in phases])
+        rng = np.random.default_rng(seed)
+        load = np.sin(np.arange(len(label)) / 9 + seed)
+        flow, pressure, supply, back = (
+            base + load + rng.normal(0, 0.05, len(label)) for base in (10, 5, 70, 40)
+        )
+        return pd.DataFrame(
+            {
+                "time": pd.date_range("2026-01-05", periods=len(label), freq="min"),
+                "flow": flow,
+                "pressure": pressure - 2 * (label == "leak"),
+                "supply": supply + 2 * (label == "drift"),
+                "back": back,
+                "energy_kwh": flow.cumsum(),
+                "label": label,
+            }
+        ).round(dict.fromkeys(["flow", "pressure", "supply", "back", "energy_kwh"], 3))
+
+    @classmethod
+    def day(cls):
+        """A leak that ends, and a drift that goes on."""
+        phases = ("normal", 40), ("leak", 60), ("normal", 60), ("drift", 50)
+        return cls.frame(*phases, seed=50).drop(columns="label")
+
+    @classmethod
+    def train(cls, timed=True, seed=0):
+        faults = ["leak", "drift"] * 3
+        frames = [cls.frame(("normal", 90), (fault, 50), seed=n) for n, fault in enumerate(faults)]
+        frames = frames if timed else [frame.drop(columns="time") for frame in frames]
+        return fg.Diagnoser(cls.window, model="trees", seed=seed).fit(
+            fg.read_recordings(frames, label="label")
+        )
+
+    @staticmethod
+    def rows(frame):
+        """As JSON holds them."""
+        cells = frame.astype(object).where(frame.notna(), None).to_dict("records")
+        return json.loads(json.dumps(cells, default=pd.Timestamp.isoformat))
+
+    @staticmethod
+    @contextmanager
+    def full_disk(service):
+        """SQLite itself refuses to grow the file, and its free pages are used up."""
+        with service.writing() as store:
+            store.db.execute("CREATE TABLE IF NOT EXISTS ballast (content)")
+            pages = store.db.execute("PRAGMA page_count").fetchone()[0]
+            store.db.execute(f"PRAGMA max_page_count = {pages}")
+        with suppress(StateError):
+            while True:
+                with service.writing() as store:
+                    store.db.execute("INSERT INTO ballast VALUES (zeroblob(3000))")
+        yield
+        with service.writing() as store:
+            store.db.execute("PRAGMA max_page_count = 1000000")
+
+    @staticmethod
+    def windows(service, name):
+        with service.register.reading() as register:
+            clock, found = register.asset(name).clock, list(register.windows.read(name))
+        return [
+            window | {edge: clock.moment(window[edge]) for edge in ("start", "end")} for window in found[::-1]
+        ]
+
+    @staticmethod
+    def alarms(service, name=None):
+        """As JSON holds them, in the order in which they began."""
+        with service.register.reading() as register:
+            found = sorted(register.alarms.newest(asset=name), key=lambda alarm: alarm.statement.raised)
+            return json.loads(as_json([full_line(alarm, register.clock_of(alarm)) for alarm in found]))
+
+    @staticmethod
+    def assert_same(live, whole):
+        """A live table, or its JSON, against that of `diagnose`."""
+        lines = live.to_dict("records") if isinstance(live, pd.DataFrame) else live
+        assert len(lines) == len(whole)
+        for line, expected in zip(
+            lines, whole.drop(columns=ITS_OWN, errors="ignore").to_dict("records"), strict=True
+        ):
+            for name, cell in expected.items():
+                if pd.isna(cell):
+                    assert pd.isna(line[name])
+                elif isinstance(cell, pd.Timestamp):
+                    assert pd.Timestamp(line[name]) == cell, name
+                else:
+                    assert line[name] == (pytest.approx(cell, abs=1e-5) if isinstance(cell, float) else cell)
+
+
+@pytest.fixture(scope="session")
+def six_buildings(building):
+    """A model of six buildings, and their next days: all see the supply drop, and S5 has a fault before."""
+    assets = [building(f"S{n}", seed=n, start="2024-12-01", days=42, hot_water=n != 4) for n in range(6)]
+    days = {
+        own.name: building(seed=n, start="2025-01-12", days=16, hot_water=n != 4).to_frame()
+        for n, own in enumerate(assets)
+    }
+    for frame in days.values():
+        frame.loc["2025-01-24":, "T_supply"] -= 15
+    days["S5"].loc["2025-01-13":"2025-01-15", "T_tap"] -= 12
+    return fg.Diagnoser(12, fleet=True, model="trees").fit(assets), days
+
+
+@pytest.fixture(scope="session")
+def rig():
+    return Rig
+
+
+@pytest.fixture(scope="session")
+def rig_diagnoser():
+    return Rig.train()

@@ -44,7 +44,7 @@ def test_without_a_report_it_loads_neither_the_report_code_nor_torch(tmp_path):
     loaded = subprocess.check_output(
         [sys.executable, "-c", program, *DIAGNOSE], cwd=tmp_path, text=True
     ).split()
-    assert "faultgraph.runtime.diagnose" in loaded
+    assert "faultgraph.diagnosis.diagnose" in loaded
     assert not {"faultgraph.report", "plotly", "jinja2", "torch"} & set(loaded)
 
 

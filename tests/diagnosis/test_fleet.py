@@ -8,9 +8,9 @@ import pytest
 
 import faultgraph as fg
 from faultgraph.cli import app
+from faultgraph.diagnosis.diagnose import diagnose
 from faultgraph.evaluation import evaluate
 from faultgraph.io import write_recordings
-from faultgraph.runtime.diagnose import diagnose
 
 SIZES = np.geomspace(0.2, 6, 9)
 FAULTS = {
@@ -100,10 +100,12 @@ def test_what_all_assets_see_is_one_alarm_beside_an_assets_own(fleet, watched, c
         changed(own, "2026-01-10", "2026-01-13", T_supply=lambda t: t - 12 * (t > 30)) for own in assets
     ]
     alarms = fleet.diagnose(assets).alarms
-    assert alarms[["recording", "fault"]].to_numpy().tolist() == [
+    apart, members = alarms[alarms["event"].isna()], alarms[alarms["event"].notna()]
+    assert apart[["recording", "fault"]].to_numpy().tolist() == [
         ["all assets", "fleet_event"],
         ["S5", "cold_tap"],
     ]
+    assert (set(members["event"]), members["recording"].nunique()) == ({apart["id"][0]}, 10)
 
 
 def test_an_asset_without_history_borrows_until_it_is_adapted_to(fleet, asset, changed):
@@ -125,9 +127,10 @@ def test_a_daily_job_carries_its_alarms_over(fleet, watched, changed, tmp_path):
         last = fleet.diagnose(
             [own[max(first - 3, 0) : first + 120] for own in assets], state=tmp_path / "state.json"
         )
-    pd.testing.assert_frame_equal(last.alarms, fleet.diagnose(assets).alarms)
+    pd.testing.assert_frame_equal(last.alarms, fleet.diagnose(assets).alarms.assign(status="standing"))
     silent = fleet.diagnose(assets[:1], state=tmp_path / "state.json")
-    assert (list(silent.ranking["asset"]), len(silent.windows)) == (["S7", "S6"], 0)
+    assert list(silent.ranking["asset"]) == ["S7", "S6"]
+    pd.testing.assert_frame_equal(silent.windows, last.windows)  # it is the last run again
 
 
 def test_a_daily_job_whose_output_fails_can_be_repeated(fleet, watched, tmp_path):

@@ -110,4 +110,4 @@ def test_after_sigterm_the_one_file_holds_everything(diagnoser, rows, tmp_path):
     (tmp_path / "copy").mkdir()
     shutil.copy(tmp_path / "state/state.sqlite", tmp_path / "copy")
     with closing(Service(diagnoser.fitted, tmp_path / "copy")) as service:
-        assert service.feed("a").taken == len(rows)
+        assert service.register.asset("a").rows == len(rows)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from faultgraph import read_recordings
 from faultgraph.live import Monitor
 from faultgraph.live.service import Service
+from faultgraph.register.recordings import kept_recording
 
 GOOD, BAD = (
     "The operation succeeded. StatusGood (0x0)",
@@ -89,8 +90,8 @@ def test_tags_outlast_restarts_and_stop_waiting_in_silence(rig, diagnoser, tags,
             assert (receipt.accepted, receipt.late) == (len(lines[first : first + 93]), 0)
     with closing(Service(diagnoser.fitted, tmp_path, wait=pd.Timedelta("1us"))) as service:
         service.tick()
-        rig.assert_same([json.loads(line) for line in service.store.windows("a")], from_file.windows)
-        rig.assert_same(service.store.alarms.lines(), from_file.alarms)
+        rig.assert_same(rig.windows(service, "a"), from_file.windows)
+        rig.assert_same(rig.alarms(service), from_file.alarms)
 
 
 def test_telegraf_may_post_a_metric_on_each_line_among_others(serving, tags):
@@ -103,15 +104,15 @@ def test_telegraf_may_post_a_metric_on_each_line_among_others(serving, tags):
     assert [window["fault"] for window in client.get("/streams/a/windows").json()] == ["normal"] * 3
 
 
-def test_a_late_tag_that_is_sent_on_change_counts_from_then_on(diagnoser, tags):
+def test_a_late_tag_that_is_sent_on_change_counts_from_its_time(diagnoser, tags):
     lines = [line for line in tags[:300].itertuples(index=False) if line.tag != "back"]
     with closing(Service(diagnoser.fitted)) as service:
         late = opc_da(lines[0].time, "back", 41.5, "Good")
         receipts = service.receive([("a", FORMS["opc da"](lines[:80]))])
         receipts += service.receive([("a", late), ("a", late), ("a", FORMS["opc da"](lines[80:]))])
         assert [(own.accepted, own.repeated) for own in receipts[1:3]] == [(1, 0), (0, 1)]
-        back = service.store.rows.numbered("a").values[:, 3]
-    assert (np.isnan(back[5]), back[-1]) == (True, 41.5)
+        back = kept_recording(service.register, service.register.asset("a")).recording.values[:, 3]
+    assert (back[5], back[-1]) == (41.5, 41.5)
 
 
 def test_a_stream_that_begins_with_parts_of_rows_is_told_so(diagnoser, rows):
@@ -135,7 +136,7 @@ def test_rows_a_little_out_of_order_are_put_in_order(rig, diagnoser, whole, rand
     )
     with closing(Service(diagnoser.fitted)) as service:
         assert all(service.receive([("a", rows[place])])[0].accepted for place in order)
-        rig.assert_same([json.loads(line) for line in service.store.windows("a")], whole.windows)
+        rig.assert_same(rig.windows(service, "a"), whole.windows)
 
 
 def test_a_row_after_a_gap_waits_on_disk(rig, diagnoser, serving, rows, eventually, tmp_path):
@@ -170,8 +171,8 @@ def test_rows_dated_ahead_are_set_aside(rig, diagnoser, whole, rows, tmp_path, a
     with closing(Service(diagnoser.fitted, tmp_path)) as service:
         receipts += [service.receive([("a", row)])[0] for row in rows[at:]]
         assert (sum(own.ahead for own in receipts), sum(own.late for own in receipts)) == (len(dates), 0)
-        assert [json.loads(line)["time"] for line in service.store.rows.aside("a")] == dates
-        rig.assert_same([json.loads(line) for line in service.store.windows("a")], whole.windows)
+        assert [json.loads(line)["time"] for line in service.register.rows.aside("a")] == dates
+        rig.assert_same(rig.windows(service, "a"), whole.windows)
 
 
 def test_a_stray_count_is_set_aside(rig, diagnoser):
@@ -184,4 +185,4 @@ def test_a_gateway_may_send_a_fresh_row_before_its_backlog(rig, diagnoser, whole
     with closing(Service(diagnoser.fitted)) as service:
         for part in rows[:30], rows[150:151], rows[30:90], rows[151:152], rows[90:150], rows[152:]:
             assert service.receive([("a", part)])[0].accepted == len(part)
-        rig.assert_same(service.store.alarms.lines(), whole.alarms)
+        rig.assert_same(rig.alarms(service), whole.alarms)

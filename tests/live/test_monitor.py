@@ -1,5 +1,4 @@
 import copy
-import pickle
 import subprocess
 import sys
 
@@ -192,12 +191,12 @@ def test_networks_and_rules_give_the_answers_of_diagnose(rig, plant_diagnoser, e
 
 
 def test_memory_does_not_grow_with_the_rows(rig, diagnoser):
-    monitor, frame = Monitor(diagnoser), rig.frame(("leak", 3000)).drop(columns="label")
-    sizes = []
-    for part in frame[:300], frame[300:]:
-        monitor.feed(part)
-        sizes.append(len(pickle.dumps(monitor._streams)))
-    assert sizes[1] < 1.05 * sizes[0]
+    phases = [("normal", 200), ("leak", 100)] * 12
+    monitor, frame, sizes = Monitor(diagnoser), rig.frame(*phases).drop(columns="label"), []
+    for first in range(0, len(frame), 100):
+        monitor.feed(frame[first : first + 100])
+        sizes.append(len(monitor._register.db.serialize()))
+    assert sizes[-1] < 1.1 * sizes[12]
     assert list(monitor.open_alarms.fault) == ["leak"]
 
 

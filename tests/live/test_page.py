@@ -78,11 +78,13 @@ def test_the_headline_and_the_colours_tell_what_needs_action(rig, serving, visit
     page.locator(".line button").click()
     expect(headline).to_have_text("All is normal")
 
-    client.service.feeds["north"].timeline.append("unfamiliar")
+    with client.service.writing() as register:
+        end = register.windows.latest("north").end
+        register.windows.add("north", {"start": [end], "end": [end + 1], "fault": ["unfamiliar"]})
     expect(page.locator("#state")).to_have_text("Unfamiliar")
     expect(page.locator("#tally")).to_have_text("1 stream: 1 unfamiliar")
     expect(headline).to_have_text("No open alarm")
-    client.service.feeds["north"].heard -= 3600
+    client.service.register.asset("north").heard -= 3600
     expect(headline).to_have_text("1 stream fell silent")
     expect(page.locator("#remark")).to_contain_text("No row has come for 60 min")
     client.service.report("publishing", "The broker refuses alarms.")

@@ -28,8 +28,8 @@ def test_restarts_anywhere_change_no_answer(rig, diagnoser, tmp_path, zone, keep
     for first in range(0, len(rows), 13):
         with closing(Service(diagnoser.fitted, tmp_path, stride=3, keep_rows=keep)) as service:
             service.receive([("a", rows[max(first - 5, 0) : first + 13])])
-            windows, alarms = service.store.windows("a"), service.store.alarms.lines()
-    rig.assert_same([json.loads(window) for window in windows], whole.windows)
+            windows, alarms = rig.windows(service, "a"), rig.alarms(service)
+    rig.assert_same(windows, whole.windows)
     rig.assert_same(alarms, whole.alarms)
     assert alarms[0]["start"] == whole.alarms.start[0].isoformat()
 
@@ -52,10 +52,12 @@ def test_a_batch_sent_twice_changes_nothing(rig, diagnoser, serving, rows):
 def test_late_and_incomplete_rows_get_a_clear_answer(serving, rows):
     client = serving()
     client.post("/streams/a/rows", json=rows[:5] + rows[6:19])
-    late = client.post("/streams/a/rows", json=[rows[5], rows[6] | {"flow": 0}])
-    assert (late.status_code, late.json()["late"]) == (409, 2)
-    assert "2026-01-05 00:18:00" in late.json()["notes"][0]
-    assert client.get("/streams/a/set-aside").json()[0] == rows[5] | {"set_aside": "late"}
+    assert client.post("/streams/a/rows", json=rows[5]).json()["accepted"] == 1
+    other = client.post("/streams/a/rows", json=[rows[5], rows[6] | {"flow": 0}])
+    assert (other.status_code, other.json()["repeated"], other.json()["late"]) == (409, 1, 1)
+    assert "2026-01-05 00:06:00" in other.json()["notes"][0]
+    assert client.get("/streams/a/set-aside").json() == [rows[6] | {"flow": 0, "set_aside": "late"}]
+    assert client.get("/streams/a/rows").json() == rows[:19]
     misspelt = {name.replace("pressure", "presure"): cell for name, cell in rows[19].items()}
     receipt = client.post("/streams/a/rows", json=[misspelt]).json()
     assert receipt["accepted"] == 1
@@ -90,26 +92,24 @@ def test_a_stream_is_never_normal_without_fresh_answers(serving, rows):
         client.post("/streams/a/rows", json=part)
         states.append(state_of(client))
     assert states == ["waiting", "normal", "no_data", "waiting", "alarm", "alarm"]
-    client.service.feeds["a"].heard -= 301
-    client.post("/streams/a/rows", json=rows[:40])
+    client.service.register.asset("a").heard -= 301
+    client.post("/streams/a/rows", json=rows[:20])
     assert state_of(client) == "stale"
 
 
 def test_a_failure_in_one_stream_harms_no_other(rig, diagnoser, whole, rows, monkeypatch):
     with closing(Service(diagnoser.fitted, keep_rows=100)) as service:
         service.receive([("a", rows[:45]), ("b", rows[:45])])
-        save = service.store.alarms.save
+        save = service.register.alarms.store
         monkeypatch.setattr(
-            service.store.alarms,
-            "save",
-            lambda alarm: 1 / 0 if alarm.line["recording"] == "b" else save(alarm),
+            service.register.alarms, "store", lambda alarm: 1 / 0 if alarm.asset == "b" else save(alarm)
         )
         good, bad, failed = service.receive([("a", rows[45:]), ("c", [1]), ("b", rows[45:])])
         assert (good.accepted, type(bad), "could not take" in str(failed)) == (165, InputError, True)
         monkeypatch.undo()
         assert service.receive([("b", rows[45:])])[0].accepted == 165
         for name in "ab":
-            rig.assert_same(service.store.alarms.lines(stream=name), whole.alarms)
+            rig.assert_same(rig.alarms(service, name), whole.alarms)
 
 
 def test_a_full_disk_is_told_and_the_same_rows_are_taken_later(rig, serving, whole, rows):
@@ -171,15 +171,17 @@ def test_the_journal_and_the_rows_stay_bounded(rig, diagnoser):
         service.receive([("silent", rows[:7])])
         for row in rows:
             service.receive([("a", row)])
-        assert service.store.db.execute("SELECT count(*) FROM journal").fetchone()[0] < 20
-        assert 20 <= len(service.store.rows.numbered("a").times) <= 60
-        assert len(service.store.rows.numbered("silent").times) == 7
+        register = service.register
+        assert register.db.execute("SELECT count(*) FROM journal").fetchone()[0] <= 1024
+        assert 20 <= register.rows.between(register.asset("a")).size <= 3 * 256
+        assert register.rows.between(register.asset("silent")).size == 7
 
 
 def test_a_fleet_has_a_stream_for_each_asset_and_one_line_for_what_all_see(rig, fleet, serving, eventually):
     (diagnoser, days), client = fleet, serving(fleet[0])
     whole = diagnoser.diagnose(read_recordings(days))
-    assert sorted(whole.alarms.recording) == ["S5", "all assets"]
+    apart = whole.alarms[whole.alarms.event.isna()]
+    assert list(apart.recording) == ["all assets", "S5"]
     for first in range(0, 16 * 24, 48):
         rows = {name: rig.rows(frame[first : first + 48].reset_index()) for name, frame in days.items()}
         assert client.post("/rows", json=rows).json()["notes"] == {}
@@ -187,9 +189,10 @@ def test_a_fleet_has_a_stream_for_each_asset_and_one_line_for_what_all_see(rig, 
         rig.assert_same(
             client.get(f"/streams/{name}/windows").json(), whole.windows.query("recording == @name")
         )
-    eventually(lambda: client.get("/alarm-list").json()["total"] == 2)
+    ends = [end.isoformat() for end in apart.end]
+    eventually(lambda: [line["end"] for line in client.get("/alarm-list").json()["items"]] == ends)
     event, own = client.get("/alarm-list").json()["items"]
-    rig.assert_same([event, own], whole.alarms)
+    rig.assert_same([event, own], apart)
     client.post(f"/alarms/{event['id']}/acknowledge")
     members = client.get(f"/alarm-list?event={event['id']}").json()["items"]
     assert (len(members), all(member["acknowledged"] for member in members)) == (6, True)

@@ -1,6 +1,5 @@
 """A file is one long batch: however its rows are cut, the engine finds the same."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import faultgraph as fg
-from faultgraph.runtime.checkpoint import packed, unpacked
+from faultgraph.runtime.checkpoint import dump_checkpoint, load_checkpoint
+from faultgraph.runtime.follow import joined
 from faultgraph.runtime.statement import statements
 from faultgraph.runtime.stream import Stream, answer
-from faultgraph.runtime.tables import alarm_line, window_columns
 
 
 @pytest.fixture(scope="module", params=["runs", "seasons"])
@@ -44,16 +43,18 @@ def test_any_cutting_gives_the_windows_and_alarms_of_diagnose(case, seed, cuts, 
     recording = replace(recording, values=values[kept], times=recording.times[kept], events=())
     whole, model = diagnoser.diagnose(recording, stride), diagnoser.fitted
 
-    stream, windows, alarms = Stream.of(model, recording, stride), [], []
+    stream, findings = Stream.of(model, recording, stride), []
     for batch in np.split(np.arange(len(recording)), sorted(cuts)):
-        for finding in answer(model, stream.take(model, recording.ticks()[batch], recording.values[batch])):
-            windows.append(pd.DataFrame(window_columns(model, finding.answers)))
-            alarms += finding.ended
-        stream = unpacked(json.loads(json.dumps(packed(stream))))
-    lines = [alarm_line(stream, said) for said in statements(model, stream, alarms)]
-    lines = pd.DataFrame(lines, columns=whole.alarms.columns)
-    pd.testing.assert_frame_equal(pd.concat(windows, ignore_index=True), whole.windows.iloc[:, 3:], atol=2e-6)
-    pd.testing.assert_frame_equal(lines.astype(whole.alarms.dtypes), whole.alarms, atol=2e-6)
+        findings += answer(model, stream.take(model, recording.ticks()[batch], recording.values[batch]))
+        stream = load_checkpoint(dump_checkpoint(stream))
+    windows = pd.DataFrame(joined(model, findings).columns(model)).iloc[:, 2:-1].astype({"fault": "str"})
+    pd.testing.assert_frame_equal(windows, whole.windows.iloc[:, 3:], atol=2e-6)
+    found = statements(model, stream, [alarm for finding in findings for alarm in finding.ended])
+    pd.testing.assert_frame_equal(
+        pd.DataFrame(map(dict, found)),
+        pd.DataFrame(dict(alarm.statement) for alarm in whole.records),
+        atol=2e-6,
+    )
 
 
 def test_threads_and_shared_batches_change_nothing(case):

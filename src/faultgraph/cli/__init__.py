@@ -10,6 +10,7 @@ import typer
 
 from faultgraph.cli import (
     adapt,
+    alarms,
     demo,
     diagnose,
     evaluate,
@@ -53,6 +54,7 @@ for command in (
     train.train,
     adapt.adapt,
     diagnose.diagnose,
+    alarms.alarms,
     evaluate.evaluate,
     simulate.simulate,
     generate.generate,

@@ -1,5 +1,6 @@
 """`faultgraph adapt`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -8,30 +9,73 @@ import typer
 from faultgraph.cli import console
 from faultgraph.cli.modelling import ModelFile
 from faultgraph.cli.outputs import check_outputs
-from faultgraph.cli.reading import Data, Events, Label, Read, reads_data
+from faultgraph.cli.reading import Events, Label, Read, reads_data
+from faultgraph.errors import InputError
 
 
 @reads_data
 def adapt(
     model: ModelFile,
-    data: Data,
     read: Read,
-    out: Annotated[Path, typer.Option(metavar="NEW.fgm", help="The model file to write.")],
+    data: Annotated[
+        list[Path] | None, typer.Argument(metavar="[DATA...]", help="Recordings: files or folders.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="NEW.fgm", help="The model file to write.", show_default="MODEL.fgm, with --state"
+        ),
+    ] = None,
     events: Events = None,
     label: Label = None,
+    state: Annotated[
+        Path | None,
+        typer.Option("--state", metavar="STATE", help="Learn from the verdicts of a daily job or a service."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would change, and write nothing.")
+    ] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Put back the model that MODEL.fgm replaced.")] = False,
 ) -> None:
-    """Extend a model with new healthy data: another season, operating point or asset. It keeps its faults."""
-    check_outputs([out], [model, *data, events])
-
-    from faultgraph.diagnosis import load_model
+    """Extend a model with new data or with verdicts. It keeps what it knows, and needs no old data."""
+    from faultgraph.diagnosis import learning, load_model
+    from faultgraph.register.state import Register
+    from faultgraph.register.watch import check_sensors, columns_of
     from faultgraph.runtime.model_file import save_model
-    from faultgraph.training.adapt import adapt_model
 
-    before = load_model(model)
-    recordings = read(data, events, label, remembered=before.sensors.reading)
-    with console.progress_bar() as progress:
-        after = adapt_model(before, recordings, progress)
-    save_model(after, out)
-    for note in after.notes[len(before.notes) :]:
-        console.out.print(note)
-    console.out.print(f"Wrote {out}.")
+    say = console.out.print
+    if undo:
+        if data or out or dry_run:
+            raise InputError("--undo takes only the model file.")
+        learning.put_back(model)
+        say(f"Put the earlier model back in {model}. The other is now {learning.earlier_file(model)}.")
+        return
+    if not (state or (data and (out or dry_run))):
+        raise InputError("Give DATA and --out NEW.fgm, or --state STATE to learn from its verdicts.")
+    in_place = state is not None and (out is None or out.resolve() == model.resolve())
+    check_outputs([None if in_place else out], [model, *(data or ()), events, state])
+    before = after = load_model(model)
+    if data:
+        from faultgraph.training.adapt import adapt_model
+
+        recordings = read(data, events, label, remembered=before.sensors.reading)
+        with console.progress_bar() as progress:
+            after = adapt_model(before, recordings, progress)
+    account = list(after.notes[len(before.notes) :])
+    if state:
+        with closing(Register.existing(state, columns_of(before))) as register:
+            with register.reading():
+                check_sensors(register, columns_of(before))
+            with console.progress_bar() as progress:
+                after, lessons = learning.learn(register, after, progress)
+        account += lessons
+    for sentence in account:
+        say(sentence)
+    if dry_run:
+        say("Wrote nothing.")
+    elif out and not in_place:
+        save_model(after, out)
+        say(f"Wrote {out}.")
+    else:
+        learning.replace_model(model, after)
+        say(f"Replaced {model}. `faultgraph adapt {model} --undo` puts the earlier one back.")

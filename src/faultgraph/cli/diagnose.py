@@ -1,8 +1,7 @@
 """`faultgraph diagnose`."""
 
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -46,16 +45,19 @@ def diagnose(
     ] = False,
     state: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Carry open alarms from one run to the next in this file."),
+        typer.Option(
+            "--state", metavar="STATE", help="Keep rows, alarms and verdicts here from one run to the next."
+        ),
     ] = None,
     dask: Dask = None,
 ) -> None:
     """Tell which faults new recordings show, since when, where, why and how sure."""
-    check_outputs([out, alarms, ranking, report, state], [model, *data])
+    check_outputs([out, alarms, ranking, report], [model, *data, state])
 
     from faultgraph.diagnosis import load_model
+    from faultgraph.diagnosis.diagnose import diagnose as run
+    from faultgraph.diagnosis.sources import Reading
     from faultgraph.io import write_table
-    from faultgraph.runtime import diagnose as run
 
     def write(diagnosis: "Diagnosis") -> None:
         for path, table in (out, "windows"), (alarms, "alarms"), (ranking, "ranking"):
@@ -67,30 +69,26 @@ def diagnose(
             write_diagnosis_report(diagnosis, report)
 
     fitted = load_model(model)
-    remembered = fitted.sensors.reading
-    sources = read.one_asset_each(data, remembered) if fitted.fleet and not dask else None
-    recordings = [] if sources else read(data, remembered=remembered)
     with console.progress_bar() as progress:
-        options: dict[str, Any] = {
-            "allow_missing": allow_missing,
-            "state": state,
-            "progress": progress,
-            "write": write,
-        }
-        if sources:
-            read_one = partial(read.source, remembered=remembered)
-            diagnosis = run.diagnose_sources(
-                fitted, sources, read_one, stride, keep_readings=bool(report), **options
-            )
-        else:
-            diagnosis = run.diagnose(fitted, recordings, stride, dask=dask, **options)
+        diagnosis = run(
+            fitted,
+            data,
+            stride,
+            reading=Reading(read.options, read.keep_notes),
+            allow_missing=allow_missing,
+            keep_readings=bool(report),
+            state=state,
+            dask=dask,
+            progress=progress,
+            write=write,
+        )
     read.tell_notes()
     print_diagnosis(diagnosis)
     if written := [str(path) for path in (out, alarms, ranking, report) if path]:
         console.out.print(f"Wrote {', '.join(written)}.")
-    for error in diagnosis.errors:
+    for error in (*diagnosis.errors, *diagnosis.lost):
         console.err.print(f"Error: {error}")
-    if diagnosis.errors:
+    if diagnosis.errors or diagnosis.lost:
         raise typer.Exit(1)
 
 
@@ -101,11 +99,14 @@ def print_diagnosis(diagnosis: "Diagnosis") -> None:
     windows, alarms, sensors = diagnosis.windows, diagnosis.alarms, diagnosis.sensors
     answers = ", ".join(f"{number:,} {fault}" for fault, number in windows["fault"].value_counts().items())
     where = (
-        count(len(diagnosis.metered), "asset")
+        count(len(diagnosis.assets), "asset")
         if diagnosis.model.fleet
         else count(windows["recording"].nunique(), "recording")
     )
-    say(f"{count(len(alarms), 'alarm')} in {where}.", style="bold")
+    statuses = alarms["status"].value_counts()
+    news = ", ".join(f"{statuses.get(status, 0):,} {status}" for status in ("new", "standing", "ended"))
+    told = f": {news}" if diagnosis.daily and len(alarms) else ""
+    say(f"{count(len(alarms), 'alarm')} in {where}{told}.", style="bold")
     say(f"{count(len(windows), 'window')}{': ' if answers else ''}{answers}.")
     for note in diagnosis.notes:
         say(note)
@@ -114,10 +115,12 @@ def print_diagnosis(diagnosis: "Diagnosis") -> None:
         until = "the end" if alarm["open"] else alarm["end"]
         trend = f", {alarm['trend']}" if alarm["open"] and alarm["trend"] != "steady" else ""
         when = f"{rows}{alarm['start']} to {until}"
-        say(f"\n{alarm['recording']}, {when}, {min(alarm['confidence'], 0.99):.0%} sure{trend}", style="bold")
+        which = f"Alarm {alarm['id']}, {alarm['status']}: " if diagnosis.daily else ""
+        sure = f"{min(alarm['confidence'], 0.99):.0%} sure"
+        say(f"\n{which}{alarm['recording']}, {when}, {sure}{trend}", style="bold")
         say(f"  {alarm['explanation']}")
-    if len(alarms) > _MOST_LINES:
-        say(f"\n... and {len(alarms) - _MOST_LINES:,} more. --alarms and --report list them all.")
+    if (more := len(diagnosis.worst_first) - _MOST_LINES) > 0:
+        say(f"\n... and {more:,} more. --alarms and --report list them all.")
     if len(sensors):
         say()
     for (sensor, problem), found in list(sensors.groupby(["sensor", "problem"], sort=False))[:_MOST_LINES]:

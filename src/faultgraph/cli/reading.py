@@ -14,7 +14,6 @@ from faultgraph.cli.console import err
 
 if TYPE_CHECKING:
     from faultgraph.data import Recording
-    from faultgraph.io import Source
 
 Data = Annotated[list[Path], typer.Argument(metavar="DATA...", help="Recordings: files or folders.")]
 Events = Annotated[Path | None, typer.Option(metavar="FILE", help="Fault log: recording,start,end,fault.")]
@@ -46,23 +45,9 @@ class Read:
             self.tell_notes()
         return recordings
 
-    def one_asset_each(self, data: Sequence[Path], remembered: Mapping[str, Any]) -> "list[Source] | None":
-        """The unread files or partitions, unless a column may spread an asset over several of them."""
-        from faultgraph.io import list_sources
-
-        sources = list_sources(data, remembered=remembered, **self.options)
-        by_column = self.options["asset"] or remembered.get("asset")
-        partitioned = all(source.asset(by_column) for source in sources)
-        distinct = len({source.asset(by_column) or source.name for source in sources}) == len(sources)
-        return sources if distinct and (partitioned or not by_column) else None
-
-    def source(self, source: "Source", remembered: Mapping[str, Any]) -> "list[Recording]":
-        """One of those. Its notes wait for `tell_notes`."""
-        from faultgraph.io import read_recordings
-
-        recordings = read_recordings(source, remembered=remembered, **self.options)
+    def keep_notes(self, recordings: "list[Recording]") -> None:
+        """Of recordings that were read elsewhere. They wait for `tell_notes`."""
         _add_notes(self._notes, recordings)
-        return recordings
 
     def tell_notes(self) -> None:
         notes = _merged(self._notes)

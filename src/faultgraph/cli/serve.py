@@ -21,7 +21,8 @@ def serve(
     model: Annotated[Path, typer.Argument(metavar="MODEL.fgm", help="A model file from `train`.")],
     read: Read,
     state: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Keep rows, alarms and verdicts here across restarts.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep rows, alarms and verdicts here. A daily job may share it."),
     ] = None,
     stride: Annotated[
         int | None, typer.Option(metavar="ROWS", help="Rows between windows.", show_default="one window")
@@ -106,7 +107,7 @@ def serve(
     from faultgraph.live.app import create_app
     from faultgraph.live.guard import check_exposure
     from faultgraph.live.intake import Intake
-    from faultgraph.live.limits import KEEP_ROWS, MAX_STREAMS
+    from faultgraph.live.limits import MAX_STREAMS
     from faultgraph.live.replay import Replay
     from faultgraph.live.server import address_of, http_server, listen
     from faultgraph.live.service import Service
@@ -134,7 +135,7 @@ def serve(
             stride=stride,
             wait=waiting,
             options=read.options,
-            keep_rows=keep_rows or KEEP_ROWS,
+            keep_rows=keep_rows,
             max_streams=max_streams or MAX_STREAMS,
             announcing=bool(mqtt),
         )

@@ -1,10 +1,10 @@
-"""`Diagnoser` and `GraphClassifier`: the thin public door to `training` and `runtime`."""
+"""`Diagnoser` and `GraphClassifier`: the thin public door to `training`, `runtime` and `register`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from faultgraph.diagnosis.loading import load_model
-from faultgraph.runtime.diagnosis import Diagnosis
+from faultgraph.diagnosis.result import Diagnosis
 
 if TYPE_CHECKING:
     from faultgraph.diagnosis.classifier import GraphClassifier

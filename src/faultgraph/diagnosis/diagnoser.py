@@ -1,5 +1,6 @@
 """The diagnoser: it learns a plant's states from recordings, and finds them in new ones."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -10,13 +11,13 @@ from sklearn.base import BaseEstimator
 
 from faultgraph.data import Recording
 from faultgraph.data.windows import cut_windows
+from faultgraph.diagnosis.diagnose import diagnose
 from faultgraph.diagnosis.loading import load_model
 from faultgraph.diagnosis.representation import Representation, represent
+from faultgraph.diagnosis.result import Diagnosis
 from faultgraph.errors import FaultgraphError, InputError
 from faultgraph.io import read_recordings
 from faultgraph.parallel import Progress, no_progress
-from faultgraph.runtime.diagnose import diagnose
-from faultgraph.runtime.diagnosis import Diagnosis
 from faultgraph.runtime.follow import histories
 from faultgraph.runtime.model import ANY_ASSET, Model, spans_of
 from faultgraph.runtime.model_file import save_model
@@ -105,18 +106,21 @@ class Diagnoser(BaseEstimator):
     ) -> Diagnosis:
         """Answer a window every `stride` rows (by default, its length) and merge the answers into alarms.
 
-        `allow_missing` goes on where a sensor has no column. `state` is a file that carries the open alarms
-        from one call to the next.
+        `allow_missing` goes on where a sensor has no column. `state` is a file or folder that keeps rows and
+        alarms from one call to the next. A fleet's files that cannot be read are in the result's `errors`.
         """
-        return diagnose(
+        diagnosis = diagnose(
             self.fitted,
-            self._read(recordings),
+            recordings,
             stride,
             allow_missing=allow_missing,
             state=state,
             dask=dask,
             progress=progress or no_progress,
         )
+        if diagnosis.errors:
+            warnings.warn(" ".join(diagnosis.errors[:3]), stacklevel=2)
+        return diagnosis
 
     def represent(self, recordings: Any, stride: int | None = None) -> Representation:
         """The inside of the model for the windows that `diagnose` answers, in the same order."""

@@ -18,12 +18,12 @@ from faultgraph.data import Recording
 from faultgraph.data.splits import Fold, RowRange, rows_in
 from faultgraph.data.windows import Windows, cut_windows
 from faultgraph.diagnosis import Diagnoser, Diagnosis
+from faultgraph.diagnosis.diagnose import diagnose_apart
 from faultgraph.diagnosis.representation import represent
 from faultgraph.evaluation.events import Alarm
 from faultgraph.evaluation.planting import Planted, plant_offsets
 from faultgraph.evaluation.views import Views, look_inside
 from faultgraph.nn import rank_agreement
-from faultgraph.runtime.diagnose import diagnose_apart
 from faultgraph.runtime.model import Model, Spans, spans_of
 
 _MOST_VIEWED = 600  # windows

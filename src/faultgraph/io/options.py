@@ -17,6 +17,7 @@ _ONE_OFF = (
     "until",
     "log_columns",
     "log_faults",
+    "as_logged",
     "remembered",
 )  # these say nothing of an export's form
 
@@ -49,6 +50,7 @@ class Options:
     missing: Sequence[float] = ()  # numbers that stand for no reading
     log_columns: Mapping[str, str | Sequence[str]] | None = None  # or as text: "start=A+B,end=C"
     log_faults: Sequence[str] = ()
+    as_logged: bool | None = None  # keep `Recording.logged` in any case, for rows that others will follow
     # The options that come from a model, and so count only where they fit the file. None without a model.
     remembered: frozenset[str] | None = field(default=None, kw_only=True)
 

@@ -111,7 +111,9 @@ def sampled(draft: Draft, options: Options) -> Recording | None:
     spans = ((np.searchsorted(times, span[:2]).tolist(), span[2]) for span in draft.spans)
     events = merge_events(Event(first, end - 1, fault) for (first, end), fault in spans if first < end)
     recording = replace(recording, values=values, times=as_index(times, draft.zone), step=step, events=events)
-    return replace(recording, notes=notes, logged=None if even or asked else logged)
+    return replace(
+        recording, notes=notes, logged=None if (even or asked) and not options.as_logged else logged
+    )
 
 
 def _blanked(values: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ import threading
 import time
 from collections import deque
 from concurrent.futures import Future
-from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,8 +13,9 @@ from prometheus_client import Histogram
 from faultgraph.errors import FaultgraphError, InputError
 from faultgraph.live.limits import MAX_BYTES, MAX_WAITING_BYTES
 from faultgraph.live.messages import by_stream, decoded, tag_message
-from faultgraph.live.receipts import Receipt
-from faultgraph.live.service import Delivery, Service, StateError
+from faultgraph.live.service import Message, Service
+from faultgraph.register.admission import Receipt
+from faultgraph.register.state import StateError
 
 Receipts = dict[str, Receipt | Exception]  # by stream
 
@@ -40,7 +40,7 @@ class _Job(NamedTuple):
     def size(self) -> int:
         return len(self.body) + _OVERHEAD_BYTES
 
-    def deliveries(self) -> list[Delivery]:
+    def messages(self) -> list[Message]:
         if self.stream is None:
             return list(by_stream(decoded(self.body)).items())
         return [(self.stream, tag_message(self.tag, self.body) if self.tag else decoded(self.body))]
@@ -51,8 +51,12 @@ class Intake:
         self.service = service
         self.waiting_bytes = 0
         self.delay = Histogram(
-            "faultgraph_delay_seconds", "From a batch's arrival to its answers on disk.", registry=None
+            "faultgraph_delay_seconds", "From a batch's arrival to its receipt.", registry=None
         )
+        self.answer_delay = Histogram(
+            "faultgraph_answer_delay_seconds", "From a window's last row to its answer.", registry=None
+        )
+        service.on_answered = self.answer_delay.observe
         self._jobs: deque[_Job] = deque()
         self._closing = False
         self._news = threading.Condition()
@@ -87,12 +91,17 @@ class Intake:
         while self._jobs or not self._closing:
             if jobs := self._next_jobs():
                 self._take(jobs)
-            if time.monotonic() >= next_tick and not self._jobs_are_stuck():
-                try:
-                    with suppress(StateError):
-                        self.service.tick()
-                except Exception:
-                    _log.exception("The work that falls due by the clock failed")
+            if self._jobs_are_stuck():
+                continue
+            try:
+                self.service.catch_up()
+                if time.monotonic() >= next_tick:
+                    self.service.tick()
+                    next_tick = time.monotonic() + _TICK_S
+            except StateError:
+                time.sleep(_RETRY_S)
+            except Exception:
+                _log.exception("The work that falls due by the clock failed")
                 next_tick = time.monotonic() + _TICK_S
 
     def _jobs_are_stuck(self) -> bool:
@@ -101,7 +110,7 @@ class Intake:
     def _next_jobs(self) -> list[_Job]:
         jobs, size = [], 0
         with self._news:
-            self._news.wait_for(lambda: self._jobs or self._closing, _TICK_S)
+            self._news.wait_for(lambda: self._jobs or self._closing or self.service.busy, _TICK_S)
             while self._jobs and size < MAX_BYTES:
                 jobs.append(self._jobs.popleft())
                 size += jobs[-1].size
@@ -112,20 +121,27 @@ class Intake:
         readable = []
         for job in jobs:
             try:
-                readable.append((job, job.deliveries()))
+                readable.append((job, job.messages()))
             except InputError as error:
                 self.service.counts["refused"] += 1
                 job.result.set_exception(error)
         try:
-            results = iter(self.service.receive([delivery for _, own in readable for delivery in own]))
+            results = iter(
+                self.service.receive(
+                    [m for _, messages in readable for m in messages], lambda: bool(self._jobs)
+                )
+            )
         except StateError as error:
             self._put_back([job for job, _ in readable], error)
             return
         now = time.monotonic()
-        for job, own in readable:
+        for job, messages in readable:
             self.delay.observe(now - job.came)
             job.result.set_result(
-                {name: result for (name, _), result in zip(own, islice(results, len(own)), strict=True)}
+                {
+                    name: result
+                    for (name, _), result in zip(messages, islice(results, len(messages)), strict=True)
+                }
             )
 
     def _put_back(self, jobs: list[_Job], error: StateError) -> None:

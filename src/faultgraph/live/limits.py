@@ -1,20 +1,20 @@
 """How much the service takes and keeps."""
 
 from faultgraph.errors import InputError
+from faultgraph.register.actions import MAX_NAME as MAX_NAME
 
 MAX_BYTES = 8 * 2**20  # of one request or message
 MAX_ROWS = 20_000  # in one of them
 MAX_WAITING_BYTES = 64 * 2**20  # of all that wait their turn
-MAX_NAME = 80  # characters of a stream, a fault or a component
-MAX_SHELVING_MIN = 7 * 24 * 60
-MAX_HELD = 1_000  # of a stream's rows that wait for it to catch up with their time
 MAX_STREAMS = 10_000  # by default
-KEEP_ROWS = 100_000  # of each stream, by default
-KEEP_SET_ASIDE = 10_000  # of each stream's late and stray rows
 
 
 class TooMuch(InputError):
     """A request is past one of the limits."""
+
+
+class Outdated(InputError):
+    """An operator answers something that has changed since they saw it."""
 
 
 def check_bytes(size: int) -> None:

@@ -1,13 +1,12 @@
 """JSON in and out, and the envelopes that gateways put around their readings."""
 
 import json
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-import pandas as pd
+from pydantic_core import from_json
 
 from faultgraph.data.names import listing
 from faultgraph.errors import InputError
@@ -24,12 +23,21 @@ def decoded(body: bytes) -> Any:
     """One JSON document, or one on each line."""
     check_bytes(len(body))
     try:
-        return json.loads(body)
+        return from_json(body)
+    except ValueError:  # the standard reader is slower, but takes other encodings and halves of characters
+        pass
+    try:
+        return _whole_characters(json.loads(body))
     except (ValueError, RecursionError) as error:
         if len(lines := list(filter(bytes.strip, body.splitlines()))) > 1:
             with suppress(ValueError, RecursionError):
-                return [json.loads(line) for line in lines]
+                return _whole_characters([json.loads(line) for line in lines])
         raise InputError(f"The rows are not JSON: {error}. No row was taken.") from None
+
+
+def _whole_characters(content: Any) -> Any:
+    """JSON can hold halves of characters, which UTF-8 cannot."""
+    return json.loads(json.dumps(content, ensure_ascii=False).encode(errors="replace"))
 
 
 def tag_message(tag: str, body: bytes) -> dict[str, Any]:
@@ -55,7 +63,7 @@ def unwrapped(message: Any) -> list[Any]:
 
 def by_stream(message: Any) -> dict[str, Any]:
     """Each stream's part of a message: an object of streams' batches, or rows that each name their stream."""
-    parts = message.values() if isinstance(message, dict) and "metrics" not in message else [None]
+    parts = message.values() if isinstance(message, dict) and not _is_envelope(message) else [None]
     if all(isinstance(part, (list, dict)) for part in parts):
         check_rows(sum(len(part) if isinstance(part, list) else 1 for part in parts))
         return message
@@ -63,6 +71,8 @@ def by_stream(message: Any) -> dict[str, Any]:
     check_rows(len(rows))
     for number, row in enumerate(rows, 1):
         name = row.pop(STREAM_KEY, None) if isinstance(row, dict) else None
+        if name is None and isinstance(row, dict) and str(row.get("id")).count(".") > 1:
+            name = row["id"].split(".")[1]  # Kepware's Channel.Device.Tag
         if not isinstance(name, str | int):
             raise InputError(
                 f'Row {number} of {len(rows)} has no "{STREAM_KEY}": {listing([row])}. Give each row one, '
@@ -72,6 +82,13 @@ def by_stream(message: Any) -> dict[str, Any]:
     return streams
 
 
+def _is_envelope(message: dict[str, Any]) -> bool:
+    values = message.get("values")
+    return "metrics" in message or (
+        isinstance(values, list) and any("id" in v for v in values if type(v) is dict)
+    )
+
+
 def _metric(metric: dict[str, Any]) -> Metric:
     row, tags = Metric(metric["fields"]), metric.get("tags")
     if "timestamp" in metric:
@@ -79,22 +96,3 @@ def _metric(metric: dict[str, Any]) -> Metric:
     if isinstance(tags, dict) and STREAM_KEY in tags:
         row[STREAM_KEY] = tags[STREAM_KEY]
     return row
-
-
-def as_json(content: Any) -> str:
-    """With ISO 8601 times. A sender's text can hold halves of characters, which UTF-8 cannot."""
-    text = json.dumps(content, default=spell_moment, ensure_ascii=False, separators=(",", ":"))
-    return text if text.isascii() else text.encode(errors="replace").decode()
-
-
-def line_as_json(line: Mapping[str, Any]) -> str:
-    """A table's line, with null for NaN."""
-    return as_json({name: known(cell) for name, cell in line.items()})
-
-
-def known(cell: Any) -> Any:
-    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
-
-
-def spell_moment(moment: pd.Timestamp) -> str:
-    return moment.isoformat().replace("+00:00", "Z")

@@ -8,14 +8,14 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from faultgraph.live.intake import Intake
-from faultgraph.live.receipts import OUTCOMES
-from faultgraph.live.status import STATES, Status
+from faultgraph.live.status import STATES, StreamStatus
+from faultgraph.register.admission import OUTCOMES
 
 
 @dataclass
 class Metrics(Collector):
     intake: Intake
-    streams: Sequence[Status]
+    streams: Sequence[StreamStatus]
     unsent: int  # alarms
 
     def collect(self) -> Iterator[Metric]:
@@ -35,6 +35,7 @@ class Metrics(Collector):
         yield GaugeMetricFamily("faultgraph_problems", "Those that /health tells of.", problems)
         yield from self._of_streams()
         yield from self.intake.delay.collect()
+        yield from self.intake.answer_delay.collect()
         yield from ProcessCollector(registry=None).collect()
 
     def _of_streams(self) -> Iterator[Metric]:

@@ -1,6 +1,5 @@
 """Live diagnosis inside a Python program."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,15 +9,16 @@ import pandas as pd
 
 from faultgraph.data.names import counted
 from faultgraph.data.times import duration
-from faultgraph.data.windows import check_window
 from faultgraph.diagnosis import load_model
 from faultgraph.io.options import Options
-from faultgraph.live.answering import Told, answer, open_alarms
-from faultgraph.live.clock import UNTIMED
-from faultgraph.live.feed import UNTIMED_NOTE, Feed, pace_of
 from faultgraph.live.messages import unwrapped
-from faultgraph.live.rows import Reader
-from faultgraph.runtime.tables import ALARM_COLUMNS
+from faultgraph.live.reader import Reader
+from faultgraph.register.admission import remarks_on
+from faultgraph.register.alarm import Alarm, Status
+from faultgraph.register.lines import ALARM_TYPES, alarm_line
+from faultgraph.register.state import Register
+from faultgraph.register.watch import Watch
+from faultgraph.runtime.follow import joined
 
 if TYPE_CHECKING:
     from faultgraph.diagnosis import Diagnoser
@@ -51,57 +51,67 @@ class Monitor:
         **options: Any,
     ) -> None:
         self.model = load_model(model) if isinstance(model, str | Path) else model.fitted
-        check_window(self.model.window, stride)
-        self.stride = stride or self.model.window
-        self._reader = Reader(self.model, Options.of(options, self.model.sensors.reading))
-        self._pace = pace_of(self.model, self._reader.options, duration(wait, "wait"))
-        self._waits = wait is not None
-        self._streams: dict[str, Feed] = {}
+        self._register, waiting = Register.open(None, in_memory=True), duration(wait, "wait")
+        with self._register.writing() as register:
+            self._watch = Watch(
+                register, self.model, stride, waiting.value if waiting else None, keep_rows=1, final=True
+            )
+        self._reader = Reader(
+            self.model, self._watch.columns, Options.of(options, self.model.sensors.reading)
+        )
+        self.stride, self._waits, self._last_id = self._watch.stride, wait is not None, 0
 
     def feed(self, rows: Rows, stream: str = "data") -> Update:
         """Take a stream's next rows: a DataFrame, a row of one, or mappings of `time` and sensors."""
-        feed = self._streams.get(stream) or Feed.new(stream, self.model, self.stride)
-        entrance = feed.entrance
-        batch = self._reader.read(unwrapped(_records(rows)), stream, entrance)
-        notes = batch.notes + [UNTIMED_NOTE] * (batch.clock == UNTIMED and not feed.taken)
-        if batch.rows:
-            self._streams[stream] = feed
-            _, repeated, old, ahead = entrance.admit(batch, self._pace, time.time_ns())
-            if repeated or old:
+        with self._register.writing() as register:
+            batch = self._reader.read(unwrapped(_records(rows)), stream, register.rows.assets.get(stream))
+            receipt, notes = self._watch.admit(stream, batch.readings, batch.delivery), batch.notes
+            if old := receipt.repeated + receipt.late:
+                notes.append(f"Left out {counted(old, 'row')} no newer than one taken before.")
+            if receipt.ahead:
                 notes.append(
-                    f"Left out {counted(repeated + len(old), 'row')} no newer than one taken before."
+                    f"Left out {counted(receipt.ahead, 'row')} dated far ahead. Check the sender's clock."
                 )
-            if ahead:
-                notes.append(
-                    f"Left out {counted(len(ahead), 'row')} dated far ahead. Check the sender's clock."
-                )
-        return self._update(feed, notes, everything=not self._waits and entrance.tags is None)
+            return self._update(stream, notes, silent=not self._waits and batch.delivery.form == "rows")
 
     def flush(self, stream: str = "data") -> Update:
         """Answer for the rows and tags that wait for others, as when the stream has ended."""
-        return self._update(self._streams.get(stream) or Feed.new(stream, self.model, self.stride), [], True)
+        with self._register.writing():
+            return self._update(stream, [], silent=True)
 
     @property
     def open_alarms(self) -> pd.DataFrame:
         """The alarms that stand now."""
-        return _table(open_alarms(self.model, self._streams.values()))
+        with self._register.reading() as register:
+            return self._table(register.alarms.newest(open=True))
 
     def forget(self, stream: str) -> None:
         """Drop all that is remembered of a stream."""
-        self._streams.pop(stream, None)
+        with self._register.writing() as register:
+            if stream in register.rows.assets:
+                register.remove(stream)
 
-    def _update(self, feed: Feed, notes: list[str], everything: bool) -> Update:
-        due = feed.take(*feed.entrance.release(self._pace, everything), self.model, self._pace)
-        found = answer(self.model, due, self._streams)
-        states = [f"p_{state}" for state in self.model.probable]
-        columns = ["recording", "start", "end", "fault", "confidence", *states]
-        return Update(
-            pd.DataFrame(found.windows, columns=columns), _table(found.alarms), (*notes, *feed.notes)
-        )
+    def _update(self, stream: str, notes: list[str], silent: bool) -> Update:
+        log, asset = self._register.alarms, self._register.rows.assets.get(stream)
+        changes = log.changes
+        answered = self._watch.advance([asset] if asset else [], silent).get(stream)
+        windows: dict[str, Any] = (answered or joined(self.model, [])).columns(self.model)
+        del windows["strength"]
+        if asset:
+            windows |= {edge: asset.clock.moments(windows[edge]) for edge in ("start", "end")}
+            notes += remarks_on(asset)
+        alarms = log.of_asset(stream) if answered or log.changes != changes else []
+        update = Update(pd.DataFrame({"recording": stream} | windows), self._table(alarms), tuple(notes))
+        self._last_id = max([self._last_id, *(alarm.id for alarm in alarms)])
+        log.delete("asset = ? AND NOT open", stream)
+        return update
 
+    def _table(self, alarms: list[Alarm]) -> pd.DataFrame:
+        def status(alarm: Alarm) -> Status:
+            return "new" if alarm.id > self._last_id else "standing" if alarm.statement.open else "ended"
 
-def _table(alarms: list[Told]) -> pd.DataFrame:
-    return pd.DataFrame([alarm.line for alarm in alarms], columns=list(ALARM_COLUMNS))
+        lines = [alarm_line(alarm, self._register.clock_of(alarm), status(alarm)) for alarm in alarms]
+        return pd.DataFrame(lines, columns=list(ALARM_TYPES))
 
 
 def _records(rows: Rows) -> Any:

@@ -1,7 +1,9 @@
 """Rows from an MQTT broker, and alarms back to it. Both ways, a message is delivered at least once."""
 
 import logging
+import math
 import queue
+import re
 import ssl
 import threading
 import time
@@ -21,14 +23,16 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from faultgraph.errors import InputError
 from faultgraph.live.intake import Busy, Intake, Receipts
-from faultgraph.live.messages import as_json
-from faultgraph.live.receipts import Receipt
-from faultgraph.live.service import StateError
+from faultgraph.register.admission import Receipt
+from faultgraph.register.lines import as_json
+from faultgraph.register.outbox import MQTT
+from faultgraph.register.state import StateError
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _AT_LEAST_ONCE = 1
 _NEVER_EXPIRES, _MOST_UNCONFIRMED = 2**32 - 1, 2**16 - 1  # the largest that MQTT allows
-_PAUSE_S, _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.1, 0.25, 10
+_PAUSE_S, _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.1, 0.25, 2  # rows may be lost until it is back
+_FORGOTTEN_S = 24 * 3600  # for so long a lost session is told of, unless the broker keeps the next
 _ALARMS_AT_ONCE = 20
 _log = logging.getLogger(__name__)
 
@@ -81,6 +85,11 @@ def _tls(ca: Path | None, cert: Path | None, key: Path | None) -> ssl.SSLContext
     return context
 
 
+def _level(name: str) -> str:
+    """The name of a daily job's asset may hold what has a meaning in a topic."""
+    return re.sub(r"[/+#]", "_", name)
+
+
 class Bridge:
     """Reads `PREFIX/<stream>/rows` and `/tags/<tag>`, and writes `PREFIX/<stream>/alarms` and `/notes`."""
 
@@ -88,7 +97,8 @@ class Bridge:
         self._intake, self._broker, self._service = intake, broker, intake.service
         self._protocol = MQTTv5  # only this tells of a refused message
         self._stop = threading.Event()
-        self._service.store.alarms.announcing = True
+        with self._service.writing() as register:
+            register.outbox.subscribe(MQTT)
         self._service.problems = self._service.problems | {"broker": "The broker is not connected yet."}
         self._thread = threading.Thread(target=self._stay_connected, name="mqtt", daemon=True)
         self._thread.start()
@@ -126,6 +136,8 @@ class _Connection:
         self._ended = threading.Event()
         self._answers: queue.SimpleQueue[tuple[int, ReasonCode]] = queue.SimpleQueue()  # to our messages
         self._subscribe_at: float | None = None
+        self._session_present: bool | None = None  # until it has been heeded
+        self._forgotten_until = math.inf
         # With a lasting name and session, the broker keeps the rows that come while the service is down.
         client = self._client = Client(
             CallbackAPIVersion.VERSION2,
@@ -170,9 +182,12 @@ class _Connection:
                 now = time.monotonic()
                 if self._subscribe_at is not None and now >= self._subscribe_at:
                     self._subscribe()
+                if now >= self._forgotten_until:
+                    self._service.report("session", None, "The broker has kept its session for a day.")
                 if self.accepted and now >= announce_at:
                     with suppress(StateError):
-                        announce_at = now + (0 if self._announce() else _LONGEST_RETRY_S / 5)
+                        self._heed_session()
+                        announce_at = now + (0 if self._announce() else _LONGEST_RETRY_S)
         finally:
             self._client.disconnect()
             self._client.loop_stop()
@@ -185,11 +200,29 @@ class _Connection:
         if reason.is_failure:
             self.too_new = reason == "Unsupported protocol version"
             return self.end(f"refuses the connection ({reason})")
-        self.accepted, client.on_log = True, None
+        self.accepted, self._session_present, client.on_log = True, flags.session_present, None
         self._service.report(
             "broker", None, f"The broker at {self._broker.host}:{self._broker.port} is connected."
         )
         return self._subscribe()
+
+    def _heed_session(self) -> None:
+        """A broker that has forgotten our session has dropped all rows until we subscribed again."""
+        if self._session_present is None:
+            return
+        address, problem = f"{self._broker.host}:{self._broker.port}/{self._broker.prefix}", None
+        with self._service.writing() as register:
+            known = register.fact("broker") == address
+            register.set_fact("broker", address)
+        if known and not self._session_present:
+            self._forgotten_until = time.monotonic() + _FORGOTTEN_S
+            problem = (
+                f"The broker had forgotten this service at {time.strftime('%Y-%m-%d %H:%M')}, so rows "
+                "published shortly before are lost. Send them again. For Mosquitto, set `persistence true`, "
+                "and a `persistence_location` that it can write."
+            )
+        self._service.report("session", problem, "The broker has kept the session.")
+        self._session_present = None
 
     def _disconnected(
         self, client: Client, data: Any, flags: Any, reason: ReasonCode, properties: Any
@@ -220,7 +253,7 @@ class _Connection:
             problem = (
                 f"The broker refuses the subscription to {' and '.join(refused)}. No rows come from there."
             )
-            self._subscribe_at = time.monotonic() + _LONGEST_RETRY_S / 5
+            self._subscribe_at = time.monotonic() + _LONGEST_RETRY_S
         elif any(reason.value < _AT_LEAST_ONCE for reason in reasons):
             problem = "The broker grants only QoS 0, so rows are lost while the service is down."
         self._service.report("subscription", problem, "The broker grants the subscription.")
@@ -256,22 +289,22 @@ class _Connection:
             while True:  # notes are confirmed too, and nobody waits for those
                 self._answers.get_nowait()
         while True:
-            with self._service.locked() as store:
-                waiting = store.alarms.outbox(after, _ALARMS_AT_ONCE)
+            with self._service.register.reading() as register:
+                waiting = register.outbox.waiting(MQTT, after, _ALARMS_AT_ONCE)
             if not waiting:
                 break
             sent = []
             for after, name, line in waiting:
                 if name not in refused:
-                    reason = self._publish(topic := f"{self._broker.prefix}/{name}/alarms", line)
+                    reason = self._publish(topic := f"{self._broker.prefix}/{_level(name)}/alarms", line)
                     if reason is None:
                         return False
                     if reason.is_failure:
                         refused[name] = f"The broker refuses alarms on {topic} ({reason}). They stay queued."
                     else:
                         sent.append(after)
-            with self._service.locked() as store:
-                store.alarms.sent(sent)
+            with self._service.writing() as register:
+                register.outbox.delivered(sent)
         self._service.report(
             "publishing", next(iter(refused.values()), None), "The broker takes alarms again."
         )

@@ -1,7 +1,6 @@
 """The routes that take rows."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +9,8 @@ from fastapi.routing import APIRoute
 
 from faultgraph.live.intake import Intake
 from faultgraph.live.limits import MAX_ROWS
-from faultgraph.live.receipts import OUTCOMES, Receipt
 from faultgraph.live.responses import json_response, status_code
+from faultgraph.register.admission import OUTCOMES, Receipt
 
 
 class _Direct(APIRoute):
@@ -36,7 +35,7 @@ def add_routes(routes: APIRouter, intake: Intake) -> None:
 
     @routes.post("/streams/{name}/rows", response_model=Receipt, **taking(batch))
     async def add_rows(request: Request, name: str) -> Response:
-        """Answers once the rows and all that follows from them are on disk; 409 if none of them is new."""
+        """Answers once the rows are on disk; 409 if none of them is new, and some were set aside."""
         receipt = (await asyncio.wrap_future(intake.submit(name, await request.body())))[name]
         if isinstance(receipt, Exception):
             raise receipt
@@ -49,13 +48,12 @@ def add_routes(routes: APIRouter, intake: Intake) -> None:
     async def add_rows_of_many_streams(request: Request) -> Response:
         """The sum of the streams' receipts. 207 if some were `refused`, and the others taken."""
         receipts = await asyncio.wrap_future(intake.submit(None, await request.body()))
-        counts: Counter[str] = Counter()
-        notes, refused = {}, {}
+        taken, notes, refused = [], {}, {}
         for name, receipt in receipts.items():
             if isinstance(receipt, Exception):
                 refused[name] = receipt
                 continue
-            receipt.add_to(counts)
+            taken.append(receipt)
             if receipt.notes:
                 notes[name] = receipt.notes
         code = (
@@ -67,7 +65,9 @@ def add_routes(routes: APIRouter, intake: Intake) -> None:
         )
         reasons = {name: str(error) for name, error in refused.items()}
         return json_response(
-            {key: counts[key] for key in OUTCOMES} | {"notes": notes, "refused": reasons}, code
+            {key: sum(getattr(receipt, key) for receipt in taken) for key in OUTCOMES}
+            | {"notes": notes, "refused": reasons},
+            code,
         )
 
     routes.route_class = usual

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from faultgraph.data import Recording
 from faultgraph.live.intake import Busy, Intake, Receipts
 from faultgraph.live.limits import MAX_NAME
-from faultgraph.live.messages import as_json
+from faultgraph.register.lines import as_json
 
 _PAUSE_S = 0.25
 _MOST_READINGS = 20_000  # in one batch
@@ -69,4 +69,4 @@ def _rows(recording: Recording, first: int, size: int) -> bytes:
     values = recording.values[first : first + size]
     times = range(first, first + len(values)) if recording.times is None else recording.times[first:][:size]
     names, lines = ("time", *recording.sensors), zip(times, values.tolist(), strict=True)
-    return as_json([dict(zip(names, (time, *row), strict=True)) for time, row in lines]).encode()
+    return as_json([dict(zip(names, (time, *row), strict=True)) for time, row in lines])

@@ -6,17 +6,17 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 
 from faultgraph.errors import FaultgraphError, InputError
-from faultgraph.live.limits import TooMuch
-from faultgraph.live.messages import as_json
-from faultgraph.live.service import NotFound
+from faultgraph.live.limits import Outdated, TooMuch
+from faultgraph.register.alarm_log import NotFound
+from faultgraph.register.lines import as_json
 
-_STATUS_CODES = {NotFound: 404, TooMuch: 413, InputError: 422, FaultgraphError: 503}
+_STATUS_CODES = {NotFound: 404, Outdated: 409, TooMuch: 413, InputError: 422, FaultgraphError: 503}
 
 
 async def explain(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         return json_response(
-            {"detail": [{key: own[key] for key in ("type", "loc", "msg")} for own in error.errors()]}, 422
+            {"detail": [{key: fault[key] for key in ("type", "loc", "msg")} for fault in error.errors()]}, 422
         )
     return json_response({"detail": str(error)}, status_code(error))
 
@@ -27,7 +27,3 @@ def status_code(error: Exception) -> int:
 
 def json_response(content: Any, status: int = 200) -> Response:
     return Response(as_json(content), status, media_type="application/json")
-
-
-def array_response(lines: list[str]) -> Response:
-    return Response(f"[{','.join(lines)}]", media_type="application/json")

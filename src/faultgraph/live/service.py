@@ -1,65 +1,53 @@
 """Many streams on one model, with nothing reported as taken before it is on disk."""
 
-import hashlib
-import json
 import logging
 import re
-import sqlite3
-import threading
 import time
-import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from importlib.metadata import version
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from filelock import FileLock, Timeout
 
-from faultgraph.data.labels import state_of
-from faultgraph.data.names import closest, listing
+from faultgraph.data.clock import LOCAL, UTC
+from faultgraph.data.names import listing
 from faultgraph.data.times import SECOND
-from faultgraph.data.windows import check_window
 from faultgraph.errors import FaultgraphError, InputError
 from faultgraph.io.options import Options
-from faultgraph.live import fleet
-from faultgraph.live.answering import answer
-from faultgraph.live.clock import UNTIMED, UTC
-from faultgraph.live.feed import UNTIMED_NOTE, Feed, Record, pace_of
-from faultgraph.live.limits import KEEP_ROWS, MAX_NAME, MAX_STREAMS, TooMuch, check_rows
+from faultgraph.live.limits import MAX_NAME, MAX_STREAMS, TooMuch, check_rows
 from faultgraph.live.messages import unwrapped
-from faultgraph.live.receipts import Receipt, receipt_for
-from faultgraph.live.recovery import Recovery
-from faultgraph.live.rows import Reader
-from faultgraph.live.state import memory
-from faultgraph.live.state.rows import BLOCK_ROWS, Layout
-from faultgraph.live.state.store import Store
-from faultgraph.live.verdicts import note_verdict
-from faultgraph.runtime.fleet_events import ALL_ASSETS
+from faultgraph.live.reader import Reader
+from faultgraph.register.admission import OUTCOMES, Receipt, remarks_on
+from faultgraph.register.alarm import ALL_ASSETS
+from faultgraph.register.entries import AssetEntry
+from faultgraph.register.grouping import regroup
+from faultgraph.register.ordering import patience
+from faultgraph.register.outbox import MQTT
+from faultgraph.register.state import Register, StateError
+from faultgraph.register.watch import Watch, columns_of
+from faultgraph.register.zones import place_in_zone
 from faultgraph.runtime.model import Model
-from faultgraph.runtime.statement import PROBLEMS
-from faultgraph.runtime.stream import Due
 
-Delivery = tuple[str, Any]  # a stream's name, and its rows
+Message = tuple[str, Any]  # a stream's name, and its rows
 
-_NAME = re.compile(rf"\w[\w .()-]{{0,{MAX_NAME - 1}}}")  # it names a file in downloads
+_NAME = re.compile(rf"\w[\w .()-]{{0,{MAX_NAME - 1}}}")
 _LONGEST_SILENCE_S = 60  # after which rows stop waiting for others, unless --wait says otherwise
-_LAGGING_AT_ONCE = 20  # streams that are folded before their time, in one transaction
-_REGROUPING_SHARE = 0.05  # of the time, at most
+_AT_ONCE = 200  # streams that are answered before the service looks whether rows have come
+# Work that can wait, such as answering again after late rows, has this share of the time. It can save some.
+_SPARE_SHARE, _MOST_SPARE_S = 0.15, 2
+_REGROUPING_SHARE = 0.05
 _log = logging.getLogger(__name__)
 
 
-class NotFound(InputError):
-    """There is no such stream or alarm."""
-
-
-class StateError(FaultgraphError):
-    """The state cannot be written now. Nothing was changed."""
-
-
 class Service:
-    """Safe for any thread; `store` and `feeds` are touched only inside `locked()`."""
+    """Safe for any thread, except that one alone calls `receive`, `catch_up` and `tick`."""
+
+    watch: Watch
+    reader: Reader
 
     def __init__(
         self,
@@ -69,52 +57,67 @@ class Service:
         stride: int | None = None,
         wait: pd.Timedelta | None = None,
         options: Mapping[str, Any] | None = None,
-        keep_rows: int = KEEP_ROWS,
+        keep_rows: int | None = None,
         max_streams: int = MAX_STREAMS,
         announcing: bool = False,
     ) -> None:
         """`options` are those of `read_recordings`. If `announcing`, alarms are queued for a broker."""
-        check_window(model.window, stride)
-        self._stride, self._wait, self._options = stride, wait, options or {}
-        self.keep_rows, self.max_streams = keep_rows, max_streams
+        self._stride, self._wait, self._options = stride, None if wait is None else wait.value, options or {}
+        self._keep_rows, self.max_streams = keep_rows, max_streams
         self.counts: Counter[str] = Counter()  # since the start
         self.problems: dict[str, str] = {}  # what is wrong with the service itself, by its part
-        self.feeds: dict[str, Feed] = {}
-        self._waiting: set[str] = set()  # the streams whose entrance holds something
-        self._changed: set[str] = set()  # those that are ahead of the state, if a transaction fails
+        self.on_answered: Callable[[float], None] = lambda delay_s: None  # since the windows' rows came
+        # Streams with rows that the engine has yet to get, the oldest first
+        self._due: dict[str, float] = {}  # those that complete a window, and since when
+        self._behind: dict[str, None] = {}
+        self._waiting: set[str] = set()  # those whose rows wait for others
+        self._answered: dict[str, float | None] = {}  # in this transaction, and since when each was due
         self._listening_since = time.time()
-        self._regroup_at: float | None = 0 if model.fleet else None
-        self._lock = threading.RLock()
-        self.store = Store(state, model.sensors)
-        self.store.alarms.announcing = announcing
-        try:
-            self.swap(model)
-        except BaseException:
-            self.close()
-            raise
+        self._spare_since = time.monotonic() - _MOST_SPARE_S / _SPARE_SHARE
+        self._regroup_at, self._grouped = 0.0, -1
+        with ExitStack() as opened:
+            if state and not state.exists():
+                state.mkdir(parents=True)
+            self.register = opened.enter_context(closing(Register.open(state, columns_of(model))))
+            if path := self.register.path:
+                try:
+                    opened.enter_context(
+                        FileLock(path.with_name(f".{path.name}.served"), 0, thread_local=False)
+                    )
+                except Timeout:
+                    raise InputError(
+                        f"{path} is in use. Stop that service, or give another --state."
+                    ) from None
+            with self.writing() as register:
+                register.outbox.subscribe(MQTT, announcing)
+                if keep_rows:
+                    register.set_fact("keep_rows", keep_rows)
+                self._use(model)
+            self.close = opened.pop_all().close
+
+    @property
+    def model(self) -> Model:
+        return self.watch.model
+
+    @property
+    def busy(self) -> bool:
+        """Whether windows are due."""
+        return bool(self._due)
 
     @contextmanager
-    def locked(self) -> Iterator[Store]:
-        """The store, for one transaction. If that fails, the streams go back to where it has them."""
-        with self._lock:
-            try:
-                self._go_back()
-                written = self.store.db.total_changes
-                with self.store.db:
-                    yield self.store
-                self._changed.clear()
-            except BaseException as error:
-                with suppress(sqlite3.Error):  # the next transaction tries again
-                    self._go_back()
-                if not isinstance(error, sqlite3.OperationalError):
-                    raise
-                self._listening_since = time.time()
-                self.report(
-                    "state", f"The state cannot be written ({error}). No rows are taken until it can."
-                )
-                raise StateError(f"The state cannot be written ({error}). Send this again.") from error
-            if self.store.db.total_changes > written and self.problems.get("state"):
-                self.report("state", None, "The state can be written again.")
+    def writing(self) -> Iterator[Register]:
+        """The register, for one transaction. Whether it can be written is told as a problem."""
+        try:
+            with self.register.writing() as register:
+                written = register.db.total_changes
+                yield register
+                wrote = register.db.total_changes > written or not register.rows.written
+        except StateError as error:
+            self._listening_since = time.time()
+            self.report("state", f"{error} No rows are taken until it can.")
+            raise StateError(f"{error} Send this again.") from error
+        if wrote and "state" in self.problems:
+            self.report("state", None, "The state can be written again.")
 
     def report(self, part: str, problem: str | None, relief: str = "") -> None:
         """Tell of a problem on the page, in /health and once in the log; or of its end."""
@@ -123,228 +126,194 @@ class Service:
             others = {name: text for name, text in self.problems.items() if name != part}
             self.problems = others | ({part: problem} if problem else {})
 
-    def close(self) -> None:
-        """SQLite then moves its write-ahead log into the one file."""
-        with self._lock:
-            self.store.db.close()
-
     def swap(self, model: Model) -> None:
         """Go on with this model. All that is stored stays, and on failure so does the old model."""
-        with self._lock:
-            before = dict(vars(self))
+        with self.register.lock:
+            watch, reader = self.watch, self.reader
             try:
-                with self.locked() as store:
-                    self._use(model, store)
+                with self.writing():
+                    self._use(model)
             except BaseException:
-                vars(self).update(before | {"problems": self.problems})
-                self.store.rows.reload(None)
+                self.watch, self.reader = watch, reader
+                self.register.rows.use(watch.columns)
                 raise
 
-    def receive(self, deliveries: Sequence[Delivery]) -> list[Receipt | Exception]:
-        """Take the rows for each named stream in one transaction. Raise `StateError` if none can be."""
+    def receive(
+        self, messages: Sequence[Message], hurried: Callable[[], bool] = lambda: False
+    ) -> list[Receipt | Exception]:
+        """Take the rows for each named stream in one transaction. Raise `StateError` if none can be.
+
+        Their windows are answered in it too, unless they are many and the service is `hurried` by more rows.
+        """
+        results: list[Receipt | Exception] = []
         try:
-            with self.locked():
-                results: list[Receipt | Exception] = []
-                arrived: dict[str, bool] = {}
-                for name, rows in deliveries:
+            with self._answering() as register:
+                for name, rows in messages:
                     try:
-                        results.append(self._admit(name, rows, arrived))
+                        results.append(self._admit(register, name, rows))
                     except InputError as error:
                         results.append(error)
-                found = self._advance(arrived, everything=False)
+                names = dict.fromkeys(name for name, _ in messages)
+                due = [name for name in names if name in self._due]
+                for first in range(0, len(due), _AT_ONCE):
+                    if not (len(self._due) > _AT_ONCE and hurried()):
+                        self._advance(due[first : first + _AT_ONCE])
+                if self._behind.keys() <= names.keys():
+                    self._use_spare_time()
         except StateError:
             raise
         except Exception as error:  # one stream's failure must harm no other
-            if half := len(deliveries) // 2:
-                return self.receive(deliveries[:half]) + self.receive(deliveries[half:])
+            if half := len(messages) // 2:
+                return self.receive(messages[:half], hurried) + self.receive(messages[half:], hurried)
             _log.exception("Rows could not be taken")
-            results, found = [FaultgraphError(f"The service could not take the rows ({error}).")], Counter()
-        for (name, _), result in zip(deliveries, results, strict=True):
-            if isinstance(result, Receipt):
-                result.notes += self.feeds[name].notes if name in self.feeds else []
-                result.add_to(found)
-            else:
-                found["refused"] += 1
-        self.counts.update(found)
+            results = [FaultgraphError(f"The service could not take the rows ({error}).")]
+        receipts = [result for result in results if isinstance(result, Receipt)]
+        self.counts.update({outcome: sum(getattr(r, outcome) for r in receipts) for outcome in OUTCOMES})
+        self.counts["refused"] += len(results) - len(receipts)
         return results
+
+    def catch_up(self) -> None:
+        """Answer some of the windows that `receive` has left."""
+        with self.register.lock:
+            self._each_apart(list(islice(self._due, _AT_ONCE)), self._advance)
 
     def tick(self) -> None:
         """What falls due by the clock: a silent stream's rows stop waiting, and fleet events are found."""
-        now, patience = time.time(), self.pace.wait / SECOND
-        patience = min(patience, _LONGEST_SILENCE_S) if self._wait is None else patience
-        with self.locked() as store:
-            silent = [
-                name
-                for name in self._waiting
-                if now - max(self.feeds[name].heard, self._listening_since) > patience
-            ]
-            found = self._advance(dict.fromkeys(silent, True), everything=True) if silent else Counter()
-            self._waiting.difference_update(silent)
-            if self._regroup_at is not None and self._regroup_at <= now:
-                fleet.regroup(self.model, store.alarms, self.feeds)
-                self._regroup_at, self._regrouped = None, now + (time.time() - now) / _REGROUPING_SHARE
-        self.counts.update(found)
+        with self.register.lock:
+            with self.register.reading() as register:
+                assets = register.rows.assets
+                silent = [
+                    name for name in self._waiting if name not in assets or self._is_silent(assets[name])
+                ]
+            self._each_apart(silent[: 5 * _AT_ONCE], lambda names: self._advance(names, silent=True))
+            if self._has_spare_time() and not self._due:
+                self._each_apart(list(islice(self._behind, _AT_ONCE)), self._use_spare_time)
+            if (
+                self.model.fleet
+                and self._grouped != register.alarms.changes
+                and self._regroup_at <= time.time()
+            ):
+                began = time.time()
+                with self.writing():
+                    regroup(register, self.model)
+                self._grouped = register.alarms.changes
+                self._regroup_at = began + (time.time() - began) / _REGROUPING_SHARE
 
-    def feed(self, name: str) -> Feed:
-        if name not in self.feeds:
-            raise NotFound(f"There is no stream {listing([name])}.{closest(name, self.feeds)}")
-        return self.feeds[name]
-
-    def alarm(self, number: int) -> Record:
-        with self.locked() as store:
-            for found in store.alarms.lines(id=number):
-                return found
-        raise NotFound(f"There is no alarm {number}.")
-
-    def remove(self, name: str) -> None:
-        with self.locked() as store:
-            self._changed.add(self.feed(name).name)
-            store.remove(name)
-            del self.feeds[name]
-            self._waiting.discard(name)
-
-    def acknowledge(self, number: int) -> Record:
-        with self.locked() as store:
-            store.alarms.acknowledge(number)
-        return self.alarm(number)
-
-    def judge(self, number: int, fault: str | None, component: str | None = None) -> Record:
-        """Note what an alarm turned out to be, or with no `fault` take that back.
-
-        From then on the alarm keeps its fault, and another fault gets an alarm of its own.
-        """
-        with self.locked() as store:
-            store.alarms.judge(number, fault and state_of(fault), component)
-            if fault:
-                store.alarms.acknowledge(number)
-                for alarm in store.alarms.stored(id=number) + store.alarms.stored(event=number):
-                    if alarm.open and alarm.fault not in PROBLEMS and (feed := self.feeds.get(alarm.stream)):
-                        self._changed.add(feed.name)
-                        note_verdict(self.model, feed, fault)
-                        store.save_tracker(feed.name, memory.dump_tracker(feed))
-        return self.alarm(number)
-
-    def shelve(self, number: int, minutes: float) -> Record:
-        """Keep this fault of this stream off the list for so long, also if it comes again."""
-        with self.locked() as store:
-            store.alarms.shelve(number, time.time() + 60 * minutes if minutes else 0)
-        return self.alarm(number)
-
-    def _use(self, model: Model, store: Store) -> None:
-        check_window(model.window, self._stride)
-        origin = store.origin()
+    def _use(self, model: Model) -> None:
+        register = self.register
         # A model that was trained on the downloads knows nothing of how the gateways write.
-        reading = origin.get("reading", {}) | model.sensors.reading
-        self.model, self.stride = model, self._stride or model.window
-        self.reader = Reader(model, Options.of(self._options, reading), UTC)
-        self.pace = pace_of(model, self.reader.options, self._wait)
-        self.fingerprint, self._regrouped = _fingerprint(model), 0.0
-        self._recovery = Recovery(store, model, self.stride, self.pace)
-        zone, streams, feeds = self.reader.options.stated("timezone"), store.streams(), None
-        made_with = [version("faultgraph"), self.fingerprint, self.stride, self.pace.max_gap, zone]
-        if origin.get("made_with") == made_with:
-            with suppress(KeyError, TypeError, ValueError):  # a damaged checkpoint is made anew from the rows
-                feeds = {name: self._recovery.restored(name, *own) for name, own in streams.items()}
-        if feeds is None:
-            before = store.rows.layout if streams else Layout((), {})
-            store.rows.use(model.sensors.names, model.sensors.units)
-            feeds = {
-                name: self._recovery.rebuilt(name, *own, before, zone)
-                for name, own in store.streams().items()
-            }
-            store.set_origin({"made_with": made_with, "reading": reading})
-        self.feeds = feeds
-        self._waiting = {name for name, feed in self.feeds.items() if not feed.entrance.settled}
+        reading = register.fact("reading", {}) | model.sensors.reading
+        register.set_fact("reading", reading)
+        self.watch = Watch(register, model, self._stride, self._wait, self._keep_rows)
+        self.reader = Reader(model, self.watch.columns, Options.of(self._options, reading), UTC)
+        served = [asset for asset in register.rows.assets.values() if not asset.by_files]
+        if zone := self.reader.options.stated("timezone"):
+            for asset in (asset for asset in served if asset.clock == LOCAL):
+                place_in_zone(register, asset, zone)
+        for asset in served:
+            self._queue(asset)
+        alarmed = {alarm.asset for alarm in register.alarms.newest(open=True)}
+        self._advance([a.name for a in served if a.name in alarmed and not self.watch.is_current(a)])
 
-    def _go_back(self) -> None:
-        if not self._changed or self.store.db.in_transaction:
+    @contextmanager
+    def _answering(self) -> Iterator[Register]:
+        """If the transaction fails, the streams that it answered have yet to be."""
+        with self.register.lock:
+            self._answered, counts = {}, self.counts.copy()
+            try:
+                with self.writing() as register:
+                    yield register
+            except BaseException:
+                self.counts = counts
+                self._due |= {name: since for name, since in self._answered.items() if since}
+                self._behind |= {name: None for name, since in self._answered.items() if not since}
+                raise
+
+    def _each_apart(self, names: list[str], work: Callable[[list[str]], None]) -> None:
+        """In one transaction, unless a stream's failure would harm the others."""
+        if not names:
             return
-        self.store.rows.reload(self._changed)
-        stored = self.store.streams()
-        for name in self._changed:
-            if name in stored:
-                self.feeds[name] = self._recovery.restored(name, *stored[name])
-                self._waiting.add(name)
+        try:
+            with self._answering():
+                work(names)
+        except StateError:
+            raise
+        except Exception:
+            if half := len(names) // 2:
+                self._each_apart(names[:half], work)
+                self._each_apart(names[half:], work)
             else:
-                self.feeds.pop(name, None)
-                self._waiting.discard(name)
-        self._changed.clear()
+                _log.exception('The rows of "%s" could not be answered', names[0])
+                self._unqueue(names)
 
-    def _admit(self, name: str, message: Any, arrived: dict[str, bool]) -> Receipt:
-        """`arrived` gains the stream if it has new rows, with whether its entrance must be saved."""
-        feed, rows = self.feeds.get(name) or self._new(name), unwrapped(message)
-        entrance, now = feed.entrance, time.time()
+    def _admit(self, register: Register, name: str, message: Any) -> Receipt:
+        asset, rows = register.rows.assets.get(name), unwrapped(message)
+        if asset is None:
+            self._check_new(name)
         check_rows(len(rows))
-        batch = self.reader.read(rows, name, entrance)
-        if not batch.rows:
-            return Receipt(0, 0, 0, batch.notes)
-        if batch.clock is UNTIMED and name not in self.feeds:
-            batch.notes.append(UNTIMED_NOTE)
-        differs = not entrance.settled or batch.clock != entrance.clock
-        self._changed.add(name)
-        admitted = entrance.admit(batch, self.pace, int(now * SECOND))
-        self.feeds[name], arrived[name] = feed, differs or arrived.get(name, False)
-        if admitted.new or not feed.heard:
-            feed.heard = now
-        return receipt_for(feed, admitted, batch.notes, self.store.rows)
+        batch = self.reader.read(rows, name, asset)
+        receipt = self.watch.admit(name, batch.readings, batch.delivery)
+        receipt.notes[:0] = batch.notes
+        if asset := register.rows.assets.get(name):
+            receipt.notes += remarks_on(asset)
+            if receipt.accepted:
+                self._queue(asset)
+        return receipt
 
-    def _new(self, name: str) -> Feed:
-        if not _NAME.fullmatch(name) or (name == ALL_ASSETS and self.model.fleet):
+    def _check_new(self, name: str) -> None:
+        if not _NAME.fullmatch(name) or name == ALL_ASSETS:
             raise InputError(
                 f"{listing([name])} cannot name a stream. Use up to {MAX_NAME} letters, digits, spaces and "
                 "_ . - ( ), and begin with a letter or digit."
             )
-        if len(self.feeds) >= self.max_streams:
+        if len(self.register.rows.assets) >= self.max_streams:
             raise TooMuch(
                 f"The limit of {self.max_streams:,} streams is reached. Delete one, or raise --max-streams."
             )
-        return Feed.new(name, self.model, self.stride)
 
-    def _advance(self, streams: dict[str, bool], everything: bool) -> Counter[str]:
-        """Let rows through those streams' entrances, answer all windows that fall due, and store it all."""
-        store, feeds = self.store, self.feeds
-        self._changed.update(streams)
-        troubled = {name for name in streams if not feeds[name].engine.tracker.idle or feeds[name].failed}
-        full: list[str] = []
-        found = answer(self.model, self._due(streams, everything, full), feeds)
-        store.add_windows(found.windows)
-        raised = sum(store.alarms.save(alarm)[1] for alarm in found.alarms)
-        for name, feed in found.answered.items():
-            if (tracker := memory.dump_tracker(feed)) or name in troubled:
-                store.save_tracker(name, tracker)
-        unsettled = [name for name in streams if not feeds[name].entrance.settled]
-        self._waiting.difference_update(streams)
-        self._waiting.update(unsettled)
-        store.save_streams(
-            (name, feeds[name].heard, memory.dump_entrance(feeds[name].entrance))
-            for name in {*unsettled, *(name for name, differs in streams.items() if differs)}
-        )
-        for name in {*full, *store.rows.lagging(len(feeds), _LAGGING_AT_ONCE)}:
-            self._changed.add(name)
-            store.rows.fold(name)
-            store.save_checkpoint(name, memory.dump_checkpoint(feeds[name]))
-            store.prune(name, self.keep_rows, feeds[name].clock.timed)
-        store.rows.write()
-        if found.alarms and self.model.fleet:
-            self._regroup_at = self._regrouped
-        return Counter(windows=len(found.windows), alarms=raised)
+    def _queue(self, asset: AssetEntry) -> None:
+        if asset.name not in self._due:
+            if self.watch.is_due(asset):
+                self._behind.pop(asset.name, None)
+                self._due[asset.name] = time.monotonic()
+            else:
+                self._behind[asset.name] = None
 
-    def _due(self, streams: Mapping[str, bool], everything: bool, full: list[str]) -> Iterator[Due]:
-        """`full` gains the streams that have filled a block."""
-        size = min(BLOCK_ROWS, self.keep_rows)
-        for name in streams:
-            feed = self.feeds[name]
-            times, values = feed.entrance.release(self.pace, everything)
-            if len(times):
-                self.store.rows.append(name, feed.taken, times, values, feed.heard)
-                # Streams that began together must not all fill their blocks in the same second.
-                if (feed.taken + zlib.crc32(name.encode())) % size + len(times) >= size:
-                    full.append(name)
-                yield from feed.take(times, values, self.model, self.pace)
+    def _unqueue(self, names: Sequence[str]) -> dict[str, float | None]:
+        """With since when each was due."""
+        self._waiting.difference_update(names)
+        return {name: self._behind.pop(name, None) or self._due.pop(name, None) for name in names}
 
+    def _advance(self, names: Sequence[str], silent: bool = False, replay: bool = False) -> None:
+        known, raised = self.register.rows.assets, self.register.alarms.raised
+        self._answered |= (due := self._unqueue(names))
+        assets = [known[name] for name in names if name in known]
+        answered = self.watch.advance(assets, silent, replay)
+        for asset in assets:
+            if asset.changed is not None:
+                self._behind[asset.name] = None
+            if not silent and (asset.tagged or asset.answered != asset.newest):
+                self._waiting.add(asset.name)
+        for name in answered:
+            self.on_answered(time.monotonic() - (due[name] or time.monotonic()))
+        windows = sum(len(found.end) for found in answered.values())
+        self.counts.update(windows=windows, alarms=self.register.alarms.raised - raised)
 
-def _fingerprint(model: Model) -> str:
-    content = json.dumps(
-        model.model_dump(), default=lambda array: hashlib.sha256(array.tobytes()).hexdigest()
-    )
-    return hashlib.sha256(content.encode()).hexdigest()
+    def _has_spare_time(self) -> bool:
+        return self._spare_since < time.monotonic()
+
+    def _use_spare_time(self, names: list[str] | None = None) -> None:
+        """On the streams whose rows complete no window or came late, the oldest first."""
+        assets, queue = self.register.rows.assets, list(self._behind) if names is None else names
+        while queue and self._has_spare_time():
+            late = [name for name in queue[:_AT_ONCE] if name in assets and assets[name].changed is not None]
+            chosen, began = late[:1] or queue[:_AT_ONCE], time.monotonic()  # a replay may take long
+            self._advance(chosen, replay=True)
+            queue = [name for name in queue if name not in {*chosen}]
+            saved_since = max(self._spare_since, began - _MOST_SPARE_S / _SPARE_SHARE)
+            self._spare_since = saved_since + (time.monotonic() - began) / _SPARE_SHARE
+
+    def _is_silent(self, asset: AssetEntry) -> bool:
+        longest = patience(asset, self._wait) / SECOND
+        longest = min(longest, _LONGEST_SILENCE_S) if self._wait is None else longest
+        return time.time() - max(asset.heard, self._listening_since) > longest

@@ -2,20 +2,21 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR
 from faultgraph.data.resampling import GAP_STEPS
-from faultgraph.live.feed import Feed
-from faultgraph.live.service import Service
+from faultgraph.register.admission import remarks_on
+from faultgraph.register.entries import AssetEntry
+from faultgraph.register.lines import spoken
+from faultgraph.register.silence import OVERDUE_S, reached_by, why_unseen
+from faultgraph.register.watch import Watch
 
-State = Literal[
-    "alarm", "stale", "no_data", "suspect", "unfamiliar", "waiting", "normal"
-]  # most urgent first
-STATES: tuple[State, ...] = get_args(State)
+State = Literal["alarm", "stale", "no_data", "suspect", "unfamiliar", "waiting", "normal"]
+STATES: tuple[State, ...] = get_args(State)  # the most urgent first
 
+_TIMELINE_WINDOWS = 48
 _LEAST_PATIENCE_S = 10
 _UNTIMED_STEP_S = 60
 _OF_WINDOWS: dict[str, State] = {NORMAL: "normal", NO_DATA: "no_data", UNFAMILIAR: "unfamiliar"}
@@ -23,12 +24,13 @@ _QUIET = None, False, False
 
 
 @dataclass(frozen=True)
-class Status:
+class StreamStatus:
     name: str
     state: State
-    fault: str | None  # of the newest open alarm, or its verdict; a stale stream can have one too
+    fault: str | None  # of the most urgent open alarm, or its verdict; a stale stream can have one too
     unacknowledged: bool  # an open alarm is
     missed: bool  # an alarm has ended, and is not acknowledged
+    spoken: str  # that fault in words
     silent_s: float  # since its last new row came
     rows: int  # taken in all
     failed_sensors: tuple[str, ...]
@@ -36,56 +38,69 @@ class Status:
     notes: list[str]  # what its sender should mend
 
 
-class Survey:
-    """The streams at one moment. It is made and used inside `service.locked()`."""
+class StreamStates:
+    """The streams at one moment. It is made and used inside one transaction."""
 
-    def __init__(self, service: Service, stale_after_s: float | None) -> None:
-        self._service, self._stale_after_s, self._now = service, stale_after_s, time.time()
-        self._alarms = service.store.alarms.by_stream()
+    def __init__(self, watch: Watch, stale_after_s: float | None) -> None:
+        self._watch, self._register, self._stale_after_s = watch, watch.register, stale_after_s
+        self.assets, self._now = watch.register.rows.assets, time.time()
+        self._alarms = watch.register.alarms.by_asset()
+        self._reached = reached_by(a.answered for a in self.assets.values() if a.by_files and a.answered)
 
-    def state(self, feed: Feed) -> State:
-        """By default a stream is stale after a silence that would be a break in time."""
-        step = feed.engine.step or self._service.pace.step if feed.clock.timed else None
-        step_s = step / 1e9 if step else _UNTIMED_STEP_S
-        if self._now - feed.heard > (self._stale_after_s or max(GAP_STEPS * step_s, _LEAST_PATIENCE_S)):
+    def is_stale(self, asset: AssetEntry) -> bool:
+        """By default after a silence that would be a break in time. For a daily job, as in its ranking."""
+        silence = self._now - asset.heard
+        if asset.by_files:
+            seen = asset.clock, asset.answered, (asset.answered or 0, NORMAL), self._reached
+            return silence > OVERDUE_S or bool(why_unseen(self._watch.model, self._watch.stride, *seen))
+        step_s = asset.step / 1e9 if asset.step and asset.clock.timed else _UNTIMED_STEP_S
+        return silence > (self._stale_after_s or max(GAP_STEPS * step_s, _LEAST_PATIENCE_S))
+
+    def state(self, asset: AssetEntry) -> State:
+        if self.is_stale(asset):
             return "stale"
-        if self._alarms.get(feed.name, _QUIET)[0]:
+        if self._alarms.get(asset.name, _QUIET)[0]:
             return "alarm"
-        if feed.filling or not feed.timeline:
+        latest = self._register.windows.latest(asset.name)
+        if latest is None or (asset.resumed is not None and asset.resumed > latest.end):
             return "waiting"
-        return _OF_WINDOWS.get(feed.timeline[-1], "suspect")
+        return _OF_WINDOWS.get(latest.answer, "suspect")
 
-    def status(self, feed: Feed) -> Status:
-        entrance = feed.entrance
-        return Status(
-            feed.name,
-            self.state(feed),
-            *self._alarms.get(feed.name, _QUIET),
-            silent_s=round(self._now - feed.heard, 1),
-            rows=feed.taken + (0 if entrance.tags else len(entrance.held) - len(entrance.doubted)),
-            failed_sensors=feed.failed,
-            timeline=[*feed.timeline],
-            notes=feed.notes + self._on_its_asset(feed),
+    def status(self, asset: AssetEntry, with_timeline: bool = True) -> StreamStatus:
+        windows, latest = self._register.windows, self._register.windows.latest(asset.name)
+        newest = windows.read(asset.name, _TIMELINE_WINDOWS) if with_timeline else ()
+        return StreamStatus(
+            asset.name,
+            self.state(asset),
+            *(alarms := self._alarms.get(asset.name, _QUIET)),
+            spoken=spoken(alarms[0] or ""),
+            silent_s=round(self._now - asset.heard, 1),
+            rows=asset.rows,
+            failed_sensors=latest.failed if latest else (),
+            timeline=[window["fault"] for window in newest][::-1],
+            notes=remarks_on(asset) + self._on_its_history(asset),
         )
 
     def counts(self) -> dict[State, int]:
-        found = Counter(map(self.state, self._service.feeds.values()))
+        found = Counter(map(self.state, self.assets.values()))
         return {state: found[state] for state in STATES}
 
-    def listed(self, state: State | None, search: str) -> list[Feed]:
-        """The most urgent first."""
-        wanted, ranks = search.casefold().strip(), {state: rank for rank, state in enumerate(STATES)}
-        feeds: Iterable[Feed] = (
-            feed for feed in self._service.feeds.values() if wanted in feed.name.casefold()
-        )
-        found: list[Any] = [
-            (ranks[own], feed.name, feed) for feed in feeds if state in (None, own := self.state(feed))
-        ]
-        return [feed for *_, feed in sorted(found)]
+    def named_like(self, search: str) -> list[AssetEntry]:
+        wanted = search.casefold().strip()
+        return [asset for name, asset in self.assets.items() if wanted in name.casefold()]
 
-    def _on_its_asset(self, feed: Feed) -> list[str]:
-        model = self._service.model
-        if not model.fleet or model.asset(feed.name).history != "none":
+    def listed(self, state: State | None, search: str) -> list[AssetEntry]:
+        """The most urgent first. Those in alarm are in the order of their alarms."""
+        places = {name: place for place, (name, (fault, *_)) in enumerate(self._alarms.items()) if fault}
+        found = [(self.state(asset), asset) for asset in self.named_like(search)]
+        found.sort(
+            key=lambda pair: (STATES.index(pair[0]), places.get(pair[1].name, len(places)), pair[1].name)
+        )
+        return [asset for its_state, asset in found if state in (None, its_state)]
+
+    def _on_its_history(self, asset: AssetEntry) -> list[str]:
+        model = self._watch.model
+        if not model.fleet or model.asset(asset.name).history != "none":
             return []
         return [
             "The model has no history of this asset, and sees only gross faults. `faultgraph adapt` adds it."

@@ -10,14 +10,14 @@ import pandas as pd
 
 from faultgraph.data import UNKNOWN, spell_sensor
 from faultgraph.data.binning import Bins
+from faultgraph.register.alarm import ALL_ASSETS, FLEET_EVENT, Alarm
+from faultgraph.register.lines import title
 from faultgraph.report.charts import Chart, averaged, readings_chart
 from faultgraph.report.words import elapsed, lasting, percent, signed, sort_key, spoken, with_unit
-from faultgraph.runtime.fleet_events import ALL_ASSETS, FLEET_EVENT
-from faultgraph.runtime.statement import PROBLEMS, RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN
-from faultgraph.runtime.tables import SEPARATOR, since
+from faultgraph.runtime.statement import PROBLEMS, RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN, Statement
 
 if TYPE_CHECKING:
-    from faultgraph.runtime.diagnosis import Diagnosis
+    from faultgraph.diagnosis.result import Diagnosis
 
 _MOST_SENSORS = 3
 _DAILY_FROM = 28  # days; over more, the swing of each day would hide the band
@@ -34,8 +34,9 @@ _ADVICE = {
 
 @dataclass(frozen=True)
 class ShownAlarm:
-    number: int  # its line in alarms.csv, from 1
-    line: Mapping[Any, Any]  # that line
+    record: Alarm
+    number: int  # its id
+    line: Mapping[Any, Any]  # of alarms.csv
     asset: str  # its history's name, or ALL_ASSETS
     component: str
     title: str
@@ -85,31 +86,31 @@ class Repeats(NamedTuple):
 
 def shown_alarms(diagnosis: "Diagnosis", colours: Mapping[str, str]) -> list[ShownAlarm]:
     """All of them, the worst first."""
-    lines, details = diagnosis.alarms.to_dict("records"), diagnosis.details.to_dict("records")
+    lines, clocks = diagnosis.alarms.to_dict("records"), {a.name: a.clock for a in diagnosis.assets}
     share = int(np.clip(_POINTS_IN_ALL // max(len(lines), 1), _FEWEST_POINTS, _MOST_POINTS))
     shown = []
-    for place, row in enumerate(diagnosis.worst_first):
+    for place, row in enumerate(diagnosis.by_urgency):
         line, points = lines[row], _MOST_POINTS if place < _IN_FULL else share
-        fault, of_fleet = line["fault"], line["recording"] == ALL_ASSETS
-        # An explanation reads: the fault, its likes and its place, then its size, a colon, and the findings.
-        what, _, findings = line["explanation"].removeprefix(fault).partition(": ")
+        record, said = diagnosis.records[row], diagnosis.records[row].statement
+        fault, of_fleet = said.fault, record.asset == ALL_ASSETS
         length = elapsed(line["start"], line["end"], diagnosis.model.sensors.step_s)
         shown.append(
             ShownAlarm(
-                row + 1,
+                record,
+                record.id,
                 line,
-                ALL_ASSETS if of_fleet else details[row]["asset"],
-                line["component"] if isinstance(line["component"], str) else "",
-                spoken(fault) + what.removesuffix(f", {line['size']}") + _subject(line),
-                _size(line),
-                "" if of_fleet or fault in PROBLEMS else percent(min(line["confidence"], 0.99)),
-                line["check"] or _ADVICE.get(fault, ""),
-                findings.replace(since(line["start"]), "", 1).split(SEPARATOR),
-                details[row]["explained"],
+                record.asset,
+                said.component or "",
+                title(spoken(fault), said.component, said.alike) + _subject(said),
+                _size(said),
+                "" if of_fleet or fault in PROBLEMS else percent(min(said.confidence, 0.99)),
+                said.check or _ADVICE.get(fault, ""),
+                list(said.findings),
+                line["end"] if of_fleet else clocks[record.asset].moment(said.explained or said.end),
                 length,
                 lasting(length, line["start"]),
                 sort_key(line["start"]),
-                line["sensors"].split(SEPARATOR),
+                list(said.sensors),
                 *_charts(diagnosis, row, line, colours[fault], points),
             )
         )
@@ -124,19 +125,18 @@ def repeats(alarms: Sequence[ShownAlarm]) -> list[Repeats]:
     return list(map(Repeats, groups.values()))
 
 
-def _subject(line: Mapping[Any, Any]) -> str:
+def _subject(said: Statement) -> str:
     """What has failed, in an alarm that needs no example."""
-    if line["fault"] not in PROBLEMS:
+    if said.fault not in PROBLEMS or not (said.rules or said.sensors):
         return ""
-    first, *others = (line["rules"] or line["sensors"]).split(SEPARATOR)
+    first, *others = said.rules or said.sensors
     return f" ({first} and {len(others)} more)" if others else f" ({first})"
 
 
-def _size(line: Mapping[Any, Any]) -> str:
-    if line["size"] or np.isnan(line["severity"]):
-        return line["size"]
-    sensor = spell_sensor(line["sensors"].split(SEPARATOR)[0])
-    return f"{sensor} {signed(line['severity'])}\N{NO-BREAK SPACE}{line['unit']}".strip()
+def _size(said: Statement) -> str:
+    if said.size or said.severity is None or not said.sensors:
+        return said.size
+    return f"{spell_sensor(said.sensors[0])} {signed(said.severity)}\N{NO-BREAK SPACE}{said.unit}".strip()
 
 
 def _charts(

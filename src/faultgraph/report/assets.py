@@ -23,7 +23,7 @@ from faultgraph.runtime.model import ANY_ASSET
 from faultgraph.runtime.statement import PROBLEMS
 
 if TYPE_CHECKING:
-    from faultgraph.runtime.diagnosis import Diagnosis
+    from faultgraph.diagnosis.result import Diagnosis
 
 # Days in the heating plots: the first assets get the most, and the others share what the page can hold.
 _IN_FULL, _MOST_DAYS, _FEWEST_DAYS, _DAYS_IN_ALL = 30, 750, 14, 28_000

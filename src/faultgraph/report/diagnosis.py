@@ -3,17 +3,17 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from faultgraph.register.alarm import ALL_ASSETS
 from faultgraph.report.alarms import repeats, shown_alarms
 from faultgraph.report.assets import SPARK_HEIGHT, shown_assets, spark_level
 from faultgraph.report.page import write_page
 from faultgraph.report.summary import account, headline
 from faultgraph.report.theme import state_colours
 from faultgraph.report.words import elapsed, sort_key
-from faultgraph.runtime.fleet_events import ALL_ASSETS
 from faultgraph.runtime.model import ANY_ASSET
 
 if TYPE_CHECKING:
-    from faultgraph.runtime.diagnosis import Diagnosis
+    from faultgraph.diagnosis.result import Diagnosis
 
 _MOST_SPELLS = 1000  # of failed sensors; the longest are listed
 
@@ -44,7 +44,7 @@ def write_diagnosis_report(diagnosis: "Diagnosis", path: str | Path) -> None:
         groups=repeats(alarms),
         assets=assets,
         asset_numbers={asset.name: asset.number for asset in assets},
-        fleet_wide=[alarm for alarm in alarms if alarm.asset == ALL_ASSETS and alarm.line["open"]],
+        fleet_wide=[alarm for alarm in alarms if alarm.asset == ALL_ASSETS and alarm.record.standing],
         spells=sorted(spells, key=lambda spell: -spell["length"])[:_MOST_SPELLS],
         drawing=drawing,
         colours=colours,

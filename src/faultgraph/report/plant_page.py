@@ -59,7 +59,7 @@ def clickable_drawing(
     )
     alarmed = []
     for alarm in alarms:
-        sensor = spelled.get(alarm.sensors[0], "")
+        sensor = spelled.get("".join(alarm.sensors[:1]), "")
         places = [alarm.component, sensor] if alarm.component else homes[sensor]
         for name in dict.fromkeys(places):
             found[name].alarms.append(alarm)

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR, UNKNOWN
 from faultgraph.data.names import counted
+from faultgraph.register.alarm import ALL_ASSETS
+from faultgraph.register.lines import UNLIKE_PEERS
 from faultgraph.report.alarms import ShownAlarm
 from faultgraph.report.words import in_words, moment, percent, span, spoken
-from faultgraph.runtime.fleet_events import ALL_ASSETS
-from faultgraph.runtime.ranking import UNLIKE_PEERS
 from faultgraph.runtime.statement import PROBLEMS
 
 if TYPE_CHECKING:
-    from faultgraph.runtime.diagnosis import Diagnosis
+    from faultgraph.diagnosis.result import Diagnosis
 
 _NOT_FAULTY = NORMAL, NO_DATA, UNFAMILIAR
 _CHANCE = 0.02  # of healthy windows may look faulty, or twice as many as did in training
@@ -21,7 +21,7 @@ _CHANCE = 0.02  # of healthy windows may look faulty, or twice as many as did in
 
 def headline(diagnosis: "Diagnosis", alarms: Sequence[ShownAlarm]) -> str:
     answers = diagnosis.windows["fault"].value_counts(normalize=True)
-    standing = [alarm for alarm in alarms if alarm.line["open"]]
+    standing = [alarm for alarm in alarms if alarm.record.standing and alarm.record.event is None]
     if all(alarm.line["fault"] in PROBLEMS for alarm in alarms):
         if answers.get(NO_DATA, 0) >= 0.5 or (answers.empty and not alarms):
             return "Too many readings are missing to judge these recordings."
@@ -36,6 +36,8 @@ def headline(diagnosis: "Diagnosis", alarms: Sequence[ShownAlarm]) -> str:
         return (
             f"{counted(len(standing), 'alarm')} {verb} open: {in_words(alarm.title for alarm in standing)}."
         )
+    if unseen := diagnosis.unseen if diagnosis.model.fleet or diagnosis.daily else None:
+        return f"No alarm is open, but nothing is known of {in_words(unseen)}."
     if signs := _signs(diagnosis, bool(alarms)):
         return signs
     if alarms:
@@ -45,7 +47,7 @@ def headline(diagnosis: "Diagnosis", alarms: Sequence[ShownAlarm]) -> str:
 
 
 def account(diagnosis: "Diagnosis", alarms: Sequence[ShownAlarm]) -> str:
-    windows, names = diagnosis.windows, list(diagnosis.metered)
+    windows, names = diagnosis.windows, [asset.name for asset in diagnosis.assets]
     if windows.empty:
         return "There were no new readings that fill a window."
     answers, noun = (

@@ -8,8 +8,8 @@ from typing import Any
 import plotly.graph_objects as go
 
 from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR, UNKNOWN
-from faultgraph.runtime.fleet_events import FLEET_EVENT
-from faultgraph.runtime.ranking import UNLIKE_PEERS
+from faultgraph.register.alarm import FLEET_EVENT
+from faultgraph.register.lines import UNLIKE_PEERS
 from faultgraph.runtime.statement import RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN
 
 # The page puts the light or the dark scheme's colour in their place.

@@ -7,21 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from faultgraph.data import NO_DATA, UNKNOWN, spell_sensor
+from faultgraph.data import spell_sensor
 from faultgraph.data.names import counted
-from faultgraph.runtime.fleet_events import FLEET_EVENT
-from faultgraph.runtime.ranking import UNLIKE_PEERS
-from faultgraph.runtime.statement import RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN
-
-_SPOKEN = {
-    UNKNOWN: "unknown fault",
-    NO_DATA: "no data",
-    SENSOR_DEAD: "dead sensor",
-    SENSOR_FROZEN: "frozen sensor",
-    RULE_BROKEN: "broken rule",
-    FLEET_EVENT: "fleet-wide event",
-    UNLIKE_PEERS: "unlike its peers",
-}
+from faultgraph.register.lines import spoken as spoken
 
 
 def percent(fraction: float | None, digits: int = 0) -> str:
@@ -78,11 +66,6 @@ def in_words(names: Iterable[str]) -> str:
     names = list(dict.fromkeys(names))
     *first, last = names if len(names) <= 3 else [*names[:2], counted(len(names) - 2, "other")]
     return f"{', '.join(first)}{' and ' if first else ''}{last}"
-
-
-def spoken(state: str) -> str:
-    """A logged fault keeps the log's spelling."""
-    return _SPOKEN.get(state, state)
 
 
 def with_unit(sensor: str, units: Mapping[str, str]) -> str:

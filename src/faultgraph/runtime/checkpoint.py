@@ -1,102 +1,65 @@
-"""Streams as JSON and back, so that alarms outlast a run. Reading builds only the classes named here."""
+"""A stream's memory as bytes and back. It is a cache: the kept rows can always make it anew."""
 
-import base64
+import hashlib
+import io
 import json
-from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+import pickle
+from dataclasses import is_dataclass
+from enum import Enum
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from faultgraph.errors import InputError
-from faultgraph.io import replacing
-from faultgraph.runtime.alarms import Alarm, AlarmTracker, Sighting
-from faultgraph.runtime.evidence import Evidence, Persistence
 from faultgraph.runtime.model import Model
-from faultgraph.runtime.stream import Stream
+from faultgraph.runtime.stage import Stage
 
-FORMAT_VERSION = 1
-
-KINDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Alarm, AlarmTracker, Evidence, Persistence, Sighting, Stream)
+_PACKAGE = Path(__file__).parents[1]
+_ROOMS = "data", "runtime", "register"  # whose classes a checkpoint holds, and whose code gives it meaning
+_PLAIN = {
+    "builtins": {"set", "frozenset", "slice", "bytearray"},
+    "collections": {"deque", "Counter"},
+    "numpy": {"dtype", "ndarray"},
+    "numpy._core.multiarray": {"_reconstruct", "scalar"},
+    "numpy._core.numeric": {"_frombuffer"},
 }
 
 
-def packed(value: Any) -> Any:
-    """A plain value as it is, and any other as [its type's name, its parts]."""
-    kind = type(value).__name__
-    match value:
-        case None | str() | int() | float():
-            return value
-        case np.ndarray():
-            return [kind, [value.dtype.str, value.shape, base64.b64encode(value.tobytes()).decode()]]
-        case Sighting():
-            value = value._asdict()
-        case list() | tuple():
-            return [kind, [packed(part) for part in value]]
-    parts = (
-        {field.name: getattr(value, field.name) for field in fields(value)}
-        if is_dataclass(value)
-        else dict(value)
-    )
-    return [kind, {name: packed(part) for name, part in parts.items()}]
+class _RecordsOnly(pickle.Unpickler):
+    """Builds only arrays, containers and our own records, so that reading a state runs no code from it."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if name in _PLAIN.get(module, ()):
+            return super().find_class(module, name)
+        if module.startswith(tuple(f"faultgraph.{room}." for room in _ROOMS)) and "." not in name:
+            found = super().find_class(module, name)
+            ours = isinstance(found, type) and found.__module__ == module
+            if ours and (is_dataclass(found) or issubclass(found, tuple | Stage | Enum)):
+                return found
+        raise pickle.UnpicklingError(f"{module}.{name} has no place in a checkpoint")
 
 
-def unpacked(value: Any, kinds: Mapping[str, Any] = KINDS) -> Any:
-    """`kinds` are the classes that may be built, by name."""
-    match value:
-        case ["ndarray", [dtype, shape, content]]:
-            return np.frombuffer(base64.b64decode(content), dtype).reshape(shape).copy()
-        case ["list", parts]:
-            return [unpacked(part, kinds) for part in parts]
-        case ["tuple", parts]:
-            return tuple(unpacked(part, kinds) for part in parts)
-        case ["dict", parts]:
-            return {name: unpacked(part, kinds) for name, part in parts.items()}
-        case [kind, parts]:
-            return kinds[kind](**unpacked(["dict", parts], kinds))
-    return value
+def dump_checkpoint(memory: object) -> bytes:
+    return pickle.dumps(memory, protocol=5)
 
 
-def shape_of(model: Model, stride: int) -> list[Any]:
-    """What a stream's memory depends on. An adapted model has the same, and often a retrained one."""
-    sites = [list(site) for site in model.scorers.sites]
-    return [
-        list(model.sensors.names),
-        model.sensors.step_ns,
-        model.window,
-        model.span,
-        stride,
-        sites,
-        list(model.rules),
-    ]
-
-
-def save_streams(streams: Mapping[str, Stream], model: Model, stride: int, path: str | Path) -> None:
-    content = {
-        "format_version": FORMAT_VERSION,
-        "shape": shape_of(model, stride),
-        "streams": packed(dict(streams)),
-    }
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(content), encoding="utf-8")
-
-
-def load_streams(model: Model, stride: int, path: str | Path) -> dict[str, Stream]:
-    """None where there is no file yet."""
-    if not Path(path).exists():
-        return {}
+def load_checkpoint(content: bytes) -> Any:
+    """None if it cannot be read."""
     try:
-        content = json.loads(Path(path).read_bytes())
-        version, shape, streams = content["format_version"], content["shape"], unpacked(content["streams"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{path} is damaged, or no state of `diagnose`. Give --state another name."
-        ) from error
-    if version != FORMAT_VERSION or shape != shape_of(model, stride):
-        raise InputError(
-            f"{path} is the state of another version, stride or model, with other sensors, windows or "
-            "components. Give --state a new name, and diagnose the last weeks again to find the open alarms."
-        )
-    return streams
+        return _RecordsOnly(io.BytesIO(content)).load()
+    except Exception:  # damage shows as an error of any kind
+        return None
+
+
+def fingerprint(model: Model) -> str:
+    """Equal for equal models, wherever they were loaded from."""
+    digest = hashlib.sha256()
+    content = json.dumps(model.model_dump(), default=lambda array: digest.update(array.tobytes()))
+    digest.update(content.encode())
+    return digest.hexdigest()
+
+
+@cache
+def engine_fingerprint() -> str:
+    """A checkpoint holds only for the code that wrote it."""
+    files = sorted(path for room in _ROOMS for path in (_PACKAGE / room).rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()

@@ -1,164 +1,184 @@
-"""One asset's recordings through the engine, into the lines of its tables."""
+"""One asset's recordings through the engine, into its windows and statements."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from faultgraph.data import UNFAMILIAR, Recording, concatenate, join_histories, match_sensors
+from faultgraph.data.clock import Clock, clock_of
 from faultgraph.data.histories import chains
-from faultgraph.errors import InputError
 from faultgraph.runtime.health import standstills
 from faultgraph.runtime.model import Answers, Model
-from faultgraph.runtime.ranking import Volumes, volumes
-from faultgraph.runtime.statement import Statement, statements
-from faultgraph.runtime.stream import Stream, answer
-from faultgraph.runtime.tables import alarm_line, moment, moments, window_columns
+from faultgraph.runtime.statement import Statement, is_suspect, statements
+from faultgraph.runtime.stream import Finding, Stream, answer
+from faultgraph.runtime.volumes import Volumes, volumes
+
+_DECIMALS = 6
 
 
-class History(NamedTuple):
+class Chain(NamedTuple):
     """Recordings that follow on from each other, as one."""
 
     recording: Recording  # conformed to the model
-    parts: Sequence[Recording]  # its files in order of time; a window or alarm goes by the one it starts in
+    parts: Sequence[Recording]  # its files in order of time
     absent: tuple[str, ...] = ()  # the sensors that it has no column for
 
 
-class Followed(NamedTuple):
-    """What was found in one history."""
+class Answered(NamedTuple):
+    """Some windows of one asset, in order."""
 
-    stream: Stream
-    windows: dict[str, Any]  # the columns of windows.csv
-    strength: np.ndarray  # of each window; above 1 where it is faulty
-    alarms: list[dict[str, Any]]
-    failures: list[tuple]  # each spell in which a sensor was dead or frozen
-    unfamiliar: Counter[bool]  # windows, by whether it was their context
+    start: np.ndarray  # ticks
+    end: np.ndarray
+    answers: Answers
+
+    def between(self, first: int, last: int) -> "Answered":
+        """Those that end in that time."""
+        chosen = (self.end >= first) & (self.end <= last)
+        return Answered(
+            self.start[chosen], self.end[chosen], Answers(*(part[chosen] for part in self.answers))
+        )
+
+    def columns(self, model: Model) -> dict[str, np.ndarray]:
+        """Those of windows.csv from `start` on, and each window's `strength`, above 1 where it is faulty."""
+        answers = self.answers
+        probabilities = zip(model.probable, answers.probabilities.round(_DECIMALS).T, strict=True)
+        return {
+            "start": self.start,
+            "end": self.end,
+            "fault": answers.fault,
+            "confidence": answers.confidence.round(_DECIMALS),
+            **{f"p_{state}": column for state, column in probabilities},
+            "strength": answers.strength.round(_DECIMALS),
+        }
+
+    def unfamiliar(self) -> Counter[bool]:
+        """Those windows, by whether it was their context."""
+        return Counter((self.answers.beyond[self.answers.fault == UNFAMILIAR] > 0).tolist())
+
+
+class Failure(NamedTuple):
+    """A spell in which a sensor was dead or frozen."""
+
+    sensor: str
+    problem: str
+    start: int
+    end: int
+    windows: int
+
+
+class Followed(NamedTuple):
+    """What was found of one asset, or of one chain of recordings."""
+
+    name: str
+    clock: Clock
+    files: Sequence[tuple[int, str]]  # each one's first tick and name, in order
+    windows: dict[str, np.ndarray]  # see `Answered.columns`
+    statements: list[Statement]
+    failures: list[Failure]
+    unfamiliar: Counter[bool]
     volumes: Volumes | None
     recording: Recording | None
+    last_seen: int | None  # the tick of its last row
+    latest: tuple[int, str] | None  # the end and the answer of its last window
+    suspect: bool  # whether it ends in evidence of a fault, too little for an alarm
+
+    def file_at(self, ticks: np.ndarray | int) -> np.ndarray:
+        """A window or an alarm goes by the file that it starts in."""
+        names = np.array([name for _, name in self.files] or [self.name], object)
+        return names[np.searchsorted([first for first, _ in self.files[1:]], ticks, "right")]
 
 
-def histories(model: Model, recordings: Sequence[Recording], allow_missing: bool) -> list[History]:
-    """In a fleet each asset is a history. Otherwise files that follow on from each other are one."""
+def histories(model: Model, recordings: Sequence[Recording], allow_missing: bool) -> list[Chain]:
+    """In a fleet each asset is a chain. Otherwise files that follow on from each other are one."""
     recordings = join_histories(recordings)
     found = [[recording] for recording in recordings] if model.fleet else chains(recordings)
-    return [_conformed(model, chain, allow_missing) for chain in found]
+    return [_conformed(model, parts, allow_missing) for parts in found]
 
 
-def _conformed(model: Model, chain: list[Recording], allow_missing: bool) -> History:
-    whole, names = concatenate(chain), model.sensors.names
-    used = model.asset(whole.name).health.used
-    absent = tuple(
-        name
-        for name, column in zip(names, match_sensors(names, whole.sensors), strict=True)
-        if column is None
-    )
-    # An asset that never had a sensor needs no column for it, and a newcomer may lack any.
-    excused = whole.name not in model.assets or not any(used[names.index(name)] for name in absent)
-    return History(model.sensors.conform(whole, allow_missing or (model.fleet and excused)), chain, absent)
+def absent_from(model: Model, recording: Recording) -> tuple[str, ...]:
+    columns = match_sensors(model.sensors.names, recording.sensors)
+    return tuple(name for name, column in zip(model.sensors.names, columns, strict=True) if column is None)
+
+
+def is_excused(model: Model, asset: str, absent: Sequence[str]) -> bool:
+    """A fleet's asset that never had a sensor needs no column for it, and a newcomer may lack any."""
+    used, names = model.asset(asset).health.used, model.sensors.names
+    return model.fleet and (asset not in model.assets or not any(used[names.index(name)] for name in absent))
 
 
 def follow(
     model: Model,
-    history: History,
+    chain: Chain,
     stride: int,
-    before: Stream | None = None,
     threads: int = 1,
     progress: Callable[[int], None] = lambda rows: None,
     unanswered: int = 0,
 ) -> Followed:
-    """`before` is the stream as an earlier run left it. Rows that it has had are skipped.
-
-    Windows that end in the first `unanswered` rows are passed over, though later ones look back on them.
-    """
-    recording, ticks = history.recording, history.recording.ticks()
-    stream, first = Stream.of(model, recording, stride), 0
-    if before and before.unbroken:
-        if not (before.timed and stream.timed) or (before.zone is None) != (stream.zone is None):
-            raise InputError(f"{recording.origin} and --state need times, both with a zone or both without.")
-        stream, first = (
-            replace(before, name=recording.name),
-            int(np.searchsorted(ticks, before.ticks[-1], "right")),
-        )
-    elif first := unanswered:
-        deque(stream.take(model, ticks[:first], recording.values[:first]), maxlen=0)
-    stream.absent = history.absent
-    starts, ends, parts, ended = [ticks[:0]], [ticks[:0]], [model.no_answers()], []
-    for finding in answer(model, stream.take(model, ticks[first:], recording.values[first:]), threads):
-        starts.append(finding.start)
-        ends.append(finding.end)
-        parts.append(finding.answers)
-        ended += finding.ended
+    """Windows that end in the first `unanswered` rows are passed over. Later ones look back on them."""
+    recording, ticks = chain.recording, chain.recording.ticks()
+    stream, findings = Stream.of(model, recording, stride), []
+    if unanswered:
+        deque(stream.take(model, ticks[:unanswered], recording.values[:unanswered]), maxlen=0)
+    stream.absent = chain.absent
+    for finding in answer(
+        model, stream.take(model, ticks[unanswered:], recording.values[unanswered:]), threads
+    ):
+        findings.append(finding)
         progress(len(finding.end) * stride)
-    start, end = np.concatenate(starts), np.concatenate(ends)
-    answers = Answers(*map(np.concatenate, zip(*parts, strict=True)))
-    files, begins = (
-        np.array([part.name for part in history.parts], object),
-        [part.ticks()[0] for part in history.parts[1:]],
-    )
-
-    def file_at(tick: Any) -> Any:
-        return files[np.searchsorted(begins, tick, "right")]
-
+    windows = joined(model, findings)
     return Followed(
-        stream,
-        {"recording": file_at(start), "start": moments(stream, start), "end": moments(stream, end)}
-        | window_columns(model, answers),
-        answers.strength,
-        [
-            _line(stream, said) | {"recording": file_at(said.start)}
-            for said in statements(model, stream, ended)
-        ],
-        [
-            (file_at(tick), *spell)
-            for tick, *spell in _failures(model, stream, recording, answers, start, end)
-        ],
-        Counter((answers.beyond[answers.fault == UNFAMILIAR] > 0).tolist()),
+        recording.name,
+        clock_of(recording.times),
+        [(int(part.ticks()[:1].sum()), part.name) for part in chain.parts],
+        windows.columns(model),
+        statements(model, stream, [alarm for finding in findings for alarm in finding.ended]),
+        list(failures(model, recording, windows)),
+        windows.unfamiliar(),
         volumes(model.sensors, recording),
         recording,
+        int(ticks[-1]) if len(ticks) else None,
+        (int(windows.end[-1]), windows.answers.fault[-1]) if len(windows.end) else None,
+        is_suspect(stream),
     )
 
 
-def _line(stream: Stream, said: Statement) -> dict[str, Any]:
-    """With what the ranking and the traces need."""
-    return alarm_line(stream, said) | {
-        "urgency": said.urgency,
-        "baseline": said.baseline,
-        "channel": said.channel,
-        "explained": moment(stream, said.explained or said.end),
-    }
+def joined(model: Model, findings: Sequence[Finding]) -> Answered:
+    """The windows of one stream's findings."""
+    if len(findings) == 1:
+        return Answered(findings[0].start, findings[0].end, findings[0].answers)
+    none = Answered(np.empty(0, np.int64), np.empty(0, np.int64), model.no_answers())
+    starts, ends, answers = zip(
+        none, *((part.start, part.end, part.answers) for part in findings), strict=True
+    )
+    return Answered(
+        np.concatenate(starts),
+        np.concatenate(ends),
+        Answers(*map(np.concatenate, zip(*answers, strict=True))),
+    )
 
 
-def _failures(
-    model: Model, stream: Stream, recording: Recording, answers: Answers, start: np.ndarray, end: np.ndarray
-) -> Iterator[tuple]:
-    """Each spell in which a sensor was dead or frozen, after the tick at which it began."""
-    spells = []
+def failures(model: Model, recording: Recording, windows: Answered) -> Iterator[Failure]:
+    (start, end, answers), names = windows, model.sensors.names
     for sensor in np.flatnonzero(answers.dead.any(axis=0)):
         edges = np.flatnonzero(np.diff(answers.dead[:, sensor], prepend=False, append=False)).reshape(-1, 2)
-        spells += [(sensor, "dead", start[first], end[stop - 1], stop - first) for first, stop in edges]
+        for first, stop in edges.tolist():
+            yield Failure(names[sensor], "dead", int(start[first]), int(end[stop - 1]), stop - first)
     if answers.frozen.any():
         ticks = recording.ticks()
-        readings = model.asset(stream.asset).health.possible(model.sensors.with_rates(recording).values)
+        readings = model.asset(recording.name).health.possible(model.sensors.with_rates(recording).values)
         for sensor in np.flatnonzero(answers.frozen.any(axis=0) & ~np.isnan(readings).all(axis=0)):
             # A spell is the whole run of equal readings, and not just the windows in which it was noticed.
-            noticed = np.searchsorted(ticks, end[answers.frozen[:, sensor]])
+            noticed = np.searchsorted(ticks, end[answers.frozen[:, sensor]]).clip(max=len(ticks) - 1)
             runs = Counter(zip(*standstills(readings[:, sensor], noticed), strict=True))
-            spells += [(sensor, "frozen", ticks[first], ticks[last], n) for (first, last), n in runs.items()]
-    for sensor, problem, first, last, windows in spells:
-        during = moment(stream, int(first)), moment(stream, int(last))
-        yield first, model.sensors.names[sensor], problem, *during, windows
+            for (first, last), count in runs.items():
+                yield Failure(names[sensor], "frozen", int(ticks[first]), int(ticks[last]), count)
 
 
-def silent(model: Model, stream: Stream) -> Followed:
-    """An asset of an earlier run that has no new rows."""
-    no_times = moments(stream, stream.ticks[:0])
-    assert isinstance(no_times, pd.DatetimeIndex)
-    empty = Recording(
-        stream.name, model.sensors.names, stream.recent[:0], no_times, pd.Timedelta(stream.step or 1)
-    )
-    return follow(model, History(empty, [empty], stream.absent), stream.stride, stream)._replace(
-        recording=None
+def _conformed(model: Model, parts: list[Recording], allow_missing: bool) -> Chain:
+    whole = concatenate(parts)
+    absent = absent_from(model, whole)
+    return Chain(
+        model.sensors.conform(whole, allow_missing or is_excused(model, whole.name, absent)), parts, absent
     )

@@ -3,13 +3,13 @@
 import { listAlarms } from "./list.js";
 import { $, Refusal, ask, chosen, count, duration, element, mark, moment, refreshNow, say, tick } from "./parts.js";
 import { showSensors } from "./sensors.js";
-import { ALL_ASSETS, STATES, cell, faultOf, levelOf, levelOfStream, standingOf, titleOf } from "./words.js";
+import { ALL_ASSETS, STATES, cell, faultOf, levelOf, levelOfStream, saidOf, standingOf } from "./words.js";
 
 const WINDOWS = 120, SENSORS = 24;
-const SEPARATOR = "; ";
+const LEAST_SHOWN_MS = 3000;
 
 const form = $("#correction");
-let alarm, place, sensorLimit = SENSORS;
+let alarm, place, unansweredAt = Infinity, byKey = false, sensorLimit = SENSORS;
 
 const draftKey = () => `draft ${alarm.id} ${alarm.recording}`;
 export const drawnParts = () => [...document.querySelectorAll("#drawing [data-component]")];
@@ -18,15 +18,15 @@ export async function loadDetail() {
   const { stream, alarm: id } = chosen();
   if (!stream && !id) return { hint: "Choose an alarm or a stream." };
   try {
-    const own = id && (await ask(`alarms/${encodeURIComponent(id)}`));
-    const name = own?.recording ?? stream, path = `streams/${encodeURIComponent(name)}`;
-    if (own && name === ALL_ASSETS) return { name, alarm: own };
+    const found = id && (await ask(`alarms/${encodeURIComponent(id)}`));
+    const name = found?.recording ?? stream, path = `streams/${encodeURIComponent(name)}`;
+    if (found && name === ALL_ASSETS) return { name, alarm: found };
     const [status, windows, traces] = await Promise.all([
       ask(path),
       ask(`${path}/windows`, { query: { newest: WINDOWS } }),
       ask(`${path}/sensors`, { query: { alarm: id, limit: sensorLimit } }),
     ]);
-    return { name, alarm: own, status, windows, traces };
+    return { name, alarm: found, status, windows, traces };
   } catch (error) {
     if (!(error instanceof Refusal && [404, 422].includes(error.status))) throw error;
     const told = error.message.startsWith("There is no");
@@ -34,19 +34,19 @@ export async function loadDetail() {
   }
 }
 
-export function showDetail({ hint, name, alarm: own, status, windows, traces }, model) {
+export function showDetail({ hint, name, alarm: found, status, windows, traces }, model) {
   $("#hint").hidden = !hint;
   $("#chosen").hidden = Boolean(hint);
   say($("#hint"), hint ?? "");
-  const moved = place !== (place = `${name} ${own?.id}`);
-  alarm = own;
+  const moved = place !== (place = `${name} ${found?.id}`);
+  alarm = found;
   if (hint) return;
   if (moved) $("#detail").scrollTop = 0;
   say($("#name"), name);
   $("#alarm").hidden = !alarm;
   $("#stream").hidden = !status;
   $("#stream").dataset.level = alarm ? levelOf(alarm) : levelOfStream(status);
-  if (alarm) showAlarm(moved);
+  if (alarm) showAlarm(moved, status);
   if (!status) return;
   mark($("#state"), levelOfStream({ state: status.state }), STATES[status.state]);
   say($("#heard"), `${count(status.rows, "row")}, the last ${duration(status.silent_s)} ago`);
@@ -56,7 +56,7 @@ export function showDetail({ hint, name, alarm: own, status, windows, traces }, 
   showSuspects(traces);
 }
 
-function showAlarm(moved) {
+function showAlarm(moved, status) {
   const { open, start, end, confidence, verdict, shelved_until: shelved, severity, unit, trend, check } = alarm;
   if (moved) {
     const draft = JSON.parse(sessionStorage.getItem(draftKey())) ?? {};
@@ -70,15 +70,18 @@ function showAlarm(moved) {
   say($("#what"), faultOf(alarm));
   mark($("#standing"), levelOf(alarm), standingOf(alarm));
   const facts = [
+    `Alarm ${alarm.id}`,
     open ? `Open since ${moment(start)}` : `${moment(start)} to ${moment(end)}`,
+    open && status?.state === "stale" && `no row for ${duration(status.silent_s)}, so it may have ended or grown`,
+    alarm.follows && `follows alarm ${alarm.follows}`,
+    alarm.withdrawn && "withdrawn",
     alarm.recording !== ALL_ASSETS && `${Math.min(Math.round(100 * confidence), 99)}% sure`,
     severity !== null && `off by ${`${Math.abs(severity)} ${unit}`.trim()}, ${trend}`,
-    standingOf(alarm) === "Corrected" && `the model said ${titleOf(alarm.fault, alarm.component)}`,
+    standingOf(alarm) === "Corrected" && `the model said ${saidOf(alarm)}`,
     shelved && `shelved for ${duration((Date.parse(shelved) - Date.now()) / 1000)}`,
   ];
   say($("#when"), facts.filter(Boolean).join(" · "));
-  const told = alarm.explanation.slice(alarm.explanation.indexOf(": ", alarm.fault.length) + 2).split(SEPARATOR);
-  const findings = [alarm.size, ...told, check].filter(Boolean);
+  const findings = [alarm.size, ...alarm.findings, check].filter(Boolean);
   if ($("#why").textContent !== findings.join("")) $("#why").replaceChildren(...findings.map((text) => element("li", {}, text)));
 }
 
@@ -100,8 +103,8 @@ function showTimeline(windows, model) {
   const cells = windows.flatMap(({ start, end, fault }, number) => {
     const apart = (model.stride * (tick(end) - tick(start))) / (model.window - 1);
     const broken = number && tick(start) - tick(windows[number - 1].start) > 1.5 * apart;
-    const own = cell(fault, { title: `${fault}, ${moment(start)} to ${moment(end)}` });
-    return broken ? [element("i", { className: "break", title: "A break in time" }), own] : [own];
+    const made = cell(fault, { title: `${fault}, ${moment(start)} to ${moment(end)}` });
+    return broken ? [element("i", { className: "break", title: "A break in time" }), made] : [made];
   });
   timeline.replaceChildren(...cells);
   const ends = windows.length ? [windows[0].start, windows.at(-1).end] : [];
@@ -130,10 +133,11 @@ function showSuspects({ sensors }) {
 
 async function send(action, body, method = "POST") {
   try {
-    await ask(`alarms/${alarm.id}/${action}`, { method, body });
+    await ask(`alarms/${alarm.id}/${action}`, { method, body, query: { seen: alarm.gist } });
     say($("#unsaved"), "");
     return true;
   } catch (error) {
+    unansweredAt = error instanceof Refusal && error.status < 500 ? Infinity : performance.now() + LEAST_SHOWN_MS;
     say($("#unsaved"), `That was not saved. ${error instanceof Refusal ? error.message : "The service does not answer."}`);
     return false;
   } finally {
@@ -141,14 +145,34 @@ async function send(action, body, method = "POST") {
   }
 }
 
+/** The service has answered what was asked at that time, so word of an earlier outage is out of date. */
+export function clearUnanswered(asked) {
+  if (asked < unansweredAt) return;
+  unansweredAt = Infinity;
+  say($("#unsaved"), "");
+}
+
+function shelve() {
+  if ($("#shelve").value) send("shelve", { minutes: Number($("#shelve").value) });
+  $("#shelve").value = "";
+}
+
 $("#acknowledge").onclick = () => send("acknowledge");
 $("#confirm").onclick = () => send("verdict", { fault: alarm.fault, component: alarm.component });
 $("#dismiss").onclick = () => send("verdict", { fault: "normal" });
 $("#undo").onclick = () => send("verdict", undefined, "DELETE");
-$("#shelve").onchange = ({ target }) => {
-  send("shelve", { minutes: Number(target.value) });
-  target.value = "";
+// An arrow key or a letter changes a closed list's value at once. That only moves through it, and Enter chooses.
+$("#shelve").onkeydown = (event) => {
+  if (event.key === "Enter" && event.target.value) {
+    event.preventDefault();
+    return shelve();
+  }
+  byKey = true;
+  setTimeout(() => (byKey = false));
 };
+$("#shelve").onkeypress = $("#shelve").onkeydown;
+$("#shelve").onchange = () => byKey || shelve();
+$("#shelve").onblur = ({ target }) => (target.value = "");
 for (const input of form.querySelectorAll("input")) {
   input.oninput = () => sessionStorage.setItem(draftKey(), JSON.stringify(Object.fromEntries(new FormData(form))));
 }

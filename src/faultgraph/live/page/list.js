@@ -33,7 +33,7 @@ export function loadList() {
   return ask("alarm-list", { query: { ...query, ...view.only, show: $("#alarms-filter").value, also: shown.map((item) => item.id) } });
 }
 
-export function showList({ total, items, also = [] }, streams) {
+export function showList({ total, items, also = [], streams: found = 0 }, streams) {
   if (view.offset && view.offset >= total) return change({ offset: Math.max(Math.ceil(total / PAGE) - 1, 0) * PAGE });
   const ofAlarms = view.list === "alarms", held = !changed && shown.length > 0 && inUse();
   const known = new Map([...also, ...items].map((item) => [keyOf(item), item]));
@@ -41,7 +41,7 @@ export function showList({ total, items, also = [] }, streams) {
   if (changed) $("#scroller").scrollTop = 0;
   changed = false;
   const key = (item) => `${view.list} ${keyOf(item)}`;
-  showEach($("#lines"), shown, key, ofAlarms ? makeAlarm : makeStream, (line, item) => (ofAlarms ? fillAlarm : fillStream)(line, item, held));
+  showEach($("#lines"), shown, key, ofAlarms ? makeAlarm : makeStream, (line, item) => fill(line, item, ofAlarms, held));
 
   const keys = new Set(shown.map(keyOf)), fresh = items.filter((item) => !keys.has(keyOf(item)) && item.acknowledged === null);
   $("#news").hidden = !fresh.length;
@@ -53,29 +53,34 @@ export function showList({ total, items, also = [] }, streams) {
   $("#empty").hidden = streams > 0;
   const plain = ofAlarms && $("#alarms-filter").value === "active" && !$("#search").value;
   say($("#none"), shown.length || !streams ? "" : plain ? "No alarm is active." : "Nothing fits the search and the filter.");
+  $("#to-streams").hidden = !found;
+  say($("#to-streams"), `Show ${count(found, "stream")} of that name`);
   say($("#range"), total ? `${view.offset + 1} to ${view.offset + items.length} of ${total.toLocaleString("en")}` : "");
   $("#previous").disabled = !view.offset;
   $("#next").disabled = view.offset + PAGE >= total;
 }
 
-function makeAlarm({ id, recording }) {
-  const line = clone("#alarm-line");
-  say($(".name", line), recording);
-  $("a", line).href = linkTo({ stream: recording, alarm: id });
-  $("button", line).onclick = async () => {
-    await ask(`alarms/${id}/acknowledge`, { method: "POST" }).catch(console.warn); // the header tells why
-    refreshNow();
-  };
-  return line;
+function fill(line, item, ofAlarms, held) {
+  line.style.height = held ? `${line.getBoundingClientRect().height}px` : ""; // or a longer name could move the lines below
+  (ofAlarms ? fillAlarm : fillStream)(line, item);
 }
 
-function fillAlarm(line, alarm, held) {
+const makeAlarm = () => clone("#alarm-line");
+
+/** After a restart without a state an id may be another alarm's, so all of the line is filled each time. */
+function fillAlarm(line, alarm) {
+  say($(".name", line), alarm.recording);
+  $("a", line).href = linkTo({ stream: alarm.recording, alarm: alarm.id });
   line.dataset.level = levelOf(alarm);
   line.ariaCurrent = String(alarm.id) === chosen().alarm;
-  if (!held) say($(".fault", line), faultOf(alarm)); // a longer name could make the line taller
+  say($(".fault", line), faultOf(alarm));
+  $("button", line).onclick = async () => {
+    await ask(`alarms/${alarm.id}/acknowledge`, { method: "POST", query: { seen: alarm.gist } }).catch(console.warn); // the line then shows why
+    refreshNow();
+  };
   say($(".raised", line), moment(alarm.raised));
-  say($(".sensors", line), alarm.recording === ALL_ASSETS ? alarm.explanation.split(/: |; /)[1] : alarm.sensors);
-  say($(".status", line), `${alarm.open ? "Open" : "Ended"}${alarm.shelved_until ? ", shelved" : ""}\n${standingOf(alarm)}`);
+  say($(".sensors", line), alarm.recording === ALL_ASSETS ? alarm.findings[0] : alarm.sensors);
+  say($(".status", line), `${!alarm.open ? "Ended" : alarm.stale ? "Open, no data now" : "Open"}${alarm.shelved_until ? ", shelved" : ""}\n${standingOf(alarm)}`);
   $("button", line).disabled = Boolean(alarm.acknowledged);
 }
 
@@ -100,6 +105,7 @@ function fillStream(line, stream) {
 $("#streams-filter").append(...Object.entries(STATES).map(([value, name]) => element("option", { value }, name)));
 for (const tab of document.querySelectorAll("[role=tab]")) tab.onclick = () => change({ list: tab.dataset.list });
 for (const control of ["#search", "#alarms-filter", "#streams-filter"]) $(control).oninput = () => change();
+$("#to-streams").onclick = () => change({ list: "streams" });
 $("#news").onclick = () => change({ offset: view.offset });
 $("#narrowed").onclick = () => {
   $("#alarms-filter").value = "active";

@@ -1,6 +1,7 @@
 // The control room page. It asks the service how things stand, and draws that.
 
-import { drawnParts, loadDetail, showDetail } from "./detail.js";
+import { clearUnanswered, drawnParts, loadDetail, showDetail } from "./detail.js";
+import { loadLesson, showLesson } from "./learning.js";
 import { loadList, showList } from "./list.js";
 import { $, Refusal, ask, count, element, say } from "./parts.js";
 import { STATES } from "./words.js";
@@ -10,19 +11,21 @@ const PAUSE_MS = 1000;
 let model, lastContact, turn = 0;
 
 async function refresh() {
-  const own = ++turn;
+  const mine = ++turn, began = performance.now();
   try {
-    const [overview, list, detail] = await Promise.all([ask("overview"), loadList(), loadDetail().catch(unshown)]);
+    const [overview, list, detail, lesson] = await Promise.all([ask("overview"), loadList(), loadDetail().catch(unshown), loadLesson()]);
     if (model?.fingerprint !== overview.model) model = await loadModel();
-    if (own !== turn) return;
+    if (mine !== turn) return;
     const streams = Object.values(overview.streams).reduce((sum, number) => sum + number);
     showOverview(overview, streams);
     showList(list, streams);
     showDetail(detail, model);
+    showLesson(lesson);
+    clearUnanswered(began);
     lastContact = new Date();
     document.body.classList.remove("offline");
   } catch (error) {
-    if (own === turn) showFailure(error);
+    if (mine === turn) showFailure(error);
   }
 }
 

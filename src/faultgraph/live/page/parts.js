@@ -55,14 +55,14 @@ export class Refusal extends Error {
   }
 }
 
-export async function ask(path, { query = {}, method = "GET", body } = {}) {
+export async function ask(path, { query = {}, method = "GET", body, patienceMs = 10_000 } = {}) {
   // Not from the page's own address, which may hold the token: a script may not ask with one there.
   const url = new URL(path, location.origin + location.pathname);
   for (const [name, given] of Object.entries(query)) {
     for (const value of [given].flat()) if (value) url.searchParams.append(name, value);
   }
   const headers = { "x-requested-with": "page", "content-type": "application/json" };
-  const response = await fetch(url, { method, headers, body: body && JSON.stringify(body), signal: AbortSignal.timeout(10_000) });
+  const response = await fetch(url, { method, headers, body: body && JSON.stringify(body), signal: AbortSignal.timeout(patienceMs) });
   if (!response.ok) throw new Refusal(response.status, (await response.json().catch(() => ({}))).detail);
   return response.json();
 }

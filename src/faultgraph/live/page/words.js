@@ -6,18 +6,15 @@ export const ALL_ASSETS = "all assets";
 export const STATES = {
   alarm: "In alarm", stale: "Stale", no_data: "No data", suspect: "Suspect", unfamiliar: "Unfamiliar", waiting: "Waiting", normal: "Normal",
 };
-const FAULTS = {
-  unknown: "Unknown fault", fleet_event: "Fleet-wide event", sensor_dead: "Dead sensor", sensor_frozen: "Frozen sensor", rule_broken: "Broken rule",
-};
 
-export function titleOf(fault, component) {
-  const name = Object.hasOwn(FAULTS, fault) ? FAULTS[fault] : fault;
-  return component ? `${name} at ${component}` : name;
-}
+export const titleOf = (fault, component) => (component ? `${fault} at ${component}` : fault);
+
+/** A logged fault keeps the log's spelling, and our own names begin with a capital. */
+export const saidOf = ({ title, fault, component }) => (title === titleOf(fault, component) ? title : title[0].toUpperCase() + title.slice(1));
 
 /** The operator's word counts before the model's. */
 export const faultOf = (alarm) =>
-  alarm.verdict && alarm.verdict !== "normal" ? titleOf(alarm.verdict, alarm.verdict_component) : titleOf(alarm.fault, alarm.component);
+  alarm.verdict && alarm.verdict !== "normal" ? titleOf(alarm.verdict, alarm.verdict_component) : saidOf(alarm);
 
 export function levelOf(alarm) {
   if (alarm.shelved_until || alarm.verdict === "normal") return "calm";
@@ -36,8 +33,8 @@ export function levelOfStream({ state, unacknowledged, missed }) {
 }
 
 /** The most urgent thing that a stream's state does not tell. */
-export function asideOn({ fault, missed, notes, failed_sensors: failed }) {
-  if (fault) return titleOf(fault);
+export function asideOn({ fault, spoken, missed, notes, failed_sensors: failed }) {
+  if (fault) return spoken;
   if (missed) return "An alarm ended, not acknowledged";
   return failed.length ? `${count(failed.length, "sensor")} dead or frozen` : (notes[0] ?? "");
 }

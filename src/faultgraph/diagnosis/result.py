@@ -1,0 +1,237 @@
+"""What a diagnosis found, as tables."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count, groupby
+
+import numpy as np
+import pandas as pd
+
+from faultgraph.data import Recording
+from faultgraph.data.names import counted, listing
+from faultgraph.diagnosis.ranking import rank
+from faultgraph.register.alarm import ALL_ASSETS, Alarm, Status
+from faultgraph.register.fleet_events import find_events, summed_up
+from faultgraph.register.lines import ALARM_TYPES, MOMENT, alarm_line, typed
+from faultgraph.register.silence import reached_by, why_unseen
+from faultgraph.runtime.expected import against_baseline
+from faultgraph.runtime.follow import Followed
+from faultgraph.runtime.model import Model
+
+_TRACE_MARGIN = 6  # window lengths around an alarm, or a third of its own length if that is more
+_TRACE_COLUMNS = ["time", "sensor", "unit", "reading", "expected", "low", "high"]
+_SENSOR_TYPES = {
+    "recording": "str",
+    "sensor": "str",
+    "problem": "str",
+    "start": MOMENT,
+    "end": MOMENT,
+    "windows": "int64",
+}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    windows: pd.DataFrame  # recording, start, end, fault, confidence, then p_<state>
+    alarms: pd.DataFrame
+    sensors: pd.DataFrame  # each spell in which one was dead or frozen
+    notes: tuple[str, ...]  # what could not be judged, and why
+    errors: tuple[str, ...]  # a fleet's files that could not be read
+    model: Model = field(repr=False)
+    records: Sequence[Alarm] = field(repr=False)  # one for each line of `alarms`
+    assets: Sequence[Followed] = field(repr=False)  # or chains of recordings; their windows are in `windows`
+    unseen: Mapping[str, str] = field(repr=False)  # the assets whose present state is not known, and why
+    # A line beside each of `windows`: its `asset`, and its `strength`, above 1 if it is faulty
+    window_details: pd.DataFrame = field(repr=False)
+    daily: bool = field(default=False, repr=False)  # whether it is a daily job's
+    lost: tuple[str, ...] = field(default=(), repr=False)  # a sentence on assets that are silent for days
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """A line for each asset, the most urgent first, as things stand at the end of the data."""
+        return rank(self.model, self.assets, self.records, self.unseen, self.windows["start"].dtype)
+
+    @cached_property
+    def recordings(self) -> list[Recording]:
+        """As the model read them. Files that follow on from each other are one."""
+        return [asset.recording for asset in self.assets if asset.recording is not None]
+
+    @cached_property
+    def by_name(self) -> dict[str, Recording]:
+        return {recording.name: recording for recording in self.recordings}
+
+    @cached_property
+    def pending(self) -> tuple[str, ...]:
+        """The assets that end in too few faulty windows for an alarm."""
+        return tuple(asset.name for asset in self.assets if asset.suspect)
+
+    @cached_property
+    def by_urgency(self) -> list[int]:
+        """The rows of `alarms`, the most urgent first."""
+        return sorted(range(len(self.records)), key=lambda row: self.records[row].rank)
+
+    @cached_property
+    def worst_first(self) -> list[int]:
+        """The same, with a fleet event in the place of its members."""
+        return [row for row in self.by_urgency if self.records[row].event is None]
+
+    def traces(self, alarm: int) -> pd.DataFrame:
+        """Around row `alarm` of `alarms`, its sensors against the baseline.
+
+        The columns are time, sensor, unit, reading, expected, and the band of healthy readings: low and high.
+        """
+        record, model, names = self.records[alarm], self.model, self.model.sensors.names
+        if members := [member for member in self.records if member.event == record.id]:
+            record = min(members, key=lambda member: (member.asset not in self.by_name, member.rank))
+        said, recording = record.statement, self.by_name.get(record.asset)
+        columns = [names.index(sensor) for sensor in said.sensors if sensor in names]
+        if recording is None or not columns:  # an open alarm of an earlier run, whose asset sent nothing
+            return pd.DataFrame(columns=_TRACE_COLUMNS)
+        times, ticks = (
+            pd.RangeIndex(len(recording)) if recording.times is None else recording.times,
+            recording.ticks(),
+        )
+        step = 1 if recording.times is None else recording.step.value if recording.step else 0
+        margin = max(_TRACE_MARGIN * model.window * step, (said.end - said.start) // 3)
+        begin, end = ticks.searchsorted([said.start - margin, said.end + margin + 1]).tolist()
+        if begin == end:
+            return pd.DataFrame(columns=_TRACE_COLUMNS)
+        baselines = model.asset(recording.name).baselines
+        baseline = min(said.baseline, len(baselines) - 1)  # an earlier model may have raised it
+        readings, value, band = against_baseline(model, recording, begin, end, baseline)
+        channels = [baselines[0].relations.best] * len(columns)
+        if said.channel is not None:
+            channels[0] = said.channel
+        middle, width = (part[:, channels, columns].T.ravel() for part in (value, band))
+        cells = (
+            times[np.tile(np.arange(begin, end), len(columns))],
+            pd.array([names[column] for column in columns], "str").repeat(end - begin),
+            pd.array([model.sensors.unit(names[column]) for column in columns], "str").repeat(end - begin),
+            *(readings[:, columns].T.ravel(), middle, middle - width, middle + width),
+        )
+        return pd.DataFrame(dict(zip(_TRACE_COLUMNS, cells, strict=True)))
+
+
+def from_followed(
+    model: Model, assets: Sequence[Followed], stride: int, errors: Sequence[str] = ()
+) -> Diagnosis:
+    """Without a register every alarm is new, and ids count from 1."""
+    ids, timed = count(1), {asset.name for asset in assets if asset.clock.timed}
+    alarms = {
+        (number := next(ids)): Alarm(id=number, asset=asset.name, statement=said)
+        for asset in assets
+        for said in asset.statements
+    }
+    for members in find_events(model, (a for a in alarms.values() if a.asset in timed), len(assets)):
+        event = summed_up(next(ids), members, len(assets))
+        alarms |= {member.id: member.but(event=event.id) for member in members} | {event.id: event}
+    # Recordings of one plant need not be of one time.
+    now = reached_by(a.last_seen for a in assets if a.name in timed and a.last_seen) if model.fleet else None
+    reasons = ((a.name, why_unseen(model, stride, a.clock, a.last_seen, a.latest, now)) for a in assets)
+    unseen = {name: reason for name, reason in reasons if reason}
+    return assemble(model, assets, [(alarm, "new") for alarm in alarms.values()], stride, errors, unseen)
+
+
+def assemble(
+    model: Model,
+    assets: Sequence[Followed],
+    alarms: Sequence[tuple[Alarm, Status]],
+    stride: int,
+    errors: Sequence[str],
+    unseen: Mapping[str, str],
+    notes: Sequence[str] = (),
+    daily: bool = False,
+) -> Diagnosis:
+    """Fleet events come first, and then each asset's alarms."""
+    places = {asset.name: place for place, asset in enumerate(assets)}
+    alarms = sorted(alarms, key=lambda pair: (places.get(pair[0].asset, -1), pair[0].id))
+    windows, lines = _windows(assets), []
+    for alarm, status in alarms:
+        if alarm.asset == ALL_ASSETS and alarm.asset not in places:
+            lines.append(alarm_line(alarm, next(a.clock for a in assets if a.clock.timed), status))
+        else:
+            asset = assets[places[alarm.asset]]
+            lines.append(
+                alarm_line(alarm, asset.clock, status) | {"recording": asset.file_at(alarm.statement.start)}
+            )
+    spells = [
+        (asset.file_at(start), sensor, problem, asset.clock.moment(start), asset.clock.moment(end), lasted)
+        for asset in assets
+        for sensor, problem, start, end, lasted in asset.failures
+    ]
+    owners = pd.Categorical([asset.name for asset in assets]).repeat([len(a.windows["end"]) for a in assets])
+    return Diagnosis(
+        windows.drop(columns="strength"),
+        typed(lines, ALARM_TYPES, windows["start"].dtype),
+        typed(spells, _SENSOR_TYPES, windows["start"].dtype),
+        (*_notes(model, assets, stride, unseen, daily), *notes),
+        tuple(errors),
+        model,
+        [alarm for alarm, _ in alarms],
+        [asset._replace(windows={}) for asset in assets],
+        unseen,
+        pd.DataFrame({"asset": owners, "strength": windows["strength"]}),
+        daily,
+    )
+
+
+def _windows(assets: Sequence[Followed]) -> pd.DataFrame:
+    columns: dict = {"recording": np.concatenate([a.file_at(a.windows["start"]) for a in assets])}
+    for name in assets[0].windows:
+        if name in ("start", "end"):
+            first, *others = (
+                clock.moments(np.concatenate([asset.windows[name] for asset in alike]))
+                for clock, alike in groupby(assets, lambda asset: asset.clock)
+            )
+            columns[name] = first.append(others)
+        else:
+            columns[name] = np.concatenate([asset.windows[name] for asset in assets])
+    return pd.DataFrame(columns).astype({"recording": "str", "fault": "str"})
+
+
+def _notes(
+    model: Model, assets: Sequence[Followed], stride: int, unseen: Mapping[str, str], daily: bool
+) -> Iterator[str]:
+    def lasting(windows: float) -> str:
+        recording = assets[0].recording
+        step = model.sensors.step or (recording.step if recording else None)
+        if step and assets[0].clock.timed:
+            return spell_time(windows * stride * step.total_seconds())
+        return counted(round(windows * stride), "row")
+
+    if unseen and (daily or model.fleet):
+        yield f"Nothing is known of how {counted(len(unseen), 'asset')} stood at the end: {listing(unseen)}."
+    total = sum(len(asset.windows["end"]) for asset in assets)
+    causes = {
+        True: f"{listing(model.sensors.context)} lay outside what training covered",
+        False: "the plant ran at an operating point that training never saw",
+    }
+    for by_context, windows in sum((asset.unfamiliar for asset in assets), Counter()).most_common():
+        yield (
+            f"{lasting(windows)} ({max(windows / total, 0.01):.0%} of the time) could not be judged, as "
+            f"{causes[by_context]}. "
+            "If the plant was well, `faultgraph adapt` learns it."
+        )
+    needed = (model.persistence.raise_after - 1) * max(model.window / stride, 1) + 1
+    if not daily and (short := [asset.name for asset in assets if len(asset.windows["end"]) < needed]):
+        yield (
+            f"{listing(short)} {'is' if len(short) == 1 else 'are'} too short to raise an "
+            "alarm for any but a plain "
+            f"fault: a slight one takes {lasting(needed - 1 + model.window / stride)}."
+        )
+    if pending := [asset.name for asset in assets if asset.suspect]:
+        yield f"{listing(pending)} ended with faulty windows, too few as yet for an alarm."
+    if model.fleet and (new := [a.name for a in assets if model.asset(a.name).history == "none"]):
+        yield (
+            f"The model has no history of {listing(new)}, and judges by the other assets, which shows only "
+            "gross faults. `faultgraph adapt` adds an asset from a few healthy days."
+        )
+
+
+def spell_time(seconds: float) -> str:
+    """Roughly, in the largest unit that it has two of."""
+    units = {"day": 86_400, "hour": 3600, "minute": 60}
+    noun, size = next(((noun, size) for noun, size in units.items() if seconds >= 2 * size), ("second", 1))
+    return counted(round(seconds / size), noun)

@@ -1,0 +1,87 @@
+"""One asset's way into the engine: its rows are put on the model's step, and their windows fall due."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from faultgraph.data import Resampler, TagResampler
+from faultgraph.data.resampling import JITTER, Rows
+from faultgraph.register.entries import AssetEntry
+from faultgraph.register.rows import Readings
+from faultgraph.runtime.model import Model
+from faultgraph.runtime.stream import Due, Stream
+
+_POLLS = 4  # even intervals in a row, from which a tag is known to be polled
+
+
+@dataclass
+class PollResampler(TagResampler):
+    """For a gateway that polls its tags and leaves out those that are bad: one that misses a poll is down."""
+
+    def _take(self, sensors: list[int], times: np.ndarray, values: np.ndarray) -> np.ndarray:
+        known = np.concatenate([np.array(self.recent[sensors[0]][-_POLLS:], np.int64), times])
+        holds = super()._take(sensors, times, values)
+        if self.max_gap is None and len(known) > _POLLS:
+            between = np.lib.stride_tricks.sliding_window_view(np.diff(known), _POLLS)
+            shortest, longest = between.min(axis=1), between.max(axis=1)
+            even, latest = longest - shortest <= 2 * JITTER * shortest, holds[:, -len(between) :]
+            latest[:, even] = (longest + (JITTER * shortest).astype(np.int64))[even]
+            for sensor, hold in zip(sensors, holds[:, -1].tolist(), strict=True):
+                self.holds[sensor] = hold
+        return holds
+
+
+_RESAMPLERS = {"rows": Resampler, "tags": TagResampler, "polled": PollResampler}
+
+
+def resampler_for(asset: AssetEntry, sensors: int) -> Resampler | TagResampler:
+    return _RESAMPLERS[asset.form](asset.step or 1, sensors, asset.max_gap)
+
+
+def on_step(resampler: Resampler | TagResampler, readings: Readings, silent: bool) -> Rows:
+    """If nothing more is coming, a row does not wait for other tags that may report for its time."""
+    if isinstance(resampler, Resampler):
+        return resampler.push(readings.times, readings.values)
+    rows = resampler.push(readings.by_tag())
+    if silent and resampler.waiting[0]:
+        return Rows(*map(np.concatenate, zip(rows, resampler.push({}, final=True), strict=True)))
+    return rows
+
+
+@dataclass(eq=False)
+class Follower:
+    """All that is remembered of the rows up to the `cursor`. This is what a checkpoint holds."""
+
+    stream: Stream
+    resampler: Resampler | TagResampler | None  # None where rows have no times
+    first: int | None = None  # the first tick that it has had
+    tick: int = -1  # the last
+    cursor: int | None = None  # the time of the last row, as it came
+    taken: int = 0  # rows on the step
+
+    @classmethod
+    def new(cls, model: Model, asset: AssetEntry, stride: int, skipped: int = 0) -> Self:
+        """Where rows have no times, so many were `skipped` before the first that it gets."""
+        if not asset.clock.timed:
+            return cls(Stream.new(model, asset.name, stride), None, tick=skipped - 1)
+        stream = Stream.new(model, asset.name, stride, asset.step)
+        return cls(stream, resampler_for(asset, len(model.sensors.names)))
+
+    def take(self, model: Model, asset: AssetEntry, readings: Readings, silent: bool) -> Iterator[Due]:
+        """Take the rows that follow the cursor, and yield the windows that they complete."""
+        if readings.size:
+            self.cursor = int(readings.times[-1])
+        elif not (silent and asset.tagged and self.cursor is not None):
+            return
+        if self.resampler is None:
+            ticks, values = self.tick + 1 + np.arange(readings.size), readings.values
+        else:
+            ticks, values, _ = on_step(self.resampler, readings, silent)
+        if len(ticks):
+            self.first, self.tick = int(ticks[0]) if self.first is None else self.first, int(ticks[-1])
+            self.taken += len(ticks)
+            zone = asset.clock.zone
+            self.stream.zone, self.stream.absent = str(zone) if zone else None, asset.absent
+            yield from self.stream.take(model, ticks, values)

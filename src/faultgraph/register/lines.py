@@ -1,0 +1,119 @@
+"""An alarm in words and as a line of alarms.csv. Both are made on output, and never read back."""
+
+import datetime as dt
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from pydantic_core import to_json
+
+from faultgraph.data import NO_DATA, UNKNOWN
+from faultgraph.data.clock import Clock
+from faultgraph.register.alarm import FLEET_EVENT, SEPARATOR, Alarm, Status
+from faultgraph.runtime.statement import RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN, Statement
+
+Line = dict[str, Any]
+
+UNLIKE_PEERS = "unlike_peers"
+MOMENT = "moment"  # stands for the type of a recording's times, or of its row numbers
+ALARM_TYPES = {
+    "recording": "str",
+    "start": MOMENT,
+    "end": MOMENT,
+    "fault": "str",
+    "confidence": "float64",
+    "component": "object",
+    "sensors": "str",
+    "rules": "str",
+    "explanation": "str",
+    "raised": MOMENT,
+    "open": "bool",
+    "severity": "float64",
+    "unit": "str",
+    "trend": "str",
+    "size": "str",
+    "check": "str",
+    "id": "int64",
+    "status": "str",
+    "verdict": "object",
+    "event": "Int64",
+}
+_SPOKEN = {
+    UNKNOWN: "unknown fault",
+    NO_DATA: "no data",
+    SENSOR_DEAD: "dead sensor",
+    SENSOR_FROZEN: "frozen sensor",
+    RULE_BROKEN: "broken rule",
+    FLEET_EVENT: "fleet-wide event",
+    UNLIKE_PEERS: "unlike its peers",
+}
+
+
+def spoken(state: str) -> str:
+    """A logged fault keeps the log's spelling."""
+    return _SPOKEN.get(state, state)
+
+
+def title(fault: str, component: str | None = None, alike: Sequence[str] = ()) -> str:
+    return " or ".join([fault, *alike]) + (f" at {component}" if component else "")
+
+
+def explanation(said: Statement, clock: Clock) -> str:
+    start = clock.moment(said.start)
+    since = f"{start.day} {start.month_name()} {start:%H:%M}" if isinstance(start, pd.Timestamp) else None
+    first, *others = said.findings or ("open",)
+    what = title(said.fault, said.component, said.alike) + (f", {said.size}" if said.size else "")
+    return SEPARATOR.join([f"{what}: {first} since {since or f'row {start}'}", *others])
+
+
+def alarm_line(alarm: Alarm, clock: Clock, status: Status | None = None) -> Line:
+    """Outside a run, an alarm's `status` is `new` until somebody has acknowledged it."""
+    said = alarm.statement
+    return {
+        "recording": alarm.asset,
+        "start": clock.moment(said.start),
+        "end": clock.moment(said.end),
+        "fault": said.fault,
+        "confidence": said.confidence,
+        "component": said.component,
+        "sensors": SEPARATOR.join(said.sensors),
+        "rules": SEPARATOR.join(said.rules),
+        "explanation": explanation(said, clock),
+        "raised": clock.moment(said.raised),
+        "open": said.open,
+        "severity": math.nan if said.severity is None else said.severity,
+        "unit": said.unit,
+        "trend": said.trend,
+        "size": said.size,
+        "check": said.check,
+        "id": alarm.id,
+        "status": status or ("new" if not alarm.acknowledged else "standing" if said.open else "ended"),
+        "verdict": alarm.verdict and alarm.verdict.fault,
+        "event": alarm.event,
+    }
+
+
+def full_line(alarm: Alarm, clock: Clock) -> Line:
+    """With all else that a program or the page may want to know."""
+    said, verdict, shelved = alarm.statement, alarm.verdict, alarm.shelved_until
+    return alarm_line(alarm, clock) | {
+        "title": title(spoken(said.fault), said.component),
+        "findings": said.findings,
+        "acknowledged": alarm.acknowledged,
+        "verdict_component": verdict and verdict.component,
+        "shelved_until": shelved if shelved and shelved > dt.datetime.now(dt.UTC) else None,
+        "follows": alarm.follows,
+        "withdrawn": alarm.withdrawn,
+    }
+
+
+def typed(lines: Sequence[Any], types: dict[str, str], moment_type: Any) -> pd.DataFrame:
+    """A table of lines, whose columns have their types even if there are none."""
+    table = pd.DataFrame(lines, columns=list(types), dtype=object)
+    return table.astype({name: moment_type if kind == MOMENT else kind for name, kind in types.items()})
+
+
+def as_json(content: Any) -> bytes:
+    """With ISO 8601 times, and null for what is no number."""
+    return to_json(content, inf_nan_mode="null")
