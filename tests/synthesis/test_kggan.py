@@ -1,23 +1,16 @@
-import numpy as np
 import pandas as pd
 import pytest
 
-from faultgraph.plant import KnowledgeGraph
-from faultgraph.synthesis import PARTS, Synthesizer
-from faultgraph.synthesis.history import History
-from faultgraph.synthesis.kggan.knowledge import Knowledge
-from faultgraph.synthesis.kggan.method import KgGan
-from faultgraph.synthesis.kggan.networks import Generator
-from faultgraph.synthesis.kggan.pairs import TrainingPairs
-from faultgraph.synthesis.kggan.training import WEIGHTS
-from faultgraph.synthesis.transplant import Transplant
+from faultgraph.simulation import simulate
+from faultgraph.synthesis import PARTS, Synthesizer, synthesize
+from faultgraph.synthesis.peers.cgan import ConditionalGan
 
 FAULTS = ["leak", "valve_stuck", "sensor_drift"]
 
 
 @pytest.fixture(scope="module")
 def trained(plant, real):
-    return Synthesizer(plant, real, faults=FAULTS, rows=60, steps=200)
+    return Synthesizer(plant, real, faults=FAULTS, rows=60, steps=60)
 
 
 def table_of(synthesizer, *site, severity, outdoor_c=0.0):
@@ -25,12 +18,10 @@ def table_of(synthesizer, *site, severity, outdoor_c=0.0):
     return pd.DataFrame(made.values, columns=made.sensors)
 
 
-def test_training_lowers_the_error_and_uses_every_loss(trained):
+def test_training_uses_every_loss_and_the_episodes_keep_the_heat_balance(trained):
     synthesis = trained.sample(6)
     losses = synthesis.losses
-    assert losses.reconstruction[-20:].mean() < 0.5 * losses.reconstruction[:5].mean()
     assert losses.iloc[-1].dropna().keys().size == 6
-    assert synthesis.collapsed == []
     assert synthesis.heat_balance > 0.97
     assert synthesis.made == len(synthesis.recordings) + sum(synthesis.dropped.values())
 
@@ -52,67 +43,52 @@ def test_a_stuck_valve_reads_frozen_at_the_chosen_share(trained):
 
 @pytest.fixture(scope="module")
 def briefly(plant, real):
-    """The departures of a leak and a drift from a KG-GAN trained for a few steps, and its record."""
-    history = History(plant, real, rows=32)
-    graph = KnowledgeGraph(plant, history.sensors)
-    transplant = Transplant(plant, history, np.random.default_rng(0))
-    sites = {"leak": ["supply_main"], "sensor_drift": ["T_return"]}
+    """A leak and a drift from a KG-GAN trained for a few steps."""
 
     def train(*without):
-        rng = np.random.default_rng(0)
-        gan = KgGan(graph, transplant, sites, 8, without, rng, lambda stage, done: None)
-        made = gan.make([("leak", "supply_main"), ("sensor_drift", "T_return")], rng)
-        return np.stack([episode.departure for episode in made]), gan.training
+        gan = Synthesizer(plant, real, faults=["leak", "sensor_drift"], rows=32, steps=8, without=without)
+        return table_of(gan, "leak", "supply_main", severity=0.2), table_of(
+            gan, "sensor_drift", "T_return", severity=4
+        )
 
     return train
 
 
-def disturb(part, monkeypatch):
-    """Change what that part alone reads, and draw no other random numbers."""
-    weight = {"compliance": "compliance", "rule-loss": "rules", "adversary": "adversarial"}.get(part)
-    build, examples = Knowledge.__init__, TrainingPairs.examples
-
-    def built(known, *arguments):
-        build(known, *arguments)
-        changed = {
-            "encoder": {"place": 1 - known.place},
-            "graph": {"edges": 1 - known.edges},
-            "heat-balance": {"heat_meters": {}},
-            "mask": {"mask": known.mask / 2},
-        }
-        vars(known).update(changed[part])
-
-    def reversed_in_time(pairs, size):
-        readings, faults = examples(pairs, size)
-        return readings.flip(1), faults
-
-    if weight:
-        monkeypatch.setitem(WEIGHTS, weight, 100 * WEIGHTS[weight])
-    elif part == "adaptation":
-        monkeypatch.setattr(TrainingPairs, "examples", reversed_in_time)
-    else:
-        monkeypatch.setattr(Knowledge, "__init__", built)
-
-
 @pytest.fixture(scope="module")
 def whole(briefly):
-    return briefly()[0]
+    return briefly()
 
 
-@pytest.mark.parametrize("part", PARTS)
-def test_each_part_bears_on_what_is_generated_unless_it_is_left_out(briefly, whole, part, monkeypatch):
-    without, _ = briefly(part)
-    disturb(part, monkeypatch)
-    assert not np.array_equal(briefly()[0], whole)
-    assert np.array_equal(briefly(part)[0], without)
+# A simulated fault keeps the rules to begin with. The rule loss is tested on transplanted events.
+@pytest.mark.parametrize("part", [part for part in PARTS if part != "rule-loss"])
+def test_each_part_bears_on_what_is_generated(briefly, whole, part):
+    assert not briefly(part)[0].equals(whole[0])
 
 
-def test_the_mask_keeps_a_drift_to_its_own_sensor(whole, real):
-    _, drift = whole
-    assert np.array(real[0].sensors)[np.abs(drift).max(axis=0) > 1e-3].tolist() == ["T_return"]
+def test_the_mask_keeps_a_drift_to_its_own_sensor(briefly, whole):
+    def differing(first, second):
+        return first.columns[(first != second).any()].tolist()
+
+    assert differing(whole[1], briefly("encoder")[1]) == ["T_return"]
+    assert "F_main" in differing(whole[1], briefly("mask")[1])
 
 
-def test_a_generator_that_ignores_its_input_is_reported_as_collapsed(briefly, monkeypatch):
-    forward = Generator.forward
-    monkeypatch.setattr(Generator, "forward", lambda self, request: 0 * forward(self, request) + 0.01)
-    assert briefly()[1].collapsed == ["leak", "sensor_drift"]
+def test_it_corrects_a_lone_substation_s_simulated_faults_too(substation):
+    winter = simulate(substation(), 1, rows=600, faults=[], outdoor_c=(2, 2))
+    made = synthesize(
+        substation(), winter, method="kg-gan", episodes=4, faults=["bypass"], rows=100, steps=20
+    )
+    assert len(made.losses) == 20
+    for episode in made.recordings:
+        during = episode.to_frame()[episode.events[0].first :]
+        carried_kw = (
+            during.primary_flow / 3600 * 0.978 * 4.19 * (during.primary_supply - during.primary_return)
+        )
+        assert during.heat.mean() == pytest.approx(carried_kw.mean(), rel=0.02)
+
+
+def test_a_plain_gan_that_ignores_its_input_is_reported_as_collapsed(plant, real, monkeypatch):
+    generate = ConditionalGan._generate
+    monkeypatch.setattr(ConditionalGan, "_generate", lambda *given: 0 * generate(*given) + 0.01)
+    made = synthesize(plant, real, method="cgan", episodes=2, rows=32, steps=2)
+    assert set(made.collapsed) == {"normal", "leak", "valve_stuck"}

@@ -9,12 +9,13 @@ import pytest
 from faultgraph.data import Event
 from faultgraph.errors import InputError
 from faultgraph.plant import KnowledgeGraph, load_plant
-from faultgraph.simulation import Fault, simulate
+from faultgraph.simulation import simulate
 from faultgraph.synthesis import METHODS, Synthesizer, measure, synthesize
-from faultgraph.synthesis.episode import Episode
-from faultgraph.synthesis.history import History
+from faultgraph.synthesis.network.source import NetworkSource
 from faultgraph.synthesis.result import BREAKS_RULE, UNSEEN
-from faultgraph.synthesis.screening import Screen
+from faultgraph.synthesis.screening import RuleScreen, Verdicts
+from faultgraph.synthesis.source import Draft
+from faultgraph.synthesis.stretches import ShortHistory
 
 
 def frame(recording):
@@ -119,28 +120,35 @@ def test_another_network_in_other_units_keeps_its_rules():
 
 
 def test_the_screen_drops_what_breaks_a_rule_unless_the_fault_excuses_it(plant, real):
-    history = History(plant, real)
-    screen = Screen(KnowledgeGraph(plant, history.sensors), history)
-    sound, misread = real[0].values, frame(real[0])
+    history = ShortHistory(plant, real)
+    screen = RuleScreen(KnowledgeGraph(plant, history.sensors), history.step_s, history.healthy_drafts())
+    misread = frame(real[0])
     misread.loc[30:, "B1_heat"] *= 1.2
-    leak = Fault("leak", "supply_main", 0.2, 30)
-    example = next(recording for recording in real if recording.states()[-1] == "leak")
+    leak = next(recording for recording in real if recording.states()[-1] == "leak")
     episodes = [
-        Episode(sound, None, ()),
-        Episode(example.values, replace(leak, onset=example.events[0].first), ()),
-        Episode(example.values, None, ()),
-        Episode(misread.to_numpy(), leak, ()),
-        Episode(sound, leak, (), departure=0 * sound),
+        (real[0].values, ()),
+        (leak.values, leak.events),
+        (leak.values, ()),
+        (misread.to_numpy(), leak.events),
     ]
-    assert list(map(screen.objection, episodes, screen.strains(episodes))) == [
-        None,
-        None,
-        BREAKS_RULE,
-        BREAKS_RULE,
-        UNSEEN,
-    ]
-    assert screen.verdicts["heat balance at B1"] == (4, 5)
-    assert screen.heat_balance == pytest.approx(1 - 30 / 600, abs=0.005)
+    verdicts = screen.judge([Draft(values, 0 * values, events, ()) for values, events in episodes])
+    assert [verdict.objection for verdict in verdicts] == [False, False, True, True]
+    assert [verdict.held["heat balance at B1"] for verdict in verdicts] == [True, True, True, False]
+    assert verdicts[3].heat_balance == (90, 120)
+
+
+def test_a_fault_too_small_to_show_is_dropped(plant, real):
+    faint = plant.model_copy(
+        update={"faults": {"leak": plant.faults["leak"].model_copy(update={"severity": (0, 1e-4)})}}
+    )
+    synthesis = synthesize(faint, real, method="transplant", episodes=2, faults=["leak"], rows=60)
+    assert (len(synthesis.recordings), synthesis.dropped) == (2, {("leak", UNSEEN): 10})
+
+
+def test_real_scatter_carries_no_valve_past_its_stops(transplanted):
+    openings = pd.concat(map(frame, transplanted.recordings))[["B1_valve", "B2_valve"]]
+    assert openings.min().min() >= 0
+    assert 99 < openings.max().max() <= 101
 
 
 def test_a_fault_that_turns_the_flow_in_a_ring_around_is_not_dropped():
@@ -178,11 +186,11 @@ def test_mistakes_are_named(plant, real):
 def test_dropped_episodes_are_made_anew_unless_their_site_never_passes(plant, real, monkeypatch):
     rng = np.random.default_rng(0)
 
-    def harsh(_, episode, strain):
+    def harsh(_, drafts):
         share = {None: 1, "leak": 0.35, "pump_failure": 0}
-        return None if rng.random() < share[episode.fault and episode.fault.name] else BREAKS_RULE
+        return [Verdicts({}, objection=rng.random() > share[draft.family]) for draft in drafts]
 
-    monkeypatch.setattr(Screen, "objection", harsh)
+    monkeypatch.setattr(NetworkSource, "judge", harsh)
     synthesis = synthesize(plant, real, method="transplant", episodes=30, faults=["leak", "pump_failure"])
     assert [event.fault for made in synthesis.recordings for event in made.events] == ["leak"] * 30
     assert synthesis.dropped["pump_failure", BREAKS_RULE] == 5 * 30

@@ -22,7 +22,6 @@ from faultgraph.cli.simulate import (
 from faultgraph.errors import InputError
 
 if TYPE_CHECKING:
-    from faultgraph.plant import Plant
     from faultgraph.synthesis import Measures, Synthesis
 
 
@@ -60,7 +59,7 @@ def generate(
     ] = None,
     steps: Annotated[
         int | None,
-        typer.Option(min=1, help="Of a GAN's training.", show_default="250; 1,800 with a simulator"),
+        typer.Option(min=1, help="Of a GAN's training.", show_default="250; 2,500 for cgan"),
     ] = None,
     without: Annotated[
         str | None, typer.Option(metavar="A,B", help="Parts of the KG-GAN to leave out.")
@@ -77,7 +76,7 @@ def generate(
     from faultgraph.plant import load_plant, update_plant
     from faultgraph.report.generation import write_generation_report
     from faultgraph.synthesis import compare, measure, synthesize, synthesize_from_events
-    from faultgraph.synthesis.learned.episodes import check_choices, conformed
+    from faultgraph.synthesis.events.source import check_choices, conformed
 
     if plant is None and len(data) > 1 and _is_plant(data[0]):
         plant, data = str(data[0]), data[1:]
@@ -86,7 +85,7 @@ def generate(
     choices |= {"steps": steps, "without": parts, "seed": seed}
     real = read(data, events, label)
     with progress_bar() as progress:
-        if designed and _simulates(designed, method):
+        if designed and (designed.buildings or designed.substations):
             progress("Fitting the plant", 0.0)
             real = unify(real)
             # A substation that stands alone is identified for each asset as its faults are generated.
@@ -130,15 +129,6 @@ def _is_plant(path: Path) -> bool:
     return str(path) in built_in_plants() or not is_data
 
 
-def _simulates(plant: "Plant", method: str | None) -> bool:
-    """The simulator's KG-GAN needs a network. A substation's learns from real events."""
-    return (
-        method not in ("kg-gan", "kggan")
-        if plant.stands_alone
-        else bool(plant.buildings or plant.substations)
-    )
-
-
 def _write_tables(synthesis: "Synthesis", measures: "Measures", folder: Path) -> None:
     import pandas as pd
 
@@ -148,8 +138,8 @@ def _write_tables(synthesis: "Synthesis", measures: "Measures", folder: Path) ->
     write_table(pd.DataFrame(verdicts, columns=["rule", "matched", "total"]), folder / "verdicts.csv")
     origins = [
         (name, host, "; ".join(copied))
-        for name, own in synthesis.origins.items()
-        for host, *copied in [own or [""]]
+        for name, sources in synthesis.origins.items()
+        for host, *copied in [sources or [""]]
     ]
     write_table(
         pd.DataFrame(origins, columns=["recording", "laid_on", "events_from"]), folder / "origins.csv"

@@ -1,12 +1,19 @@
-"""The KG-GAN and the simple augmenters that it is measured against."""
+"""Generated faults. One pipeline makes them all:
+
+1. `hosts`: find healthy stretches of the recordings.
+2. A `source` gives a fault's departure from its host. It comes from the simulator (`network`, `substation`)
+   or from a logged event (`events`). The KG-GAN (`kggan`) may then correct it.
+3. `laying`: put it on the host, within what the sensors can read.
+4. `screening`: drop what shows in no sensor or breaks a rule. The `pipeline` makes those anew.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from faultgraph.synthesis.comparisons import Comparison, compare
-    from faultgraph.synthesis.kggan.parts import PARTS
-    from faultgraph.synthesis.learned.episodes import synthesize_from_events
+    from faultgraph.synthesis.events.source import synthesize_from_events
+    from faultgraph.synthesis.kggan import PARTS
     from faultgraph.synthesis.measures import Measures, measure
     from faultgraph.synthesis.result import RuleCount, Synthesis
     from faultgraph.synthesis.synthesizer import METHODS, Synthesizer, synthesize
@@ -14,7 +21,7 @@ if TYPE_CHECKING:
 # Each name's file is imported on first use, so that training without a plant loads no simulator.
 _FILE_OF = {
     "METHODS": "synthesizer",
-    "PARTS": "kggan.parts",
+    "PARTS": "kggan",
     "Comparison": "comparisons",
     "Measures": "measures",
     "RuleCount": "result",
@@ -23,7 +30,7 @@ _FILE_OF = {
     "compare": "comparisons",
     "measure": "measures",
     "synthesize": "synthesizer",
-    "synthesize_from_events": "learned.episodes",
+    "synthesize_from_events": "events.source",
 }
 
 __all__ = [

@@ -1,21 +1,13 @@
-"""What the two adversarial networks share: their layers, their losses and their record of training."""
+"""What the two adversarial networks share: their layers and their losses."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
-
-
-@dataclass(frozen=True)
-class Training:
-    losses: pd.DataFrame  # a row for each step, a column for each term
-    collapsed: list[str]  # states
 
 
 @contextmanager
@@ -36,13 +28,13 @@ def perceptron(*widths: int) -> nn.Sequential:
 
 
 def discriminator_loss(real_logits: Tensor, generated_logits: Tensor) -> Tensor:
-    """The negative of Eq. 35."""
-    return softplus(-real_logits).mean() + softplus(generated_logits).mean()
+    """The negative of Eq. 35, for each sample."""
+    return softplus(-real_logits) + softplus(generated_logits)
 
 
 def generator_loss(generated_logits: Tensor) -> Tensor:
     """−log D(G(z)), which unlike Eq. 35's term keeps its gradient while the discriminator is winning."""
-    return softplus(-generated_logits).mean()
+    return softplus(-generated_logits)
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:

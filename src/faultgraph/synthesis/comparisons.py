@@ -39,6 +39,11 @@ def compare(generated: Sequence[Recording], real: Sequence[Recording]) -> dict[s
     return comparisons
 
 
+def variety(samples: np.ndarray) -> float:
+    """The root mean square distance of (sample, feature) rows from their centre."""
+    return float(np.sqrt(samples.var(axis=0).sum()))
+
+
 def _courses(recordings: Sequence[Recording]) -> dict[str, list[pd.DataFrame]]:
     courses: dict[str, list[pd.DataFrame]] = {}
     has_healthy = not all(recording.events for recording in recordings)

@@ -13,8 +13,8 @@ from faultgraph.data import NORMAL, UNKNOWN, Recording, unify
 from faultgraph.data.windows import cut_windows
 from faultgraph.plant import Plant, derive_rules, residuals
 from faultgraph.runtime.model import Model, spans_of
-from faultgraph.synthesis.collapse import variety
-from faultgraph.synthesis.learned.episodes import conformed
+from faultgraph.synthesis.comparisons import variety
+from faultgraph.synthesis.events.source import conformed
 from faultgraph.synthesis.result import Synthesis
 
 WINDOW_ROWS = 30
@@ -39,18 +39,18 @@ class Measures:
 
 
 @dataclass(frozen=True)
-class Windows:
+class WindowFeatures:
     features: np.ndarray  # (window, feature): mean, spread and trend of each reading and rule residual
     state: np.ndarray
     recording: np.ndarray
     example: np.ndarray  # windows of one state that share it are not independent
 
-    def __getitem__(self, chosen: np.ndarray) -> "Windows":
-        return Windows(
+    def __getitem__(self, chosen: np.ndarray) -> "WindowFeatures":
+        return WindowFeatures(
             self.features[chosen], self.state[chosen], self.recording[chosen], self.example[chosen]
         )
 
-    def thinned(self, most: int) -> "Windows":
+    def thinned(self, most: int) -> "WindowFeatures":
         """At most so many of each state, evenly spaced."""
         groups = [np.flatnonzero(self.state == state) for state in dict.fromkeys(self.state)]
         return self[np.concatenate([group[:: -(-len(group) // most)] for group in groups])]
@@ -83,10 +83,14 @@ def measure(plant: Plant | Model, synthesis: Synthesis, real: Sequence[Recording
     return Measures(table, float(table["f1"].mean()), violations, _map(generated, known, seed))
 
 
-def _windows(plant: Plant, synthesis: Synthesis, recordings: Sequence[Recording], rows: int) -> Windows:
+def _windows(
+    plant: Plant, synthesis: Synthesis, recordings: Sequence[Recording], rows: int
+) -> WindowFeatures:
     """Windows without overlap that each hold one state."""
     rules = derive_rules(plant, recordings[0].sensors)
-    by_origin = {name: derive_rules(own, recordings[0].sensors) for name, own in synthesis.plants.items()}
+    by_origin = {
+        name: derive_rules(fitted, recordings[0].sensors) for name, fitted in synthesis.plants.items()
+    }
     features, states, numbers, firsts = [], [], [], []
     for number, recording in enumerate(recordings):
         step_s, state = recording.step.total_seconds() if recording.step else None, recording.states()
@@ -101,23 +105,23 @@ def _windows(plant: Plant, synthesis: Synthesis, recordings: Sequence[Recording]
                     numbers.append(number)
                     firsts.append(start + first)
     places = pd.DataFrame({"state": states, "recording": numbers, "first": firsts})
-    found = Windows(np.array(features), np.array(states), np.array(numbers), _examples(places, rows))
+    found = WindowFeatures(np.array(features), np.array(states), np.array(numbers), _examples(places, rows))
     return found.thinned(MOST_WINDOWS)
 
 
-def _seen(model: Model, recordings: Sequence[Recording]) -> Windows:
+def _seen(model: Model, recordings: Sequence[Recording]) -> WindowFeatures:
     """The model's features of windows without overlap that each hold one state."""
-    recordings, rows = [model.sensors.with_rates(own) for own in recordings], model.window
+    recordings, rows = [model.sensors.with_rates(recording) for recording in recordings], model.window
     cut = cut_windows(recordings, rows)
     states = np.concatenate(
         [
-            _sole_states(own)[cut.start[cut.recording == n, None] + np.arange(rows)]
-            for n, own in enumerate(recordings)
+            _sole_states(recording)[cut.start[cut.recording == n, None] + np.arange(rows)]
+            for n, recording in enumerate(recordings)
         ]
     )
     whole = np.flatnonzero((states == states[:, :1]).all(1) & (states[:, 0] != UNKNOWN))
     places = pd.DataFrame({"state": states[:, 0], "recording": cut.recording, "first": cut.start}).iloc[whole]
-    found = Windows(whole, states[whole, 0], cut.recording[whole], _examples(places, rows)).thinned(
+    found = WindowFeatures(whole, states[whole, 0], cut.recording[whole], _examples(places, rows)).thinned(
         MOST_WINDOWS
     )
     found = found[np.argsort(found.features)]  # which so far are the windows' places
@@ -154,18 +158,18 @@ def _summary(window: np.ndarray) -> np.ndarray:
     )
 
 
-def _standardised(generated: Windows, real: Windows) -> tuple[Windows, Windows]:
+def _standardised(generated: WindowFeatures, real: WindowFeatures) -> tuple[WindowFeatures, WindowFeatures]:
     """In spreads of generated healthy windows, squashed so that no one feature rules the distances."""
     healthy = pd.DataFrame(generated.features[generated.state == NORMAL])
     mean, spread = healthy.mean().to_numpy(), healthy.std().to_numpy() + 1e-9
 
-    def scaled(side: Windows) -> Windows:
+    def scaled(side: WindowFeatures) -> WindowFeatures:
         return replace(side, features=np.nan_to_num(np.arcsinh((side.features - mean) / spread)))
 
     return scaled(generated), scaled(real)
 
 
-def _likeness(generated: Windows, real: Windows, seed: int) -> dict[str, float]:
+def _likeness(generated: WindowFeatures, real: WindowFeatures, seed: int) -> dict[str, float]:
     if min(len(set(real.example)), len(set(generated.example))) < 2:
         return {}
     between = pairwise_distances(real.features)
@@ -178,7 +182,7 @@ def _likeness(generated: Windows, real: Windows, seed: int) -> dict[str, float]:
     }
 
 
-def _two_sample_auc(generated: Windows, real: Windows, seed: int) -> float:
+def _two_sample_auc(generated: WindowFeatures, real: WindowFeatures, seed: int) -> float:
     """Trained on half of each side's examples and tested on the other half, both ways round."""
     features = np.vstack([generated.features, real.features])
     is_real = np.arange(len(features)) >= len(generated.features)
@@ -190,7 +194,7 @@ def _two_sample_auc(generated: Windows, real: Windows, seed: int) -> float:
     return float(np.mean(areas))
 
 
-def _map(generated: Windows, real: Windows, seed: int) -> pd.DataFrame:
+def _map(generated: WindowFeatures, real: WindowFeatures, seed: int) -> pd.DataFrame:
     generated, real = generated.thinned(MOST_MAPPED), real.thinned(MOST_MAPPED)
     features = np.vstack([generated.features, real.features])
     x, y = (

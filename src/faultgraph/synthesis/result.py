@@ -30,8 +30,3 @@ class Synthesis:
     collapsed: list[str] = field(default_factory=list)  # states for which a GAN gives too little variety
     plants: dict[str, Plant] = field(default_factory=dict)  # identified, by the name of a real recording
     confidence: dict[str, float] = field(default_factory=dict)  # by rule, where no simulator was used
-
-
-def lacking_warning(lacking: dict[str, int]) -> list[str]:
-    counts = ", ".join(f"{count} of {state}" for state, count in lacking.items() if count)
-    return [f"Some episodes were dropped at every attempt, and are missing: {counts}."] if counts else []

@@ -8,9 +8,9 @@ from faultgraph.data.windows import BATCH_READINGS
 from faultgraph.parallel import Progress
 from faultgraph.runtime.features import Features
 from faultgraph.runtime.sensors import Sensors
-from faultgraph.synthesis.learned.departures import find_departures
-from faultgraph.synthesis.learned.stretches import Baselines, Stretches, by_asset
-from faultgraph.synthesis.learned.transplanting import Transplanter
+from faultgraph.synthesis.events.baselines import Baselines, by_asset
+from faultgraph.synthesis.events.departures import find_departures
+from faultgraph.synthesis.events.windows import Transplants, transplant_windows
 from faultgraph.training.assets import FittedAssets
 from faultgraph.training.examples import Examples
 from faultgraph.training.mixing import Mixed, draw_faults, jitter_faults, mirror_healthy, mix_faults
@@ -99,26 +99,20 @@ def _transplant(
     first = draw_faults(table, real, count, rng)
 
     progress("Generating faults", 0.0)
-    transplanter, asset = Transplanter(baselines, rng), examples.column("asset")
-    host = hosts[transplanter.choose_hosts(baselines.hours(windows[first]), baselines.hours(windows[hosts]))]
     real, drawn = np.unique(first, return_inverse=True)
     source = table.iloc[real].groupby(["event", "fold"]).ngroup().to_numpy()
-    state = examples.column("state")
-    departures = find_departures(baselines, windows[real], asset[real], state[real], source, span)
-    healthy, gan = baselines.stretches(windows[host], asset[host], span), None
-    if adversarial:
-        from faultgraph.synthesis.learned.gan import LearnedGan
-
-        gan = LearnedGan(transplanter, departures, healthy, rng, progress)
-    change = transplanter.vary(departures.at(drawn))
-    made, shown = transplanter.lay(healthy, change, correction=gan)
+    state, asset = examples.column("state"), examples.column("asset")
+    departures = find_departures(baselines, windows[real], asset[real], state[real], source, span).at(drawn)
+    made = transplant_windows(
+        baselines, departures, windows[hosts], asset[hosts], rng, progress, adversarial=adversarial
+    )
     labels = table.take(first).assign(
-        also=examples.column("fold")[host],
-        component=np.where(change.source < 0, "", examples.column("component")[first]),
+        also=examples.column("fold")[hosts[made.host]],
+        component=np.where(made.moved, "", examples.column("component")[first]),
         generated=True,
         judged=False,
     )
-    return Mixed(_features(baselines, made)[shown], labels[shown])
+    return Mixed(_features(baselines, made)[made.visible], labels[made.visible])
 
 
 def _varied(table: pd.DataFrame, seasonal: bool) -> bool:
@@ -127,9 +121,9 @@ def _varied(table: pd.DataFrame, seasonal: bool) -> bool:
     return seasonal or run[(table["state"] == NORMAL) & ~table["generated"]].nunique() >= _FEWEST_RUNS
 
 
-def _features(baselines: Baselines, made: Stretches) -> np.ndarray:
+def _features(baselines: Baselines, made: Transplants) -> np.ndarray:
     """As each host's own stages see them."""
-    readings, parts, order = baselines.readings(made), [], []
+    readings, parts, order = made.readings, [], []
     for name, places in by_asset(made.asset):
         asset = baselines.assets[name]
         for part in np.array_split(places, min(readings[places].size // BATCH_READINGS + 1, len(places))):

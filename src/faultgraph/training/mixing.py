@@ -8,7 +8,7 @@ import pandas as pd
 from faultgraph.data import NORMAL
 from faultgraph.runtime.features import Features, squashed
 from faultgraph.runtime.summaries import LOGARITHMIC, SIGNED
-from faultgraph.synthesis.learned.transplanting import draw_sizes
+from faultgraph.synthesis.events.transplanting import draw_sizes
 
 _HOST = 0.7  # of the healthy window's scatter, since the fault's window brings its own
 _GAIN_SPREAD = 0.3  # of the logarithm: on another asset, a fault reaches each feature more or less

@@ -50,6 +50,11 @@ class Settings:
             raise InputError(
                 f'There is no generator "{self.generator}". Use one of: {", ".join(GENERATORS)}, none.'
             )
+        if self.method in ("simulator", "cgan") and not self.simulated_method:
+            raise InputError(
+                f'The generator "{self.method}" needs the plant file of a heating network or a substation. '
+                "Give --plant, or use transplant, kg-gan, mix or jitter."
+            )
 
     @property
     def method(self) -> str | None:
@@ -61,7 +66,7 @@ class Settings:
         """How the plant's faults are generated, if it can be simulated."""
         if self.plant is None or not (self.plant.buildings or self.plant.substations) or self.method == "mix":
             return None
-        return "transplant" if self.plant.stands_alone and self.method == "kg-gan" else self.method
+        return self.method
 
     def as_json(self) -> dict[str, Any]:
         """Without the plant: the model holds it fitted, and where its file lay is nobody else's business."""

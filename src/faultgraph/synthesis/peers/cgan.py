@@ -8,11 +8,10 @@ import torch
 from scipy.interpolate import make_interp_spline
 from torch import Tensor
 
-from faultgraph.data import NORMAL
+from faultgraph.data import NORMAL, Event, Recording
 from faultgraph.parallel import Progress
-from faultgraph.simulation import Fault
+from faultgraph.plant import Plant
 from faultgraph.synthesis.adversarial import (
-    Training,
     descend,
     discriminator_loss,
     generator_loss,
@@ -20,46 +19,54 @@ from faultgraph.synthesis.adversarial import (
     seeded,
     tensor,
 )
-from faultgraph.synthesis.collapse import collapsed_states
-from faultgraph.synthesis.episode import Episode, Site
-from faultgraph.synthesis.history import History
-from faultgraph.synthesis.jitter import by_site, logged_sites
+from faultgraph.synthesis.comparisons import variety
+from faultgraph.synthesis.peers.source import PeerSource
+from faultgraph.synthesis.source import Draft, Site
+from faultgraph.synthesis.stretches import ShortHistory
 
 KNOTS, KNOTS_BEFORE = 24, 8  # the times at which an episode is generated, and how many precede its fault
 LATENT, WIDTH, BATCH, STEPS = 16, 128, 32, 2500
-BLUR = (
-    0.1  # noise on the discriminator's input, in healthy spreads; without it, it learns few examples by heart
-)
+BLUR = 0.1  # healthy spreads of noise on the discriminator's input, or it would learn few examples by heart
+LEAST_VARIETY = 0.3  # of that in the real examples; with less, the generator has collapsed
 
 
-class ConditionalGan:
+class ConditionalGan(PeerSource):
     """Generates an episode's course at a few knots. Each sensor's measured noise is added afterwards."""
 
     def __init__(
-        self, history: History, steps: int | None, rng: np.random.Generator, progress: Progress
+        self,
+        plant: Plant,
+        history: ShortHistory,
+        steps: int | None,
+        rng: np.random.Generator,
+        progress: Progress,
     ) -> None:
-        self._history, self.sites = history, logged_sites(history)
-        episodes = by_site(history)
+        super().__init__(plant, history)
+        episodes = self.real
         self._labels = {site: label for label, site in enumerate(episodes)}
-        self._origins = {site: tuple(e.origins[0] for e in group) for site, group in episodes.items()}
         of = [site for site, group in episodes.items() for _ in group]
         real = tensor([self._knots(episode) for group in episodes.values() for episode in group]).flatten(1)
         with seeded(rng):
             self._generator = perceptron(LATENT + len(episodes), WIDTH, WIDTH, real.shape[1])
-            losses = self._train(real, self._one_hot(of), steps or STEPS, progress)
+            self.losses = self._train(real, self._one_hot(of), steps or STEPS, progress)
         generated = self._generate(of, rng).reshape(len(of), -1)
-        self.training = Training(
-            losses, collapsed_states([state for state, _ in of], generated, real.numpy())
-        )
+        states = np.array([state for state, _ in of])
+        self.collapsed = [
+            state
+            for state in dict.fromkeys(states.tolist())
+            if not variety(generated[states == state])
+            >= LEAST_VARIETY * variety(real.numpy()[states == state])
+        ]
 
-    def make(self, sites: Sequence[Site], rng: np.random.Generator) -> list[Episode]:
-        history, rows = self._history, self._history.rows
+    def draft(self, sites: Sequence[Site], rng: np.random.Generator) -> list[Draft]:
+        history, rows = self.history, self.history.rows
         onset = rows * KNOTS_BEFORE // KNOTS
         course = make_interp_spline(_knot_rows(onset, rows), self._generate(sites, rng), k=1, axis=1)
         values = rng.normal(history.mean + history.spread * course(np.arange(rows)), history.noise)
+        events = [() if fault == NORMAL else (Event(onset, rows - 1, fault, at),) for fault, at in sites]
         return [
-            Episode(readings, None if site[0] == NORMAL else Fault(*site, 1.0, onset), self._origins[site])
-            for readings, site in zip(values, sites, strict=True)
+            Draft(readings, 0 * readings, logged, tuple(real.name for real in self.real[site]))
+            for readings, logged, site in zip(values, events, sites, strict=True)
         ]
 
     def _train(self, real: Tensor, labels: Tensor, steps: int, progress: Progress) -> pd.DataFrame:
@@ -78,9 +85,9 @@ class ConditionalGan:
             chosen = torch.multinomial(odds, BATCH, replacement=True)
             label = labels[chosen]
             generated = self._generator(torch.cat([torch.randn(BATCH, LATENT), label], 1))
-            judged = discriminator_loss(judge(real[chosen], label), judge(generated.detach(), label))
+            judged = discriminator_loss(judge(real[chosen], label), judge(generated.detach(), label)).mean()
             descend(judging, judged)
-            fooled = generator_loss(judge(generated, label))
+            fooled = generator_loss(judge(generated, label)).mean()
             descend(generating, fooled)
             losses.append({"discriminator": judged.item(), "adversarial": fooled.item()})
         return pd.DataFrame(losses)
@@ -93,11 +100,11 @@ class ConditionalGan:
     def _one_hot(self, sites: Sequence[Site]) -> Tensor:
         return torch.eye(len(self._labels))[[self._labels[site] for site in sites]]
 
-    def _knots(self, episode: Episode) -> np.ndarray:
+    def _knots(self, episode: Recording) -> np.ndarray:
         rows = len(episode.values)
-        onset = episode.fault.onset if episode.fault else rows * KNOTS_BEFORE // KNOTS
-        course = self._history.smoothed(episode.values)[_knot_rows(onset, rows).round().astype(int).clip(0)]
-        return np.nan_to_num((course - self._history.mean) / self._history.spread)
+        onset = episode.events[0].first if episode.events else rows * KNOTS_BEFORE // KNOTS
+        course = self.history.smoothed(episode.values)[_knot_rows(onset, rows).round().astype(int).clip(0)]
+        return np.nan_to_num((course - self.history.mean) / self.history.spread)
 
 
 def _knot_rows(onset: int, rows: int) -> np.ndarray:

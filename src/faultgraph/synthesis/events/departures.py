@@ -7,7 +7,7 @@ import numpy as np
 
 from faultgraph.data.windows import Windows
 from faultgraph.runtime.arrays import mean_of_present
-from faultgraph.synthesis.learned.stretches import Baselines, Stretches
+from faultgraph.synthesis.events.baselines import Baselines, Stretches
 
 
 class Departures(NamedTuple):
@@ -48,11 +48,11 @@ def find_departures(
     before = (ends - onset)[:, None] < np.arange(rows, 0, -1)
     values = np.where(before[..., None], np.nan, real.residual)
     if not baselines.seasonal:
-        values -= _own_level(baselines, windows, assets, onset)[:, None]
+        values -= _run_level(baselines, windows, assets, onset)[:, None]
     return Departures(faults, sources, real, values)
 
 
-def _own_level(baselines: Baselines, windows: Windows, assets: np.ndarray, onset: np.ndarray) -> np.ndarray:
+def _run_level(baselines: Baselines, windows: Windows, assets: np.ndarray, onset: np.ndarray) -> np.ndarray:
     """Each run has a load of its own, which the healthy rows before the onset show: (stretch, signal)."""
     rows, level = baselines.settling_rows, np.zeros((len(onset), len(baselines.sensors.signal_names)))
     healthy = {number: windows.recordings[number].healthy() for number in np.unique(windows.recording)}

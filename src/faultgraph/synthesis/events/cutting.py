@@ -1,6 +1,6 @@
 """Where the recordings have events to copy, and healthy stretches long enough for an episode."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,16 +8,20 @@ from faultgraph.data import UNKNOWN, Recording
 from faultgraph.data.windows import Windows
 from faultgraph.errors import InputError
 from faultgraph.runtime.summaries import LOOK_BACK
+from faultgraph.synthesis.hosts import healthy_runs, host_starts
 
 _WINDOWS, _MOST_ROWS = 8, 720  # the default length of an episode lies between these
 _FEWEST_WINDOWS = 2  # in an episode: two thirds of it must hold a whole one
 _MOST_PIECES = 12  # of one event
+_LEAST_READ = 0.5  # of a host's rows
 _MOST_HOSTS = 20_000
 
 
 def episode_rows(recordings: Sequence[Recording], window: int, rows: int | None) -> int:
     """By default room for a usual event and a healthy start, if a tenth of the healthy runs are so long."""
-    runs = [end - first for recording in recordings for first, end in _healthy_runs(recording, window)]
+    runs = [
+        end - first for recording in recordings for first, end in healthy_runs(recording, LOOK_BACK * window)
+    ]
     least, longest = _FEWEST_WINDOWS * window, max(runs, default=0)
     if rows is not None and rows < least:
         raise InputError(f"An episode needs two windows, which is {least} rows. Ask for more --rows.")
@@ -61,23 +65,10 @@ def cut_healthy(recordings: Sequence[Recording], rows: int, window: int) -> Wind
     """Healthy stretches of `rows` rows, which may overlap, and which are mostly not blank."""
     parts = []
     for number, recording in enumerate(recordings):
-        blanks = np.append(0, np.cumsum(np.isnan(recording.values).all(1)))
-        for first, end in _healthy_runs(recording, window):
-            starts = np.arange(first, end - rows + 1)
-            starts = starts[2 * (blanks[starts + rows] - blanks[starts]) < rows]
-            parts.append(np.stack([np.full_like(starts, number), starts, starts]))
+        starts = host_starts(recording, list(healthy_runs(recording, LOOK_BACK * window)), rows, _LEAST_READ)
+        parts.append(np.stack([np.full_like(starts, number), starts, starts]))
     places = np.concatenate(parts, axis=1)
     if not places.size:
         raise InputError(f"Every healthy stretch of {rows} rows is mostly blank. Ask for fewer --rows.")
     chosen = np.random.default_rng(0).permutation(places.shape[1])[:_MOST_HOSTS]  # a stride might skip hours
     return Windows(recordings, rows, *places[:, np.sort(chosen)])
-
-
-def _healthy_runs(recording: Recording, window: int) -> Iterator[tuple[int, int]]:
-    """Half-open ranges of rows, without those in which the plant recovers from an event."""
-    healthy = recording.healthy()
-    for event in recording.events:
-        healthy[event.last : event.last + 1 + LOOK_BACK * window] = False
-    for start, stop in recording.stretches():
-        edges = start + np.flatnonzero(np.diff(healthy[start:stop], prepend=False, append=False))
-        yield from zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True)

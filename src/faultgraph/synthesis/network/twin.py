@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.linear_model import Ridge
 
+from faultgraph.data import Recording
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant, Point
+from faultgraph.plant.recorded import hour_of_week
 from faultgraph.simulation import Conditions, Fault, Simulator, draw_conditions, heating_season_c
 from faultgraph.simulation.meters import Meters
-from faultgraph.synthesis.episode import Episode
-from faultgraph.synthesis.history import History
+from faultgraph.synthesis.stretches import ShortHistory
 
 LIBRARY_EPISODES = 60
 LOOK_S = 360.0  # a demand shows in the readings this much later
@@ -20,10 +21,10 @@ RESPONSE_S = 480.0
 
 
 class Twin:
-    def __init__(self, plant: Plant, history: History) -> None:
+    def __init__(self, plant: Plant, history: ShortHistory) -> None:
         self.plant, self._history = plant, history
         self.simulator = Simulator(plant, history.step_s)
-        meters = self.simulator.meters
+        self._network, meters = self.simulator.solver.arrays.network, self.simulator.meters
         self.on_network = np.isin(history.plant_sensors, meters.sensors)
         if not self.on_network.any():
             raise InputError(
@@ -33,7 +34,7 @@ class Twin:
         self._meters = [
             meters.sensors.index(name) for name in history.plant_sensors if name in meters.sensors
         ]
-        self._own_meters = Meters(plant, [meters.sensors[number] for number in self._meters])
+        self._recorded_meters = Meters(plant, [meters.sensors[number] for number in self._meters])
         self.quantities = self._spread_out(meters.quantities, "")
         self.scale, self.zero = self._spread_out(meters.scale, 1.0), self._spread_out(meters.zero, 0.0)
 
@@ -48,11 +49,15 @@ class Twin:
 
     def noisy(self, readings: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """With the simulator's own noise on the network's sensors."""
-        noisy, own = readings.copy(), readings[..., self.on_network]
-        noisy[..., self.on_network] = self._own_meters.noisy(own, rng.standard_normal(own.shape))
+        noisy, recorded = readings.copy(), readings[..., self.on_network]
+        noisy[..., self.on_network] = self._recorded_meters.noisy(
+            recorded, rng.standard_normal(recorded.shape)
+        )
         return noisy
 
-    def follow(self, episodes: Sequence[Episode], rng: np.random.Generator) -> tuple[Conditions, np.ndarray]:
+    def follow(
+        self, episodes: Sequence[Recording], rng: np.random.Generator
+    ) -> tuple[Conditions, np.ndarray]:
         """The conditions under which the twin runs as each real stretch did, and its readings then.
 
         A regression on simulated runs maps readings to weather and demand, whichever sensors there are.
@@ -62,7 +67,8 @@ class Twin:
         stretches = [episode.values for episode in episodes]
         rows = max(map(len, stretches))
         hours = np.add.outer(
-            [one.first_hour for one in episodes], np.arange(rows) * self._history.step_s / 3600
+            [hour_of_week(episode.times, 1)[0] for episode in episodes],
+            np.arange(rows) * self._history.step_s / 3600,
         )
         real = np.stack(
             [np.pad(self._history.smoothed(s), ((0, rows - len(s)), (0, 0)), mode="edge") for s in stretches]
@@ -70,7 +76,7 @@ class Twin:
         weights = self._inverse(np.isfinite(real).all(axis=1) & self.on_network, rng)
         target = self._features(np.nan_to_num(real)) @ weights
         measured_c = self._measured(real, Point("outdoor"))
-        valves = self.simulator.network.controls
+        valves = self._network.controls
         opening = (
             np.dstack([self._measured(real, Point("opening", branch=valve)) for valve in valves])
             if valves
@@ -92,7 +98,7 @@ class Twin:
 
     def _measured(self, readings: np.ndarray, point: Point) -> np.ndarray:
         """(episode, row) of the readings at a point, in inside units; NaN where it has no sensor."""
-        points = self.simulator.network.points
+        points = self._network.points
         for column, sensor in enumerate(self._history.plant_sensors):
             if points.get(sensor) == point:
                 return self.scale[column] * readings[..., column] + self.zero[column]

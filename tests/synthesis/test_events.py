@@ -9,8 +9,8 @@ import pytest
 import faultgraph as fg
 from faultgraph.plant.file.reading import plant_from
 from faultgraph.synthesis import measure, synthesize_from_events
-from faultgraph.synthesis.learned.episodes import PARTS
-from faultgraph.synthesis.learned.sensor_faults import may_move
+from faultgraph.synthesis.events.sensor_faults import may_move
+from faultgraph.synthesis.kggan import PARTS
 from faultgraph.training import fit
 
 SENSORS = ("T_outdoor", "T_supply", "T_return", "flow", "heat", "P_supply", "energy")
@@ -53,12 +53,14 @@ def transplanted(model, history):
 
 def changes(synthesis, history, fault):
     """For each episode with that fault alone, how it differs from the stretch that it was laid on."""
-    hosts = {own.name: own for own in history}
+    hosts = {episode.name: episode for episode in history}
     return np.array(
         [
-            (own.to_frame() - hosts[synthesis.origins[own.name][0]].to_frame()).loc[own.times].to_numpy()
-            for own in synthesis.recordings
-            if [event.fault for event in own.events] == [fault]
+            (episode.to_frame() - hosts[synthesis.origins[episode.name][0]].to_frame())
+            .loc[episode.times]
+            .to_numpy()
+            for episode in synthesis.recordings
+            if [event.fault for event in episode.events] == [fault]
         ]
     )[..., :-1]
 
@@ -70,11 +72,14 @@ def test_one_event_comes_out_in_other_weather_at_other_sizes_and_with_another_fa
     real = (history[8].values - run(8, -9).values)[ONSET:, 3].mean()
     size = change[:, ONSET:, 3].mean(1) / real
     assert 0.35 < size.min() < 0.6 and 1.4 < size.max() < 1.9
-    assert np.ptp([own.values[0, 0] for own in transplanted.recordings]) > 20
-    pairs = [own for own in transplanted.recordings if len(own.events) == 2]
+    assert np.ptp([episode.values[0, 0] for episode in transplanted.recordings]) > 20
+    pairs = [episode for episode in transplanted.recordings if len(episode.events) == 2]
     assert 5 < len(pairs) < 30
-    assert all(sorted(transplanted.origins[own.name][1:]) == ["run8", "run9"] for own in pairs)
-    assert all(own.generated and (np.diff(own.values[1:, -1]) > 0).all() for own in transplanted.recordings)
+    assert all(sorted(transplanted.origins[episode.name][1:]) == ["run8", "run9"] for episode in pairs)
+    assert all(
+        episode.generated and (np.diff(episode.values[1:, -1]) > 0).all()
+        for episode in transplanted.recordings
+    )
 
 
 def test_a_thermometers_drift_strikes_any_thermometer_either_way_and_nothing_else(transplanted, history):
@@ -97,7 +102,9 @@ def test_the_gan_keeps_the_plant_files_heat_balance_that_a_transplant_breaks(his
 
     def imbalance(**choices):
         made = synthesize_from_events(model, history, episodes=30, rows=ROWS, faults=["bypass"], **choices)
-        _, supply, back, flow, heat, *_ = np.array([own.values[ONSET:].mean(0) for own in made.recordings]).T
+        _, supply, back, flow, heat, *_ = np.array(
+            [episode.values[ONSET:].mean(0) for episode in made.recordings]
+        ).T
         matched, total = np.sum(list(made.verdicts.values()), axis=0)
         return np.abs(flow * (supply - back) / heat - 1).mean(), 1 - matched / total
 
@@ -111,7 +118,9 @@ def test_what_the_gan_makes_of_one_event_owes_nothing_to_another(model, history)
         recordings = [*history, run(10, 5, "bypass", size)]
         found = synthesize_from_events(model, recordings, episodes=12, rows=ROWS, faults=["bypass"], steps=15)
         return {
-            name: np.array([own.values for own in found.recordings if found.origins[own.name][1] == name])
+            name: np.array(
+                [episode.values for episode in found.recordings if found.origins[episode.name][1] == name]
+            )
             for name in ("run8", "run10")
         }
 
@@ -125,7 +134,7 @@ def test_each_part_is_used_and_no_other_is_taken(model, history):
         found = synthesize_from_events(
             model, history, episodes=4, faults=["bypass"], steps=6, without=without
         )
-        return np.nan_to_num([own.values for own in found.recordings]), set(found.losses)
+        return np.nan_to_num([episode.values for episode in found.recordings]), set(found.losses)
 
     whole, terms = made()
     lost = {
@@ -134,11 +143,11 @@ def test_each_part_is_used_and_no_other_is_taken(model, history):
         "adversary": {"adversarial", "compliance", "discriminator"},
     }
     assert np.array_equal(made()[0], whole)
-    for part in PARTS:
-        values, own = made(part)
-        assert terms - own == lost.get(part, set())
+    for part in PARTS.keys() - {"heat-balance"}:  # which takes a plant file
+        values, episode = made(part)
+        assert terms - episode == lost.get(part, set())
         assert np.abs(values - whole).max() > 1e-3
-        assert np.array_equal(values[..., 0], whole[..., 0])  # the weather
+        assert np.array_equal(values[..., 0], whole[..., 0]) == (part != "mask")  # the weather
 
 
 def test_generated_faults_teach_trees_the_real_ones_in_other_weather(model, transplanted):
@@ -152,7 +161,7 @@ def test_generated_faults_teach_trees_the_real_ones_in_other_weather(model, tran
     [
         ({"faults": ["bypas"]}, 'Closest: "bypass"'),
         ({"method": "simulator"}, "Without a simulator there is no method"),
-        ({"without": ["encoder"]}, 'no part "encoder"'),
+        ({"without": ["lstm"]}, 'no part "lstm"'),
         ({"rows": 15}, "two windows"),
         ({"rows": 500}, "the longest run has 90"),
         ({"episodes": 10**7}, "the limit is"),
@@ -180,13 +189,13 @@ def training_set(monkeypatch, recordings, **settings):
 def test_no_generated_window_that_owes_anything_to_an_event_trains_that_events_fold(
     history, monkeypatch, generator
 ):
-    monkeypatch.setattr("faultgraph.synthesis.learned.gan.STEPS", 10)
+    monkeypatch.setattr("faultgraph.synthesis.kggan.gan.STEPS", 10)
     small, large = (
         training_set(monkeypatch, [*history, run(10, 5, "bypass", size)], generator=generator)
         for size in (0.5, 2)
     )
     (fold,) = set(small.table.query("recording == 10 and state == 'bypass'").fold)
-    kept = [np.nan_to_num(own.features[own.outside(fold)]) for own in (small, large)]
+    kept = [np.nan_to_num(episode.features[episode.outside(fold)]) for episode in (small, large)]
     assert small.table.generated[small.outside(fold)].sum() > 100
     assert np.array_equal(*kept)
     assert not np.allclose(
@@ -217,8 +226,10 @@ def test_a_fleets_fault_grows_with_its_host_and_stays_off_one_without_the_sensor
     fleet = [asset(number, number == 0) for number in range(5)]
     model = fg.Diagnoser(fleet=True, model="trees", generator=None).fit(fleet).fitted
     made = synthesize_from_events(model, fleet, method="transplant", episodes=80)
-    extra = pd.Series([(own.values[-48:, 2] - own.values[-48:, 1] / 30).mean() for own in made.recordings])
-    by_host = extra.groupby(np.array([own.asset for own in made.recordings])).median()
+    extra = pd.Series(
+        [(episode.values[-48:, 2] - episode.values[-48:, 1] / 30).mean() for episode in made.recordings]
+    )
+    by_host = extra.groupby(np.array([episode.asset for episode in made.recordings])).median()
     assert list(by_host.index) == ["S0", "S1", "S2", "S3"]
     assert (by_host / 2.0 ** np.arange(4)).between(0.15, 0.45).all()
     assert made.dropped["leak", "showed in no sensor"] > 0
@@ -230,9 +241,31 @@ def test_none_generates_nothing_and_a_misspelt_generator_is_refused(history, mon
         fg.Diagnoser(generator="gan").fit(history)
 
 
+@pytest.mark.parametrize("generator", ["simulator", "cgan"])
+def test_a_generator_that_needs_a_plant_is_refused_without_one(history, generator):
+    with pytest.raises(fg.InputError, match="needs the plant file"):
+        fg.Diagnoser(generator=generator).fit(history)
+
+
+@pytest.mark.parametrize(("name", "unit"), [("V1", "%"), ("B1_valve", "")])
+def test_a_larger_copy_opens_no_valve_past_its_stop_and_leaves_a_switch_on_or_off(history, name, unit):
+    def with_valve(recording):
+        flow, during = recording.values[:, 3], recording.states() == "bypass"
+        values = np.column_stack([recording.values, np.where(during, 98, 15 * flow + 20), flow > 2.5])
+        sensors, units = (*SENSORS, name, "second_pump"), {**recording.units, name: unit}
+        return replace(recording, sensors=sensors, values=values, units=units)
+
+    recordings = [with_valve(recording) for recording in history]
+    model = fg.Diagnoser(WINDOW, model="trees", generator=None).fit(recordings).fitted
+    made = synthesize_from_events(model, recordings, method="transplant", episodes=30, faults=["bypass"])
+    table = pd.concat(episode.to_frame() for episode in made.recordings)
+    assert 99 < table[name].max() <= 101
+    assert set(table.second_pump) == {0, 1}
+
+
 def test_gaps_and_a_dead_sensor_in_the_event_leave_no_gaps_in_the_episodes(model, history):
     values = history[8].values.copy()
     values[50:53], values[ONSET:, 5] = np.nan, np.nan
     recordings = [*history[:8], replace(history[8], values=values)]
     made = synthesize_from_events(model, recordings, episodes=5, steps=5)
-    assert all(np.isfinite(own.values[1:]).all() for own in made.recordings)
+    assert all(np.isfinite(episode.values[1:]).all() for episode in made.recordings)

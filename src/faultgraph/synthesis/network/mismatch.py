@@ -6,15 +6,15 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 from faultgraph.simulation import NOISE, Conditions
-from faultgraph.synthesis.history import History, stretched
-from faultgraph.synthesis.twin import Twin
+from faultgraph.synthesis.network.twin import Twin
+from faultgraph.synthesis.stretches import ShortHistory, stretched
 
 NEAR_K = 4.0  # a stretch this much further away in outdoor temperature is e times less likely to be used
 SMALL = 0.1  # of a sensor's usual reading; below it, errors no longer shrink with the reading
 FOLLOWS = 0.5  # the share of its variance that the conditions must explain for an outside sensor to follow
 
 
-class Errors(NamedTuple):
+class Quirks(NamedTuple):
     """What the real plant read beyond its twin, for a batch of episodes."""
 
     stretches: np.ndarray  # for each, the real healthy stretch that they come from
@@ -25,7 +25,7 @@ class Errors(NamedTuple):
 class Mismatch:
     """Each real healthy stretch less its twin, to be laid on the twin's other runs."""
 
-    def __init__(self, twin: Twin, history: History, rng: np.random.Generator) -> None:
+    def __init__(self, twin: Twin, history: ShortHistory, rng: np.random.Generator) -> None:
         self._twin, self._history = twin, history
         real = [episode.values for episode in history.healthy]
         conditions, followed = twin.follow(history.healthy, rng)
@@ -48,7 +48,7 @@ class Mismatch:
             shocks = rng.standard_normal(self._noise[..., valves].shape)
             self._noise[..., valves] += NOISE["opening"][0] / twin.scale[valves] * shocks
 
-    def borrow(self, conditions: Conditions, rng: np.random.Generator) -> Errors:
+    def borrow(self, conditions: Conditions, rng: np.random.Generator) -> Quirks:
         """For each episode, a real stretch's errors; long stretches from like weather are the likeliest.
 
         On the network's sensors, the noise starts at a random row and the wander may be upside down,
@@ -65,10 +65,10 @@ class Mismatch:
         upside_down = np.where(
             on_network, 2 * self._slow.mean(axis=1, keepdims=True) - self._slow, self._slow
         )
-        return Errors(stretches, np.stack([self._slow, upside_down])[flips, stretches], noise)
+        return Quirks(stretches, np.stack([self._slow, upside_down])[flips, stretches], noise)
 
     def lay(
-        self, errors: Errors, conditions: Conditions, readings: np.ndarray
+        self, errors: Quirks, conditions: Conditions, readings: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The twin's noiseless `readings` as the real plant would show them: their course and their noise."""
         size = self._size(readings)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultgraph.runtime.sensors import Sensors
-from faultgraph.synthesis.learned.rules import Rules
+from faultgraph.synthesis.rule_set import RuleSet
 
 _OF_A_SENSOR = re.compile(r"sensor|drift|bias|offset|calibr|kalibr|thermometer|transmitter|fühler|capteur")
 _OF_ANY_PLACE = {"fault", "faulty", "error", "failure", "reading", "temp", "temperature", "flow", "pressure"}
@@ -28,7 +28,7 @@ def may_move(fault: str) -> bool:
 
 
 def sensor_error(
-    sensors: Sensors, rules: Rules, level: np.ndarray, departure: np.ndarray, mode: int
+    sensors: Sensors, rules: RuleSet, level: np.ndarray, departure: np.ndarray, mode: int
 ) -> SensorError | None:
     """The error of the one sensor that explains most of what a departure (signal,) does to the rules."""
     slopes = rules.slopes(rules.completed(level), mode)

@@ -1,19 +1,21 @@
 """Real recordings, cut into the healthy stretches and the examples of faults that generation builds on."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.signal import savgol_filter
 
-from faultgraph.data import NO_DATA, NORMAL, UNKNOWN, Recording, match_sensors, unify
+from faultgraph.data import NO_DATA, NORMAL, UNKNOWN, Event, Recording, match_sensors, unify
+from faultgraph.data.splits import runs
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant
-from faultgraph.plant.recorded import hour_of_week, plant_names
+from faultgraph.plant.recorded import plant_names
 from faultgraph.plant.signals.signal import UNTIMED_STEP_S
-from faultgraph.simulation import Fault
-from faultgraph.synthesis.episode import Episode
+from faultgraph.simulation.episodes import episode_times, rounded
+from faultgraph.synthesis.hosts import healthy_runs
+from faultgraph.synthesis.source import Draft, Site
 
 EPISODE_S = 4 * 3600
 ROWS = (120, 720)  # the range of an episode's length, whatever the step
@@ -24,7 +26,9 @@ SMOOTHING_S = 900.0  # what changes faster than this is noise
 LEAST_SMOOTHING_ROWS = 5
 
 
-class History:
+class ShortHistory:
+    """Episodes of a few hours, as a network and the papers' generators take them."""
+
     def __init__(self, plant: Plant, recordings: Sequence[Recording], rows: int | None = None) -> None:
         recordings = unify(recordings)
         self.sensors, self.step, self.units = recordings[0].sensors, recordings[0].step, recordings[0].units
@@ -36,11 +40,13 @@ class History:
         self.logged_names = logged_names(plant, recordings)
         self._faults = {theirs: ours for ours, theirs in self.logged_names.items()}
 
-        by_state: dict[str, list[Episode]] = {}
+        by_state: dict[str, list[Recording]] = {}
         for recording in recordings:
             for episode in self._cut(recording):
                 if np.isfinite(episode.values).any(axis=1).mean() > 0.5:
-                    by_state.setdefault(episode.fault.name if episode.fault else NORMAL, []).append(episode)
+                    by_state.setdefault(episode.events[0].fault if episode.events else NORMAL, []).append(
+                        episode
+                    )
         if NORMAL not in by_state:
             raise InputError(
                 f"The recordings have no healthy stretch of {LEAST_ROWS} rows to build on. "
@@ -71,31 +77,49 @@ class History:
         """(row, sensor) without its gaps, and without its noise if the rows are close enough to tell."""
         return _smoothed(values, self._smoothing_rows) if self.shows_noise else filled(values)
 
-    def _cut(self, recording: Recording) -> Iterator[Episode]:
-        states, hours = recording.states(), hour_of_week(recording.times, len(recording))
+    def healthy_drafts(self) -> list[Draft]:
+        return [as_draft(stretch, stretch.values) for stretch in self.healthy]
+
+    def by_site(self) -> dict[Site, list[Recording]]:
+        """The real episodes of each state and logged component."""
+        episodes: dict[Site, list[Recording]] = {(NORMAL, None): self.healthy}
+        for fault, examples in self.examples.items():
+            for example in examples:
+                episodes.setdefault((fault, example.events[0].component), []).append(example)
+        return episodes
+
+    def as_episode(self, draft: Draft, values: np.ndarray, number: int) -> Recording:
+        """With the recordings' columns, and times of its own."""
+        times = None if self.step is None else episode_times(number, self.rows, self.step)[: len(values)]
+        return Recording(
+            "generated",
+            self.sensors,
+            rounded(values),
+            times,
+            self.step,
+            draft.events,
+            self.units,
+            generated=True,
+        )
+
+    def _cut(self, recording: Recording) -> Iterator[Recording]:
+        """Healthy stretches, and each fault's beginning with the healthy rows before it as its one event."""
+        healthy = {end: first for first, end in healthy_runs(recording, round(RECOVERY_S / self.step_s))}
+        for end, first in healthy.items():
+            for start in range(first, end - LEAST_ROWS + 1, self.rows):
+                yield recording[max(first, min(start, end - self.rows)) : end][: self.rows]
         components = {event.first: event.component for event in recording.events}
-        for start, stop in recording.stretches():
-            first = healthy_from = start
-            for state, run in groupby(states[start:stop]):
-                end = first + sum(1 for _ in run)
-                if state == NORMAL:
-                    for piece in range(healthy_from, end - LEAST_ROWS + 1, self.rows):
-                        piece = max(healthy_from, min(piece, end - self.rows))
-                        yield Episode(
-                            recording.values[piece:end][: self.rows],
-                            None,
-                            (recording.name,),
-                            first_hour=hours[piece],
-                        )
-                else:
-                    lead = int(np.clip(first - healthy_from, 0, self.rows // 2))
-                    if state not in (UNKNOWN, NO_DATA) and end - first >= LEAST_ROWS:
-                        fault = Fault(self._faults.get(state, state), components.get(first), 1.0, lead)
-                        yield Episode(
-                            recording.values[first - lead : end][: self.rows], fault, (recording.name,)
-                        )
-                    healthy_from = end + round(RECOVERY_S / self.step_s)
-                first = end
+        for first, end, state in runs(recording):
+            if state not in (NORMAL, UNKNOWN, NO_DATA) and end - first >= LEAST_ROWS:
+                lead = min(first - healthy.get(first, first), self.rows // 2)
+                example = recording[first - lead : end][: self.rows]
+                event = Event(lead, len(example) - 1, self._faults.get(state, state), components.get(first))
+                yield replace(example, events=(event,))
+
+
+def as_draft(real: Recording, values: np.ndarray) -> Draft:
+    """Whole readings in the place of a real episode's, with no departure known."""
+    return Draft(values, np.zeros_like(values), real.events, (real.name,))
 
 
 def logged_names(plant: Plant, recordings: Sequence[Recording]) -> dict[str, str]:
@@ -105,7 +129,7 @@ def logged_names(plant: Plant, recordings: Sequence[Recording]) -> dict[str, str
     return {name: name if place is None else logged[place] for name, place in places}
 
 
-def _thinned(episodes: list[Episode]) -> list[Episode]:
+def _thinned(episodes: list[Recording]) -> list[Recording]:
     return episodes[:: -(-len(episodes) // MOST_EPISODES)]
 
 

@@ -8,7 +8,6 @@ import pandas as pd
 from scipy.ndimage import uniform_filter1d
 
 from faultgraph.data.windows import Windows
-from faultgraph.runtime.arrays import mean_of_present
 from faultgraph.runtime.baseline import Asset
 from faultgraph.runtime.features import Features
 from faultgraph.runtime.model import spans_of
@@ -63,36 +62,16 @@ class Baselines(NamedTuple):
                     # The context's own noise would go with a departure, and make the host's readings rough.
                     residual = scaled - running_mean(scaled - residual, self.settling_rows)
                     residual[..., list(terms.context)] *= 0
-                own = np.full(len(signals), name, object)
-                parts.append((own, spans.clock, scaled, residual, terms.modes(found)))
+                named = np.full(len(signals), name, object)
+                parts.append((named, spans.clock, scaled, residual, terms.modes(found)))
         return Stretches(*map(np.concatenate, zip(*parts, strict=True))).at(np.argsort(np.concatenate(order)))
-
-    def readings(self, stretches: Stretches) -> np.ndarray:
-        """(stretch, row, sensor) in the sensors' own units."""
-        signals = np.empty(stretches.signals.shape)
-        for name, places in by_asset(stretches.asset):
-            terms = self.terms(name)
-            signals[places] = stretches.signals[places] * terms.scale + terms.centre
-        return self.sensors.readings(signals)
 
     def hours(self, windows: Windows) -> np.ndarray:
         """The hour of the day at which each window ends, or 0 if the baselines know no rhythm."""
-        if not self.terms(next(iter(self.assets))).rhythm:
-            return np.zeros(len(windows))
-        clock = np.concatenate([spans.clock for spans in spans_of(windows, "", self.sensors, 1)])
-        return np.nan_to_num(clock) % 24 // 1
+        return self.hour_of(np.concatenate([spans.clock for spans in spans_of(windows, "", self.sensors, 1)]))
 
-    def levels(self, values: np.ndarray) -> np.ndarray:
-        """(stretch, row, column) to the mean of each whole window in it, (stretch, window, column)."""
-        count, rows, columns = values.shape
-        window = self.features.window
-        blocks = values[:, rows % window :].reshape(-1, window, columns)
-        return mean_of_present(blocks).reshape(count, rows // window, columns)
-
-    def modes(self, stretches: Stretches) -> np.ndarray:
-        """The mode in the middle of each of those windows, (stretch, window)."""
-        window, rows = self.features.window, stretches.mode.shape[1]
-        return stretches.mode[:, rows % window + window // 2 :: window]
+    def hour_of(self, clock: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(clock) % 24 // 1 * bool(self.terms(next(iter(self.assets))).rhythm)
 
 
 def running_mean(values: np.ndarray, rows: int) -> np.ndarray:
@@ -107,4 +86,4 @@ def running_mean(values: np.ndarray, rows: int) -> np.ndarray:
 def by_asset(assets: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """Each name, and the places that have it."""
     number, names = pd.factorize(assets)
-    return ((name, np.flatnonzero(number == own)) for own, name in enumerate(names))
+    return ((name, np.flatnonzero(number == code)) for code, name in enumerate(names))

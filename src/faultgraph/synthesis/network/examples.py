@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from faultgraph.synthesis.episode import Episode
-from faultgraph.synthesis.history import LEAST_ROWS, History
+from faultgraph.data import Recording
+from faultgraph.synthesis.stretches import LEAST_ROWS, ShortHistory
 
 MARGIN = 2.0  # a direction counts once it holds this many times the variance that it has in health
 
 
-def example_departure(example: Episode, onset: int, history: History) -> np.ndarray:
+def example_departure(example: Recording, history: ShortHistory) -> np.ndarray:
     """(row since onset, sensor): the change since the onset, less what healthy running could explain.
 
     Nobody recorded how the plant would have run without the fault. So the change is split along the
     directions in which healthy readings vary, and each part is shrunk as by a Wiener filter.
     """
+    onset = example.events[0].first
     healthy = [_scaled(episode.values, history) for episode in history.healthy]
     change = _scaled(example.values[onset:], history)
     if onset >= LEAST_ROWS:
@@ -26,5 +27,5 @@ def example_departure(example: Episode, onset: int, history: History) -> np.ndar
     return (parts * np.sqrt(kept)) @ directions.T * history.spread
 
 
-def _scaled(values: np.ndarray, history: History) -> np.ndarray:
+def _scaled(values: np.ndarray, history: ShortHistory) -> np.ndarray:
     return (history.smoothed(values) - history.mean) / history.spread

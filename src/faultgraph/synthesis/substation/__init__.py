@@ -1,0 +1,1 @@
+"""Departures from a lone substation's simulator, on its own healthy stretches."""
