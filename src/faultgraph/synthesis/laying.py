@@ -61,7 +61,8 @@ class Limits(NamedTuple):
             excess = np.nan_to_num(values[:, stopped] - self.high[stopped])
             values[:, stopped] -= median_filter(excess, (SMOOTHING_ROWS, 1), mode="nearest").clip(0)
         values = values.clip(self.low, self.high * (1 + NOISE))
-        return np.where(departure == 0, healthy, np.where(self.is_switch, values.round(), values))
+        values = np.where(departure == 0, healthy, values)
+        return np.where(self.is_switch, values.round(), values)
 
 
 def scaled_like(real: np.ndarray, healthy: np.ndarray, faulty: np.ndarray, trickle: np.ndarray) -> np.ndarray:
