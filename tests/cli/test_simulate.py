@@ -1,9 +1,11 @@
+import sys
+
 import pandas as pd
 from typer.testing import CliRunner
 
 from faultgraph.cli import app
 from faultgraph.errors import InputError
-from faultgraph.io import read_recordings
+from faultgraph.io import read_recordings, write_table
 from faultgraph.simulation import simulate as episodes_of
 
 
@@ -21,6 +23,22 @@ def test_a_second_run_replaces_the_first_and_reads_back(tmp_path):
     assert [(event.fault, event.component, event.last) for event in leaking.events] == [
         ("leak", "supply_main", 19)
     ]
+
+
+def test_a_run_that_is_stopped_while_writing_leaves_the_earlier_one_whole(tmp_path, monkeypatch):
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    def stopped_at_the_log(frame, path):
+        write_table(frame, path) if path.name != "events.csv" else sys.exit(143)  # as SIGTERM does
+
+    assert simulate(tmp_path, "--episodes", "1").exit_code == 0
+    before = contents()
+    with monkeypatch.context() as patch:
+        patch.setattr("faultgraph.io.writing.write_table", stopped_at_the_log)
+        assert simulate(tmp_path, "--episodes", "2", "--seed", "1").exit_code == 143
+    assert contents() == before
+    assert simulate(tmp_path, "--episodes", "2").exit_code == 0
 
 
 def test_somebody_elses_fault_log_is_left_alone(tmp_path):

@@ -110,6 +110,28 @@ def test_pandapipes_junctions_become_places_with_the_flows_that_its_law_gives(tm
         assert told in " ".join(imported.notes)
 
 
+def test_a_file_of_pandapipes_0_2_has_its_pump_the_right_way_round_and_a_blank_text_k_is_20_c(tmp_path):
+    def imported(heat_capacity):
+        path = pandapipes_file(
+            tmp_path,
+            {"all_properties": {"heat_capacity": {"value": heat_capacity}}},
+            junction=[{}] * 4,
+            circ_pump_pressure=[{"from_junction": 0, "to_junction": 3, "t_k": 353.15, "plift_bar": 2}],
+            pipe=[pipe("out", 0, 1, text_k=None), pipe("back", 2, 3, 0.2, text_k=None)],
+            heat_exchanger=[{"from_junction": 1, "to_junction": 2, "qext_w": 50_000}],
+        )
+        return import_pandapipes(path).plant
+
+    plant = imported(4.1868)
+    assert (plant.ground_c, plant.water.heat_capacity_j_kg_k) == (20, 4186.8)
+    assert ([source.supply_c for source in plant.sources.values()], plant.pipes["out"].side) == (
+        [80],
+        "supply",
+    )
+    with pytest.raises(InputError, match="heat capacity is 140, which is not like water's"):
+        imported(140)
+
+
 def test_a_network_without_a_return_is_mirrored(tmp_path):
     path = pandapipes_file(
         tmp_path,

@@ -106,11 +106,11 @@ def generate(
             synthesis = synthesize_from_events(model, real, **choices, progress=progress)
             progress("Measuring", 1.0)
             measures, real = measure(model, synthesis, real, seed), conformed(model, real)
-    write_episodes(synthesis.recordings, out)
     _write_tables(synthesis, measures, out)
     write_generation_report(
         synthesis, measures, compare(synthesis.recordings, real), out / "report.html", designed
     )
+    write_episodes(synthesis.recordings, out)
     for warning in synthesis.warnings:
         err.print(f"Warning: {warning}")
     console.print(f"Dropped {sum(synthesis.dropped.values()):,} of the {synthesis.made:,} episodes made.")

@@ -1,7 +1,9 @@
 """`faultgraph simulate`: episodes of a plant, healthy and faulty."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -82,7 +84,12 @@ def write_episodes(recordings: "Sequence[Recording]", folder: Path) -> None:
     from faultgraph.data import NORMAL
     from faultgraph.io import write_recordings
 
-    write_recordings(recordings, folder)
+    # Writing takes a while and moving does not, so a run that is stopped leaves the folder as it was.
+    (folder / "recordings").mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".", dir=folder) as draft:
+        write_recordings(recordings, draft)
+        for path in (*Path(draft).glob("recordings/*"), Path(draft, "events.csv")):
+            shutil.move(path, folder / path.relative_to(draft))
     states = dict.fromkeys(
         recording.events[0].fault if recording.events else NORMAL for recording in recordings
     )

@@ -6,6 +6,8 @@ from pathlib import Path
 from statistics import mean
 from typing import Any, NamedTuple
 
+from pydantic import ValidationError
+
 from faultgraph.errors import InputError
 from faultgraph.plant.components import Water
 from faultgraph.plant.importing.draft import ASSUMED_HEAD_KPA, Imported, PlantDraft
@@ -13,6 +15,8 @@ from faultgraph.plant.importing.pandapipes_file import PandapipesFile, Row
 from faultgraph.plant.importing.sides import Link, Station, lay_out
 
 KELVIN = 273.15
+AMBIENT_K = 293.15  # pandapipes' default
+MOST_KJ_KG_K = 10.0  # a heat capacity below this is in kJ, and not in J
 ASSUMED_DROP_K = 30.0
 CONSUMER_KPA = 1.0  # pandapipes' consumers get their flow whatever the pressure
 FITTING_M, FITTING_MM = 0.1, 100.0  # the short pipe that stands for a valve
@@ -54,10 +58,10 @@ def _imported(file: PandapipesFile, draft: PlantDraft) -> Imported:
         if tables[name]:
             draft.note(f'The table "{name}" was not carried over')
     supply_c = mean(one.supply_c for one in suppliers)
-    water = _water(file, KELVIN + supply_c - ASSUMED_DROP_K / 2 * closed)
+    water = _water(file, KELVIN + supply_c - ASSUMED_DROP_K / 2 * closed, draft.origin)
     draft.content["water"] = water.model_dump()
     draft.note(f"Water has constant properties, such as {water.density_kg_m3:.0f} kg/m³")
-    _ground_and_heights(tables, draft)
+    _ground_and_heights(tables, file.options.get("ambient_temperature", AMBIENT_K), draft)
     consumers = list(_consumers(tables, water, supply_c, draft) if closed else _sinks(tables, water, draft))
     chosen = str(file.options.get("friction_model", "nikuradse")).casefold()
     friction_model = "nikuradse" if "nikuradse" in chosen else "colebrook"
@@ -103,20 +107,30 @@ def _in_service(tables: dict[str, list[Row]], draft: PlantDraft) -> dict[str, li
     return kept
 
 
-def _water(file: PandapipesFile, kelvin: float) -> Water:
+def _water(file: PandapipesFile, kelvin: float, origin: str) -> Water:
     keys = {
         "density_kg_m3": "density",
         "heat_capacity_j_kg_k": "heat_capacity",
         "viscosity_pa_s": "viscosity",
     }
     found = {key: file.fluid_property(name, kelvin) for key, name in keys.items()}
-    return Water.model_validate({key: float(f"{value:.5g}") for key, value in found.items() if value})
+    if (capacity := found["heat_capacity_j_kg_k"]) and capacity < MOST_KJ_KG_K:  # as its converters wrote it
+        found["heat_capacity_j_kg_k"] = 1000 * capacity
+    try:
+        return Water.model_validate({key: float(f"{value:.5g}") for key, value in found.items() if value})
+    except ValidationError as error:
+        key = str(error.errors()[0]["loc"][0])
+        raise InputError(
+            f"{origin} has a fluid whose {keys[key].replace('_', ' ')} is {found[key]:g}, which is not like "
+            "water's. Only water networks can be imported."
+        ) from None
 
 
-def _ground_and_heights(tables: dict[str, list[Row]], draft: PlantDraft) -> None:
-    if around := {row["text_k"] for row in tables["pipe"] if row.get("text_k")}:
+def _ground_and_heights(tables: dict[str, list[Row]], ambient_k: float, draft: PlantDraft) -> None:
+    """A pipe that gives no temperature around it has the solver's ambient one."""
+    if around := [row.get("text_k") or ambient_k for row in tables["pipe"]]:
         draft.content["ground_c"] = round(mean(around) - KELVIN, 2)
-    if len(around) > 1:
+    if len(set(around)) > 1:
         draft.note(f"The pipes' surroundings differ, and all get {draft.content['ground_c']:g} °C")
     if len({row.get("height_m") for row in tables["junction"]}) > 1:
         draft.note("Heights are left out, since they cancel in a closed circuit")

@@ -10,6 +10,13 @@ import numpy as np
 from faultgraph.errors import InputError
 
 Row = dict[str, Any]  # by column, without the blank ones; with its "index" and a "name"
+# In older files a circulation pump has the ends of the network that it feeds, so `from` is its flow side.
+FORMER_PUMP_COLUMNS = {
+    "from_junction": "flow_junction",
+    "to_junction": "return_junction",
+    "t_k": "t_flow_k",
+    "mdot_kg_per_s": "mdot_flow_kg_per_s",
+}
 
 
 @dataclass(frozen=True)
@@ -57,5 +64,7 @@ def _rows(name: str, table: dict[str, Any]) -> list[Row]:
     rows = []
     for index, cells in zip(table["index"], table["data"], strict=True):
         row = {column: cell for column, cell in zip(table["columns"], cells, strict=True) if cell is not None}
+        if name.startswith("circ_pump"):
+            row = {FORMER_PUMP_COLUMNS.get(column, column): cell for column, cell in row.items()}
         rows.append(row | {"index": index, "name": str(row.get("name", "")).strip() or f"{name} {index}"})
     return rows
