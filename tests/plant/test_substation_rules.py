@@ -42,6 +42,7 @@ SIZES = {
     "hot_water_cold": 10,
     "hot_water_hot": 8,
     "meter_error": 0.3,
+    "swapped_thermometers": 1,
 }
 
 
@@ -126,6 +127,22 @@ def test_an_alarm_gets_its_component_and_physical_size(struck, fault, component,
     number = re.search(words.format(r"([\d.]+)"), found.size)
     assert (found.component, float(number[1])) == (component, pytest.approx(size, rel=0.12))
     assert found.check.startswith("Check ")
+
+
+@pytest.mark.parametrize("counts", [0, 1])
+def test_swapped_thermometers_read_each_other_s_water_and_no_heat_or_heat_backwards(substation, counts):
+    plant = substation(faults={"swapped_thermometers": {"severity": [counts, counts]}})
+    [_, episode] = simulate(plant, 1, rows=120, faults=["swapped_thermometers"], outdoor_c=(0, 0))
+    table = episode.to_frame()[episode.events[0].first :]
+    cooling_k = table.primary_return - table.primary_supply
+    carried_kw = table.primary_flow / 3600 * 0.978 * 4.19 * cooling_k
+    assert cooling_k.min() > 20
+    assert table.heat.sum() == pytest.approx(-counts * carried_kw.sum(), rel=0.01)
+    found = assess(plant, "swapped_thermometers", table.to_numpy(), episode.sensors, 3600)
+    assert (found.component, found.size) == (
+        "heat",
+        f"return reads {cooling_k.median():.0f} K above the supply",
+    )
 
 
 def test_an_alarm_names_the_faults_that_its_readings_cannot_rule_out(struck):
