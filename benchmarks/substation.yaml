@@ -23,10 +23,3 @@ sensors:
 # fouling, valve_stuck, pump_failure, wrong_curve, bypass and outdoor_sensor are built in under the log's names.
 faults:
   hot_water_low: {like: hot_water_cold}
-  # The log has no name for these.
-  hot_water_hot: {at: []}
-  valve_leaking: {at: []}
-  valve_hunting: {at: []}
-  wrong_schedule: {at: []}
-  meter_error: {at: []}
-  sensor_drift: {at: []}

@@ -27,7 +27,7 @@ sensors:
   heating_return: {measures: return_temperature, at: heating}
   hot_water_supply: {measures: supply_temperature, at: hot_water}
 
-# Name faults as your log does, and switch off those that you never meet.
+# Name faults as your log does, and switch off those that cannot happen here.
 # faults:
 #   scaled exchanger: {like: fouling}
 #   valve_hunting: {at: []}
