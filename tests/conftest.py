@@ -1,8 +1,14 @@
 import json
 import os
+import shutil
+import socket
+import subprocess
+import tempfile
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -255,3 +261,65 @@ def rig():
 @pytest.fixture(scope="session")
 def rig_diagnoser():
     return Rig.train()
+
+
+class Postgres:
+    """A server of the tests' own, on loopback, that asks for a password."""
+
+    password = "p@ss:w/rd#%1"
+
+    def __init__(self, programs, folder):
+        self._programs, self._folder = programs, folder
+        self._user = {"user": "postgres"} if os.geteuid() == 0 else {}  # it refuses to run as root
+        if self._user:
+            shutil.chown(folder, "postgres")
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.url = f"postgresql://plant:{quote(self.password, safe='')}@127.0.0.1:{self.port}/postgres"
+        (folder / "password").write_text(self.password)
+        self._run(
+            "initdb", "-U", "plant", "--pwfile=password", "-A", "md5", "-N", "-E", "UTF8", "--no-locale"
+        )
+
+    def _run(self, program, *words):
+        command = [self._programs / program, "-D", "data", *words]
+        subprocess.run(command, cwd=self._folder, check=True, stdout=subprocess.DEVNULL, **self._user)
+
+    def start(self):
+        settings = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync=off -c timezone=America/Denver"
+        self._run("pg_ctl", "start", "--wait", "-l", "log", "-o", settings)
+
+    def kill(self):
+        """As a crash does: no connection is told, and nothing is saved."""
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    for module in "sqlalchemy", "psycopg":
+        pytest.importorskip(module, reason="needs the extra sql")
+    found = [
+        *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")),
+        *filter(None, [shutil.which("initdb")]),
+    ]
+    if not found:
+        pytest.skip("needs the PostgreSQL server: apt-get install postgresql")
+    with tempfile.TemporaryDirectory() as folder:
+        server = Postgres(Path(found[0]).parent, Path(folder))
+        server.start()
+        yield server
+        server.kill()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, tmp_path):
+    """An empty database: its `url`, and an `engine` for pandas."""
+    sqlalchemy = pytest.importorskip("sqlalchemy", reason="needs the extra sql")
+    if request.param == "sqlite":
+        engine = sqlalchemy.create_engine(url := f"sqlite:///{tmp_path / 'plant.sqlite'}")
+        return SimpleNamespace(url=url, engine=engine, server=None)
+    server = request.getfixturevalue("postgres_server")
+    engine = sqlalchemy.create_engine(server.url.replace("://", "+psycopg://"), poolclass=sqlalchemy.NullPool)
+    with engine.begin() as connection:
+        connection.exec_driver_sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return SimpleNamespace(url=server.url, engine=engine, server=server)

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import signal
 import sys
 from typing import Annotated
@@ -27,6 +28,7 @@ from faultgraph.errors import FaultgraphError
 
 # New objects between garbage collections. Imports and a service's batches make many, and few are in cycles.
 _YOUNG_OBJECTS = 20_000
+_PASSWORD = re.compile(r"(\w\w:[/\\]+[^:/\\@\s]*:)\S*@")  # in a URL that was given in place of a file
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
 
@@ -74,7 +76,7 @@ def main() -> None:
         # Typer would expand every * on Windows, also that of `--ignore "B2*"`. DATA expands its own.
         app([os.path.expanduser(word) for word in sys.argv[1:]])  # noqa: PTH111 (a Path would change other words)
     except (FaultgraphError, OSError) as error:
-        err.print(f"Error: {error}")
+        err.print(_PASSWORD.sub(r"\1***@", f"Error: {error}"))
         sys.exit(1)
     finally:
         signal.signal(signal.SIGTERM, before)

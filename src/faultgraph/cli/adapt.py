@@ -18,7 +18,8 @@ def adapt(
     model: ModelFile,
     read: Read,
     data: Annotated[
-        list[Path] | None, typer.Argument(metavar="[DATA...]", help="Recordings: files or folders.")
+        list[str] | None,
+        typer.Argument(metavar="[DATA...]", help="Recordings: files, folders or a database's URL."),
     ] = None,
     out: Annotated[
         Path | None,
@@ -39,6 +40,8 @@ def adapt(
 ) -> None:
     """Extend a model with new data or with verdicts. It keeps what it knows, and needs no old data."""
     from faultgraph.diagnosis import learning, load_model
+    from faultgraph.diagnosis.sources import remembering
+    from faultgraph.io.options import towards
     from faultgraph.register.state import Register
     from faultgraph.register.watch import check_sensors, columns_of
     from faultgraph.runtime.model_file import save_model
@@ -50,11 +53,13 @@ def adapt(
         learning.put_back(model)
         say(f"Put the earlier model back in {model}. The other is now {learning.earlier_file(model)}.")
         return
-    if not (state or (data and (out or dry_run))):
+    rename = read.options.pop("rename") or []
+    if not (state or ((data or rename) and (out or dry_run))):
         raise InputError("Give DATA and --out NEW.fgm, or --state STATE to learn from its verdicts.")
     in_place = state is not None and (out is None or out.resolve() == model.resolve())
     check_outputs([None if in_place else out], [model, *(data or ()), events, state])
-    before = after = load_model(model)
+    before = load_model(model)
+    before = after = remembering(before, towards(before.sensors.names, {"rename": rename})["rename"])
     if data:
         from faultgraph.training.adapt import adapt_model
 

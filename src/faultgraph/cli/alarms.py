@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from faultgraph.cli import console
-from faultgraph.cli.outputs import a_table, check_outputs
+from faultgraph.cli.outputs import a_result, check_outputs
+from faultgraph.cli.results import shown, write_alarms
 from faultgraph.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def alarms(
         Shown | None, typer.Option(help="Which to list.", show_default="active; all for --out")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="alarms.csv", callback=a_table, help="Write the alarms.")
+        str | None, typer.Option(metavar="alarms.csv", callback=a_result, help="Write the alarms.")
     ] = None,
     ids: Annotated[
         list[int] | None,
@@ -65,7 +66,6 @@ def alarms(
     import pandas as pd
 
     from faultgraph.data import duration
-    from faultgraph.io import write_table
     from faultgraph.register import actions
     from faultgraph.register.grouping import forget_asset
     from faultgraph.register.lines import ALARM_TYPES, full_line
@@ -105,8 +105,8 @@ def alarms(
     if out:
         columns = [*ALARM_TYPES, "verdict_component", "acknowledged", "shelved_until", "follows"]
         table = pd.DataFrame(lines, columns=columns).astype({"event": "Int64", "follows": "Int64"})
-        write_table(table, out)
-        console.out.print(f"Wrote {console.count(len(table), 'alarm')} to {out}.")
+        write_alarms(table, out)
+        console.out.print(f"Wrote {console.count(len(table), 'alarm')} to {shown(out, 'alarms')}.")
 
 
 def _print_list(register: "Register", show: Shown) -> None:

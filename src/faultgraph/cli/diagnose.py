@@ -7,8 +7,9 @@ import typer
 
 from faultgraph.cli import console
 from faultgraph.cli.modelling import Dask, ModelFile
-from faultgraph.cli.outputs import a_page, a_table, check_outputs
+from faultgraph.cli.outputs import a_page, a_result, check_outputs
 from faultgraph.cli.reading import Data, Read, reads_data
+from faultgraph.cli.results import shown, write_result
 
 if TYPE_CHECKING:
     from faultgraph.diagnosis import Diagnosis
@@ -25,16 +26,16 @@ def diagnose(
         int | None, typer.Option(metavar="ROWS", help="Rows between windows.", show_default="one window")
     ] = None,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="windows.csv", callback=a_table, help="Write every window's answer."),
+        str | None,
+        typer.Option(metavar="windows.csv", callback=a_result, help="Write every window's answer."),
     ] = None,
     alarms: Annotated[
-        Path | None, typer.Option(metavar="alarms.csv", callback=a_table, help="Write the alarms.")
+        str | None, typer.Option(metavar="alarms.csv", callback=a_result, help="Write the alarms.")
     ] = None,
     ranking: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
-            metavar="ranking.csv", callback=a_table, help="Write the assets, the most urgent first."
+            metavar="ranking.csv", callback=a_result, help="Write the assets, the most urgent first."
         ),
     ] = None,
     report: Annotated[
@@ -52,17 +53,17 @@ def diagnose(
     dask: Dask = None,
 ) -> None:
     """Tell which faults new recordings show, since when, where, why and how sure."""
-    check_outputs([out, alarms, ranking, report], [model, *data, state])
+    tables = {"windows": out, "alarms": alarms, "ranking": ranking}
+    check_outputs([*tables.values(), report], [model, *data, state])
 
     from faultgraph.diagnosis import load_model
     from faultgraph.diagnosis.diagnose import diagnose as run
     from faultgraph.diagnosis.sources import Reading
-    from faultgraph.io import write_table
 
     def write(diagnosis: "Diagnosis") -> None:
-        for path, table in (out, "windows"), (alarms, "alarms"), (ranking, "ranking"):
-            if path:
-                write_table(getattr(diagnosis, table), path)
+        for kind, target in tables.items():
+            if target:
+                write_result(diagnosis, kind, target)
         if report:
             from faultgraph.report import write_diagnosis_report
 
@@ -84,9 +85,9 @@ def diagnose(
         )
     read.tell_notes()
     print_diagnosis(diagnosis)
-    if written := [str(path) for path in (out, alarms, ranking, report) if path]:
+    if written := [shown(target, kind) for kind, target in (*tables.items(), ("report", report)) if target]:
         console.out.print(f"Wrote {', '.join(written)}.")
-    for error in (*diagnosis.errors, *diagnosis.lost):
+    for error in dict.fromkeys([*diagnosis.errors, *diagnosis.lost]):
         console.err.print(f"Error: {error}")
     if diagnosis.errors or diagnosis.lost:
         raise typer.Exit(1)

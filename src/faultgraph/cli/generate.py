@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 @writes_folder(*EPISODE_FILES, "origins.csv", "rules.csv", "verdicts.csv", "measures.csv", "report.html")
 def generate(
     data: Annotated[
-        list[Path],
+        list[str],
         typer.Argument(
             metavar="[PLANT] DATA...",
             help="Recordings: files or folders. A plant file or a built-in plant's name may come first.",
@@ -78,7 +78,7 @@ def generate(
     from faultgraph.synthesis import compare, measure, synthesize, synthesize_from_events
     from faultgraph.synthesis.events.source import check_choices, conformed
 
-    if plant is None and len(data) > 1 and _is_plant(data[0]):
+    if plant is None and len(data) > 1 and "://" not in data[0] and _is_plant(Path(data[0])):
         plant, data = str(data[0]), data[1:]
     designed, parts = load_plant(plant) if plant else None, names(without) or ()
     choices: dict[str, Any] = {"method": method, "episodes": episodes, "faults": names(faults), "rows": rows}

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,17 @@ def a_table(given: Any) -> Any:
     return given
 
 
+def a_result(given: str | None) -> str | None:
+    """The callback of an option that names a table to write, which may be in a database."""
+    if given:
+        from faultgraph.io import Database
+
+        if database := Database.at(given):
+            with database.connect(writing=True):  # one that does not answer is told before the work
+                return given
+    return a_table(given)
+
+
 def a_page(given: Path | None) -> Path | None:
     """The callback of an option that names a page to write."""
     if given and given.suffix.lower() not in (".html", ".htm", ".tmp", ""):
@@ -31,10 +43,20 @@ def a_page(given: Path | None) -> Path | None:
 
 def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]) -> None:
     """Refuse a result file that is a folder, an input, or another result."""
+    from faultgraph.io import Database
     from faultgraph.io.sources import expand
 
-    taken = {path.resolve() for given in inputs if given for path in expand(given)}
-    for path in map(Path, filter(None, outputs)):
+    taken: set[object] = {
+        path.resolve() for given in inputs if given and not Database.at(given) for path in expand(given)
+    }
+    for given in filter(None, outputs):
+        if isinstance(given, str) and (database := Database.at(given)):
+            if database.table and database in taken:
+                raise InputError(f"{database} is already another result of this command. Give another name.")
+            taken.add(database)
+            continue
+        if re.match(r"\w[\w+]+:[/\\]", str(path := Path(given))):
+            raise InputError("Only the tables of `diagnose` and `alarms` go to a database. Name a file.")
         if path.is_char_device() or path.is_fifo():
             continue
         if path.is_dir():

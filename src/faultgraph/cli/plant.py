@@ -37,7 +37,7 @@ def new(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="The same as FILE.")] = None,
     like: Annotated[str, typer.Option(metavar="NAME", help="The built-in plant to copy.")] = "starter",
     data: Annotated[
-        Path | None,
+        str | None,
         typer.Option(metavar="FILE", help="With --like substation: propose its columns as the sensors."),
     ] = None,
 ) -> None:
@@ -103,7 +103,7 @@ def check(
     plant: PlantName,
     read: Read,
     data: Annotated[
-        list[Path] | None, typer.Argument(metavar="[DATA...]", help="Recordings to try it on.")
+        list[str] | None, typer.Argument(metavar="[DATA...]", help="Recordings to try it on.")
     ] = None,
     events: Events = None,
     label: Label = None,

@@ -11,12 +11,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from faultgraph.cli.console import err
+from faultgraph.cli.settings import SettingsFile
 
 if TYPE_CHECKING:
     from faultgraph.data import Recording
 
-Data = Annotated[list[Path], typer.Argument(metavar="DATA...", help="Recordings: files or folders.")]
-Events = Annotated[Path | None, typer.Option(metavar="FILE", help="Fault log: recording,start,end,fault.")]
+# As text, since a Path would spoil a URL.
+Data = Annotated[
+    list[str], typer.Argument(metavar="DATA...", help="Recordings: files, folders or a database's URL.")
+]
+Events = Annotated[
+    str | None, typer.Option(metavar="FILE|URL#TABLE", help="Fault log: recording,start,end,fault.")
+]
 Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that holds each row's fault.")]
 
 _MOST_NOTES = 8
@@ -31,8 +37,8 @@ class Read:
 
     def __call__(
         self,
-        data: Sequence[Path],
-        events: Path | None = None,
+        data: Sequence[str | Path],
+        events: str | Path | None = None,
         label: str | None = None,
         quiet: bool = False,
         remembered: Mapping[str, Any] | None = None,
@@ -64,6 +70,9 @@ def _option(kind: Any, metavar: str | None, text: str, *flags: str) -> Any:
 
 
 _OPTIONS = {
+    "table": _option(str, "NAME", "The table or view of a database that holds the readings."),
+    "query": _option(str, "SQL", "A SELECT in place of --table."),
+    "rename": _option(list[str], "OLD=NEW", "Read a sensor under another name."),
     "sensors": _option(list[str], "A,B", "Read only these sensors. * stands for any text."),
     "ignore": _option(list[str], "A,B", "Leave these columns out. * stands for any text."),
     "time": _option(str, "COLUMN", "The time column."),
@@ -88,13 +97,14 @@ _OPTIONS = {
     "missing": _option(list[float], "NUMBER", "A number that stands for no reading, such as -39.9."),
     "log_columns": _option(str, "FIELDS", "The fault log's columns, such as start=A+B,end=C,fault=D."),
     "log_faults": _option(list[str], "A,B", "The logged names that are faults. E1*=leak also renames."),
+    "log_query": _option(str, "SQL", "A SELECT for the fault log, on the database that --events names."),
 }
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the reading options in place of its parameter `read`, which then applies them.
 
-    One that the command declares itself goes to both.
+    One that the command declares itself goes to both. It also gets --settings.
     """
     declared = inspect.signature(command).parameters
 
@@ -106,7 +116,7 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     own = [parameter for parameter in declared.values() if parameter.name != "read"]
     added = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in _OPTIONS.items()
+        for name, annotation in {"settings_file": SettingsFile, **_OPTIONS}.items()
         if name not in declared
     ]
     run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]

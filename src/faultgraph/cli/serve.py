@@ -83,7 +83,7 @@ def serve(
         ),
     ] = None,
     replay: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Option(metavar="FILE", help="Play a recording, or a folder of them.", rich_help_panel=_REPLAY),
     ] = None,
     speed: Annotated[
@@ -104,6 +104,7 @@ def serve(
 
     from faultgraph.data import duration
     from faultgraph.diagnosis import load_model
+    from faultgraph.io.options import towards
     from faultgraph.live.app import create_app
     from faultgraph.live.guard import check_exposure
     from faultgraph.live.intake import Intake
@@ -120,6 +121,7 @@ def serve(
 
         broker = Broker.at(mqtt, mqtt_ca, mqtt_cert, mqtt_key)
     fitted = load_model(model)
+    read.options = towards(fitted.sensors.names, read.options)
     recordings = read(replay, remembered=fitted.sensors.reading) if replay else []
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("faultgraph").setLevel(logging.INFO)

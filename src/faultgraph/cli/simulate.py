@@ -34,7 +34,7 @@ def simulate(
     out: Folder,
     read: Read,
     data: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Argument(
             metavar="[DATA...]", help="One substation's recordings: its numbers, weather and supply."
         ),

@@ -27,7 +27,7 @@ def conform(
     """The recording with a model's sensors, in the model's order and units, and on the model's step."""
     absent = _absent(recording, sensors)
     if absent and (not allow_missing or len(absent) == len(sensors)):
-        way_out = "Rename it, retrain without it, or pass --allow-missing to go on without it."
+        way_out = "Give its name with --rename old=new, retrain without it, or pass --allow-missing."
         if len(absent) == len(sensors):
             way_out = f"It has none of the model's sensors, but {listing(recording.sensors)}."
         raise InputError(f"{_lacks(recording, absent, sensors)} {way_out}")
@@ -46,7 +46,7 @@ def unify(recordings: Sequence[Recording], same_sensors: bool = True) -> list[Re
         if absent := _absent(recording, widest.sensors):
             raise InputError(
                 f"{_lacks(recording, absent, widest.sensors)} {widest.origin} has it, and all recordings "
-                "need the same sensors. Rename it, or leave it out with --ignore."
+                "need the same sensors. Give its name with --rename old=new, or leave it out with --ignore."
             )
     step = common_step(recordings)
     return [_on_step(recording, step) for recording in with_all_sensors(recordings)]

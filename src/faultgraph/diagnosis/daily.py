@@ -17,7 +17,7 @@ from faultgraph.data.names import counted, listing
 from faultgraph.diagnosis.result import Diagnosis, assemble
 from faultgraph.diagnosis.sources import Reading
 from faultgraph.errors import InputError
-from faultgraph.io import Source
+from faultgraph.io.sources import Bookmark, Source
 from faultgraph.parallel import Progress, cores, one_thread_each
 from faultgraph.register.admission import remarks_on
 from faultgraph.register.entries import ONLY_PLANT, AssetEntry
@@ -58,6 +58,9 @@ class DailyJob:
     allow_missing: bool
     keep_readings: bool
     _delivered: dict[str, _Delivered] = field(default_factory=dict)
+    # How far each asset of a database has been read, and will have been once today's rows are taken
+    _bookmarks: dict[str, Bookmark] = field(default_factory=dict)
+    _offered: dict[str, Bookmark] = field(default_factory=dict)
     _errors: list[str] = field(default_factory=list)
     _remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # the assets of each
 
@@ -68,11 +71,13 @@ class DailyJob:
         with closing(Register.open(state, columns_of(self.model))) as register, one_thread_each():
             with register.writing():
                 watch = Watch(register, self.model, self.stride)
+                self._bookmarks = register.fact("bookmarks", {})
             for recordings in self._batches(data, progress):
                 with register.writing():
                     self._take(watch, recordings)
                 time.sleep(TURN_S)
             with register.writing():
+                register.set_fact("bookmarks", self._bookmarks)
                 known = register.rows.assets
                 # Those of an old state or an old model, which sent nothing today
                 self._advance(watch, [a for a in known.values() if a.by_files and not watch.is_current(a)])
@@ -95,10 +100,11 @@ class DailyJob:
     def _batches(self, data: Any, progress: Progress) -> Iterator[list[Recording]]:
         """A plant's files are taken together, and a fleet's a few assets at a time."""
         try:
-            sources = self.reading.sources(self.model, data)
+            sources = self.reading.sources(self.model, data, bookmarks=self._bookmarks)
         except InputError as error:
             self._errors.append(str(error))
             return
+        self._offered = {source.origin: source.bookmark for source in sources if source.bookmark}
         groups: Sequence[Sequence[Source]] = [sources]
         if self.model.fleet:
             groups = self.reading.by_asset(self.model, sources) or [[source] for source in sources]
@@ -128,6 +134,8 @@ class DailyJob:
                     f"--state follows one plant, and {recording.origin} has other readings for the same "
                     "times as another file. Give each plant its own --state."
                 )
+            if recording.origin in self._offered:
+                self._bookmarks[recording.origin] = self._offered[recording.origin]
             asset = register.asset(name)
             absent = absent_from(self.model, recording)
             # A sensor that has had a column and has none now is dead, and not known to be missing.

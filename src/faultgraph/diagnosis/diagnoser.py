@@ -15,6 +15,7 @@ from faultgraph.diagnosis.diagnose import diagnose
 from faultgraph.diagnosis.loading import load_model
 from faultgraph.diagnosis.representation import Representation, represent
 from faultgraph.diagnosis.result import Diagnosis
+from faultgraph.diagnosis.sources import remembering
 from faultgraph.errors import FaultgraphError, InputError
 from faultgraph.io import read_recordings
 from faultgraph.parallel import Progress, no_progress
@@ -91,7 +92,9 @@ class Diagnoser(BaseEstimator):
         """Extend the baselines with new healthy time: another season, operating point or asset."""
         from faultgraph.training.adapt import adapt_model
 
-        self.model_ = adapt_model(self.fitted, self._read(recordings), progress or no_progress)
+        recordings = self._read(recordings)
+        model = remembering(self.fitted, recordings[0].reading.get("rename", ()))
+        self.model_ = adapt_model(model, recordings, progress or no_progress)
         return self
 
     def diagnose(

@@ -8,6 +8,7 @@ from typing import Any
 from faultgraph.data import Recording
 from faultgraph.errors import InputError
 from faultgraph.io import OnlyFaultLogs, Source, list_sources, read_recordings
+from faultgraph.io.options import Options, towards
 from faultgraph.runtime.model import Model
 
 
@@ -19,12 +20,12 @@ class Reading:
     tell: Callable[[list[Recording]], None] = lambda recordings: None  # sees all that is read, for its notes
 
     def whole(self, model: Model, data: Any, **more: Any) -> list[Recording]:
-        recordings = read_recordings(data, remembered=model.sensors.reading, **self.options, **more)
+        recordings = read_recordings(data, remembered=model.sensors.reading, **self._for(model), **more)
         self.tell(recordings)
         return recordings
 
-    def sources(self, model: Model, data: Any) -> list[Source]:
-        return list_sources(data, remembered=model.sensors.reading, **self.options)
+    def sources(self, model: Model, data: Any, **more: Any) -> list[Source]:
+        return list_sources(data, remembered=model.sensors.reading, **self._for(model), **more)
 
     def each(self, model: Model, sources: Sequence[Source], **more: Any) -> tuple[list[Recording], list[str]]:
         """The recordings, and why some sources gave none. A fault log among a folder's files is no error."""
@@ -48,3 +49,15 @@ class Reading:
                 return None
             groups[asset or source.name].append(source)
         return list(groups.values())
+
+    def _for(self, model: Model) -> dict[str, Any]:
+        return towards(model.sensors.names, self.options)
+
+
+def remembering(model: Model, rename: Sequence[str]) -> Model:
+    """The model, which from now on applies these renamings to all that it reads."""
+    if not rename:
+        return model
+    reading = model.sensors.reading
+    merged = Options.of({"rename": rename}, reading).rename
+    return model.but(sensors=model.sensors.but(reading=reading | {"rename": list(merged)}))

@@ -1,6 +1,7 @@
-"""Users' files to recordings and events, and tables back out."""
+"""Users' files and databases to recordings and events, and tables back out."""
 
 from faultgraph.io.counts import read_counts
+from faultgraph.io.database import Database
 from faultgraph.io.numbers import read_value
 from faultgraph.io.output import replacing
 from faultgraph.io.quality import is_good
@@ -10,6 +11,7 @@ from faultgraph.io.tables import NoReadings
 from faultgraph.io.writing import write_recordings, write_table
 
 __all__ = [
+    "Database",
     "NoReadings",
     "OnlyFaultLogs",
     "Source",

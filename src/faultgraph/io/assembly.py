@@ -11,7 +11,7 @@ from faultgraph.data.recording import TEXT, Recording
 from faultgraph.data.times import NO_TIME
 from faultgraph.errors import InputError
 from faultgraph.io.columns import Roles
-from faultgraph.io.options import Options, matched, matching
+from faultgraph.io.options import Options, matched, matching, new_names, under_new_names
 from faultgraph.io.series import Block, Draft, drafted
 from faultgraph.io.tables import NoReadings, Table, encode
 from faultgraph.io.tags import series_codes
@@ -81,6 +81,10 @@ def _chosen(table: Table, roles: Roles, tags: set[str], options: Options) -> Sen
         for tag in tags
         for column in roles.values
     }
+    news = under_new_names([own[0] for own in names.values()], new_names(options.rename))
+    names = {
+        key: [*own, new] for (key, own), new in zip(names.items(), news, strict=True)
+    }  # or by its new name
     known = [name for own in names.values() for name in own if name]
     for option in "sensors", "ignore":
         for pattern, found in matching(options.stated(option) or (), [*known, *table.names]).items():

@@ -22,7 +22,7 @@ from faultgraph.io.tables import Cells, dictionary, encode, spelled
 Place = Callable[[int | None], str]  # names a row in messages, or the whole file
 
 # Times as numbers: the number at 1970, the seconds in one, whether in UTC, and the first year to expect.
-_EPOCHS = {
+EPOCHS = {
     "ticks": (621_355_968_000_000_000, 1e-7, False, 2000),  # .NET
     "filetime": (116_444_736_000_000_000, 1e-7, True, 2000),  # Windows
     "labview": (2_082_844_800, 1, True, 1995),
@@ -94,9 +94,9 @@ class Stamps:
 def parse_times(cells: Cells, place: Place, options: Options) -> Stamps | None:
     """The times in a column. None if its numbers are no dates."""
     stated = options.stated("date_format")
-    if stated and "%" not in stated and stated not in _EPOCHS:
+    if stated and "%" not in stated and stated not in EPOCHS:
         raise InputError(
-            f'--date-format is one such as "%d/%m/%Y %H:%M", or {", ".join(_EPOCHS)}; not "{stated}".'
+            f'--date-format is one such as "%d/%m/%Y %H:%M", or {", ".join(EPOCHS)}; not "{stated}".'
         )
     if pa.types.is_temporal(cells.type) or (cells.type == "string" and not (stated and "%" in stated)):
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -117,7 +117,7 @@ def _from_any(text: Cells, place: Place, options: Options) -> Stamps | None:
         return _from_format(text, given, place)
     if _count(sample, _NUMBER) > max(_count(sample, _COMPACT_NUMBER), _count(sample, ".") / 2):
         text = pc.replace_substring(pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None), ",", ".")
-        return _from_numbers(text.cast(pa.float64()).to_numpy(), given if given in _EPOCHS and stated else "")
+        return _from_numbers(text.cast(pa.float64()).to_numpy(), given if given in EPOCHS and stated else "")
     for pattern, usual in _RESPELLED.items() if _count(sample, "|".join(_RESPELLED)) else ():
         if _count(sample, pattern):
             text, sample = (pc.replace_substring_regex(own, pattern, usual) for own in (text, sample))
@@ -180,8 +180,8 @@ def _from_format(text: Cells, date_format: str, place: Place) -> Stamps:
 def _from_numbers(numbers: np.ndarray, stated: str) -> Stamps | None:
     """Each epoch has its own range of numbers for the years in which sensors have been logged."""
     known = np.count_nonzero(np.isfinite(numbers))
-    for name in [stated] if stated else _EPOCHS:
-        origin, unit, utc, first_year = _EPOCHS[name]
+    for name in [stated] if stated else EPOCHS:
+        origin, unit, utc, first_year = EPOCHS[name]
         years = (1700, 2250) if stated else (first_year, _LAST_YEAR)
         low, high = ((year - 1970) * _YEAR_S / unit for year in years)
         fits = (numbers - origin > low) & (numbers - origin < high)

@@ -8,11 +8,14 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pandas as pd
 
-from faultgraph.data.names import closest, match_sensors, name_key, spell_step, split_unit
+from faultgraph.data.names import closest, listing, match_sensors, name_key, spell_step, split_unit
 from faultgraph.data.times import Moment, duration, period
 from faultgraph.errors import InputError
 
 _ONE_OFF = (
+    "table",
+    "query",  # a model file must hold nothing that is run
+    "log_query",
     "since",
     "until",
     "log_columns",
@@ -26,6 +29,9 @@ _ONE_OFF = (
 class Options:
     """The keywords of `read_recordings`, and the options of every command that reads data."""
 
+    table: str | None = None  # of a database
+    query: str | None = None
+    rename: Sequence[str] = ()  # as old=new; or a mapping
     sensors: Sequence[str] = ()  # names or patterns such as `B1_*`; only these are read
     ignore: Sequence[str] = ()
     time: str | None = None  # the time column
@@ -50,6 +56,7 @@ class Options:
     missing: Sequence[float] = ()  # numbers that stand for no reading
     log_columns: Mapping[str, str | Sequence[str]] | None = None  # or as text: "start=A+B,end=C"
     log_faults: Sequence[str] = ()
+    log_query: str | None = None
     as_logged: bool | None = None  # keep `Recording.logged` in any case, for rows that others will follow
     # The options that come from a model, and so count only where they fit the file. None without a model.
     remembered: frozenset[str] | None = field(default=None, kw_only=True)
@@ -63,10 +70,17 @@ class Options:
         if remembered is None:
             return stated
         given = {name: value for name, value in vars(stated).items() if value not in (None, ())}
-        spare = {name: remembered[name] for name in (remembered.keys() & known) - given.keys()}
+        if stated.rename:  # they add to those that are remembered
+            given["rename"] = [
+                *(p for p in remembered.get("rename", ()) if p not in stated.rename),
+                *stated.rename,
+            ]
+        spare = {name: remembered[name] for name in (remembered.keys() & known) - {*given, *_ONE_OFF}}
         return cls(**given, **spare, remembered=frozenset(spare))
 
     def __post_init__(self) -> None:
+        if isinstance(self.rename, Mapping):
+            object.__setattr__(self, "rename", [f"{old}={new}" for old, new in self.rename.items()])
         for each in fields(self):
             if each.default == ():
                 given = getattr(self, each.name)
@@ -77,6 +91,7 @@ class Options:
         if isinstance(self.log_columns, str):
             pairs = (part.partition("=") for part in re.split(r",(?=\s*\w+\s*=)", self.log_columns))
             object.__setattr__(self, "log_columns", {name.strip(): own.strip() for name, _, own in pairs})
+        new_names(self.rename)
         duration(self.step, "--step")
         duration(self.max_gap, "--max-gap")
         period(self.since, self.until, None)
@@ -106,6 +121,40 @@ class Options:
         }
         steps = {name: duration(getattr(self, name), name) for name in ("step", "max_gap")}
         return form | {name: spell_step(step) for name, step in steps.items() if step is not None}
+
+
+def new_names(rename: Sequence[str]) -> dict[str, str]:
+    """Each old name's new one, from `old=new` or `a=b,c=d`. Of two for one name, the later counts."""
+    pairs = {}
+    for given in rename:
+        for part in given.split(",") if given.count("=") > 1 and "," in given else [given]:
+            # The tags of OPC UA have = in them, and then the one between the names has spaces around it.
+            old, _, new = map(str.strip, part.partition(" = " if " = " in part else "="))
+            if not old or not new or (" = " not in part and "=" in new):
+                raise InputError(f'--rename takes old=new, or "old = new" for names with =; not "{part}".')
+            pairs[old] = new
+    return pairs
+
+
+def under_new_names(names: Sequence[str], pairs: Mapping[str, str]) -> list[str]:
+    news = list(pairs.values())
+    return [
+        name if at is None else news[at]
+        for name, at in zip(names, match_sensors(names, [*pairs]), strict=True)
+    ]
+
+
+def towards(sensors: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options with each renaming turned so that it ends in a model's name, whichever was given first."""
+    turned = []
+    for pair in new_names(Options(rename=options.get("rename") or ()).rename).items():
+        old, new = (match_sensors([name], sensors)[0] is not None for name in pair)
+        if not old and not new:
+            raise InputError(
+                f"--rename names {listing(pair)}, and the model has neither.{closest(pair[1], sensors)}"
+            )
+        turned.append(" = ".join(pair if new else pair[::-1]))
+    return {**options, "rename": turned}
 
 
 def matching(patterns: Sequence[str], names: Sequence[str]) -> dict[str, list[str]]:

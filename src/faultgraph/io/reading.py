@@ -16,7 +16,8 @@ from faultgraph.io.assembly import assemble
 from faultgraph.io.events import apply_log
 from faultgraph.io.joining import check_apart, joined
 from faultgraph.io.log_columns import is_fault_log
-from faultgraph.io.options import Options, matched, matching
+from faultgraph.io.options import Options, matched, matching, new_names
+from faultgraph.io.renaming import renamed
 from faultgraph.io.series import Draft, sampled
 from faultgraph.io.sources import Source, find_sources
 from faultgraph.io.tables import NoReadings, Table, read_tables
@@ -39,7 +40,7 @@ def read_recordings(
     remembered: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> list[Recording]:
-    """Read files, folders or DataFrames, labelled by the fault log `events` or by the column `label`.
+    """Read files, folders, databases or DataFrames, labelled by the log `events` or the column `label`.
 
     The options are the fields of `faultgraph.io.options.Options`. Those that are `remembered` from another
     recording's `reading` apply where they fit. What was left out or changed is told in each recording's
@@ -56,6 +57,14 @@ def read_recordings(
         own = [draft for part in parts for draft in _drafts(part, label, settings, passed_over, log is None)]
         drafts += joined(source, own, settings) if source.parts else own
     check_apart(drafts, settings)
+    if pairs := new_names(settings.rename):
+        drafts = [renamed(draft, pairs) for draft in drafts]
+        sensors = list(dict.fromkeys(name for draft in drafts for name in draft.recording.sensors))
+        # With a model, a sensor that is still absent is told when the readings are matched to it.
+        for old in (
+            old for old in pairs if remembered is None and drafts and not matched([pairs[old]], sensors)
+        ):
+            raise InputError(f'--rename names "{old}", which is no sensor.{closest(old, sensors)}')
     recordings = _finished(drafts, settings)
     if not recordings:
         cause = "in the time from --since to --until" if drafts else "to read"
@@ -146,7 +155,7 @@ def _finished(drafts: list[Draft], options: Options) -> list[Recording]:
 
 
 def _log_table(events: str | os.PathLike | pd.DataFrame, options: Options) -> tuple[Table, Source]:
-    form = Options(encoding=options.encoding, remembered=options.remembered)
+    form = Options(query=options.log_query, encoding=options.encoding, remembered=options.remembered)
     sources = [source for source in find_sources({"the fault log": events}, form) if not source.unknown]
     tables = [(table, source) for source in sources for table in read_tables(source, form)]
     logs = [pair for pair in tables if is_fault_log(pair[0], options.log_columns)]

@@ -1,4 +1,4 @@
-"""Finding what there is to read in files, folders and archives, without reading it."""
+"""Finding what there is to read in files, folders, archives and databases, without reading it."""
 
 import glob
 import gzip
@@ -8,9 +8,9 @@ import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import IO, Any
@@ -18,12 +18,16 @@ from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from faultgraph.data.limits import check_size, unpacked_limit
 from faultgraph.data.names import name_key, tidy
 from faultgraph.data.recording import Recording
 from faultgraph.errors import InputError
+from faultgraph.io.database import Database
 from faultgraph.io.options import Options
+
+Bookmark = list[list[int]]  # of a database's last days, each one's number since 1970 and its rows
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
@@ -36,7 +40,7 @@ _PART = re.compile(
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """What can be read by itself: a file, a member of an archive, a partition, or data in memory."""
+    """What can be read by itself: a file, an archive's member, a partition, a DataFrame or SQL's rows."""
 
     name: str
     origin: str  # what messages call it
@@ -46,6 +50,9 @@ class Source:
     in_folder: bool = False  # found rather than named, so that it may turn out to hold no readings
     parts: tuple["Source", ...] = ()  # the files that --join makes one recording of
     pieces: tuple["Source", ...] = ()  # the files of a Parquet folder
+    fetch: Callable[[], pa.Table] | None = field(default=None, repr=False)  # the rows of a database
+    of_asset: str | None = None  # where those are all of one
+    bookmark: Bookmark | None = None  # what a later run needs, to fetch only what has come since
 
     @property
     def suffix(self) -> str:
@@ -65,8 +72,8 @@ class Source:
         }
 
     def asset(self, column: str | None) -> str | None:
-        """The one that all its rows are of, if a folder says so."""
-        return next(
+        """The one that all its rows are of, if a folder or a database says so."""
+        return self.of_asset or next(
             (name for key, name in self.keys.items() if name_key(key) == name_key(column or "")), None
         )
 
@@ -109,15 +116,25 @@ class Source:
         return content
 
 
-def list_sources(data: Any, *, remembered: Mapping[str, Any] | None = None, **options: Any) -> list[Source]:
+def list_sources(
+    data: Any,
+    *,
+    remembered: Mapping[str, Any] | None = None,
+    bookmarks: Mapping[str, Bookmark] | None = None,
+    **options: Any,
+) -> list[Source]:
     """The files and partitions in `data`, unread. `read_recordings` takes each by itself.
 
     One that was found in a folder and holds no readings, such as a fault log, then raises `NoReadings`.
+    With an earlier run's `bookmarks`, by their sources' origins, a database gives only what has come since.
     """
-    return [source for source in find_sources(data, Options.of(options, remembered)) if not source.unknown]
+    sources = find_sources(data, Options.of(options, remembered), bookmarks)
+    return [source for source in sources if not source.unknown]
 
 
-def find_sources(data: Any, options: Options) -> list[Source]:
+def find_sources(
+    data: Any, options: Options, bookmarks: Mapping[str, Bookmark] | None = None
+) -> list[Source]:
     if isinstance(data, Mapping):
         named = {str(name): given for name, given in data.items()}
     elif isinstance(data, Iterable) and not isinstance(data, str | pd.DataFrame | pd.Series | np.ndarray):
@@ -127,7 +144,14 @@ def find_sources(data: Any, options: Options) -> list[Source]:
         named = {"data": data}
     found: dict[object, Source] = {}
     for name, given in named.items():
-        for source in _sources(name, given, options):
+        if database := Database.at(given):
+            database.require_drivers()
+            from faultgraph.io.database.reading import database_sources
+
+            own = database_sources(database, options, bookmarks)
+        else:
+            own = _sources(name, given, options)
+        for source in own:
             found.setdefault(source.key, source)
     sources = list(found.values())
     if options.join and sources and all(source.file for source in sources):
@@ -141,7 +165,7 @@ def damaged(origin: str, error: Exception) -> InputError:
     return InputError(f"{origin} is damaged, cut short or not what its name says ({cause}). Export it again.")
 
 
-def _sources(name: str, given: Any, options: Options) -> Sequence[Source]:
+def _sources(name: str, given: Any, options: Options) -> list[Source]:
     if isinstance(given, Source):
         return [given]
     if isinstance(given, pd.DataFrame | Recording):

@@ -16,7 +16,7 @@ from faultgraph.data.times import duration
 from faultgraph.data.units import convert
 from faultgraph.errors import InputError
 from faultgraph.io.numbers import BAD, SWITCH, read_value
-from faultgraph.io.options import Options
+from faultgraph.io.options import Options, new_names, under_new_names
 from faultgraph.io.quality import objects, read_headings
 from faultgraph.io.tags import TAG
 from faultgraph.live.messages import STREAM_KEY, Metric
@@ -75,6 +75,8 @@ class Reader:
     def __init__(self, model: Model, columns: Columns, options: Options, epoch: Clock = LOCAL) -> None:
         self.model, self.options, self.names = model, options, model.sensors.names
         self._times = TimeReader(options, model.sensors.step_ns or 0, epoch)
+        # Gateways often hold readings in single precision.
+        self._stand_ins = {*options.missing, *np.array(options.missing, np.float32).tolist()}
         self._units = [unit or split_unit(name)[1] for name, unit in zip(*columns, strict=True)]
         self._max_gap = gap.value if (gap := duration(options.max_gap, "--max-gap")) else None
         # A file's on and off count in a column without numbers. Such a sensor averages between 0 and 1.
@@ -182,7 +184,7 @@ class Reader:
             readings = {place: row[key] for place, key in layout.sensors.items()}
             try:  # nearly all rows hold nothing but ordinary numbers
                 if math.hypot(*readings.values()) < _SURELY_A_READING and not (
-                    self.options.missing and set(self.options.missing).intersection(readings.values())
+                    self._stand_ins and self._stand_ins.intersection(readings.values())
                 ):
                     return readings
             except (TypeError, OverflowError):
@@ -238,7 +240,11 @@ class Reader:
 
     def _new_layout(self, keys: tuple[str, ...]) -> _RowKeys:
         names = list(map(str, keys))
-        columns = {place: at for place, at in enumerate(match_sensors(self.names, names)) if at is not None}
+        columns = {
+            place: at
+            for place, at in enumerate(match_sensors(self.names, self._renamed(names)))
+            if at is not None
+        }
         taken = set(columns.values())
         free = [key for at, key in enumerate(keys) if at not in taken]
         if (parts := self._tag_layout(keys)).tag in free and parts.value and len(columns) < len(self.names):
@@ -279,7 +285,13 @@ class Reader:
     def _new_place(self, tag: str) -> int | None:
         """A gateway may put its own path before the name, as in `Channel1.Device1.flow`."""
         ends = [tag, *(tag[at + 1 :] for at, letter in enumerate(tag) if letter in _PATH_MARKS)]
-        return next((at for end in ends for at in match_sensors([end], self.names) if at is not None), None)
+        return next(
+            (at for end in self._renamed(ends) for at in match_sensors([end], self.names) if at is not None),
+            None,
+        )
+
+    def _renamed(self, names: list[str]) -> list[str]:
+        return under_new_names(names, new_names(self.options.rename))
 
     def _absent(self, layout: _RowKeys, stream: str) -> list[str]:
         used = self.model.asset(stream).health.used

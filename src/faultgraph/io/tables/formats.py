@@ -29,6 +29,10 @@ def read_tables(source: Source, options: Options) -> list[Table]:
         raise NoReadings(f"{source.origin} is in no format that is read.")
     if isinstance(source.content, pd.DataFrame):
         return [_frame_table(source.content, source.name, source.origin, options)]
+    if source.fetch:
+        if not (rows := source.fetch()).num_columns:
+            raise NoReadings(f"{source.origin} has no rows.")
+        return [typed_table(source.name, source.origin, rows.column_names, rows.columns, options)]
     with source.open() as file:
         try:
             if source.suffix in WORKBOOKS:
@@ -44,7 +48,7 @@ def read_tables(source: Source, options: Options) -> list[Table]:
             raise damaged(source.origin, error) from error
 
 
-def _typed_table(name: str, origin: str, names: list[str], columns: list[Cells], options: Options) -> Table:
+def typed_table(name: str, origin: str, names: list[str], columns: list[Cells], options: Options) -> Table:
     check_columns(origin, len(names))
     columns = [_simple(cells) for cells in columns]
     heads = (spelled(cells[:_SAMPLE_ROWS]).to_pylist() for cells in columns)
@@ -67,17 +71,18 @@ def _simple(cells: Cells) -> Cells:
     try:
         return cells.cast(pa.float64() if pa.types.is_decimal(cells.type) else pa.string())
     except pa.ArrowException:  # lists, or bytes that are no text
-        return pa.chunked_array([[cell and repr(cell) for cell in cells.to_pylist()]], pa.string())
+        return pa.chunked_array([[repr(cell) if cell else None for cell in cells.to_pylist()]], pa.string())
+
+
+def as_cells(column: pd.Series) -> Cells:
+    try:
+        cells = pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # numbers and words in one column
+        cells = pa.array(column.map(cell_text, na_action="ignore"), pa.string(), from_pandas=True)
+    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
 
 
 def _frame_table(frame: pd.DataFrame, name: str, origin: str, options: Options) -> Table:
-    def arrow(column: pd.Series) -> Cells:
-        try:
-            cells = pa.array(column, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # numbers and words in one column
-            cells = pa.array(column.map(cell_text, na_action="ignore"), pa.string(), from_pandas=True)
-        return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
-
     names = [" ".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in frame.columns]
     columns = [column for _, column in frame.items()]
     for level, heading in enumerate(frame.index.names):
@@ -87,7 +92,7 @@ def _frame_table(frame: pd.DataFrame, name: str, origin: str, options: Options) 
             columns.insert(
                 0, (index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index).to_series()
             )
-    return _typed_table(name, origin, names, list(map(arrow, columns)), options)
+    return typed_table(name, origin, names, list(map(as_cells, columns)), options)
 
 
 def _parquet_table(source: Source, options: Options) -> Table:
@@ -116,7 +121,7 @@ def _parquet_table(source: Source, options: Options) -> Table:
         if pa.types.is_integer(whole[name].type) and (pc.max(whole[name]).as_py() or 0) < 10**9:  # no epoch
             whole = whole.drop_columns(name)
     names = [_INDEX.sub("", name) for name in whole.column_names]
-    table = _typed_table(source.name, source.origin, names, whole.columns, options)
+    table = typed_table(source.name, source.origin, names, whole.columns, options)
     table.partitions = list(keys)
     return table
 

@@ -1,0 +1,98 @@
+"""A command's options from a YAML file, so that the daily command is short."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from faultgraph.errors import InputError
+
+
+def _take_defaults(context: typer.Context, path: Path | None) -> None:
+    """Options at the top are for each command that has them. Those under a command's name are its own."""
+    if path is None:
+        return
+    content, commands = _load(path), _commands(context.find_root().command)
+    everywhere = {name for command in commands.values() for name in _parameters(command)}
+    own = _parameters(context.command)
+    sections = {name: content.pop(name) for name in commands if isinstance(content.get(name), dict)}
+    _check(path, content, everywhere, "no command has the")
+    for name, section in sections.items():
+        _check(path, section, set(_parameters(commands[name])), f"`{name}` has no")
+    running = next(name for name, command in commands.items() if command is context.command)
+    defaults = {}
+    for name, value in (*content.items(), *sections.get(running, {}).items()):
+        if (parameter := own.get(name := _spelled(name))) and value != "":
+            defaults[parameter.name] = _default(path, name, parameter, value)
+    context.default_map = defaults
+
+
+SettingsFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--settings",
+        metavar="FILE",
+        is_eager=True,
+        callback=_take_defaults,
+        help="Take options from this YAML file. Those that you type win.",
+    ),
+]
+
+
+def _load(path: Path) -> dict[str, Any]:
+    import yaml
+
+    try:
+        # All stays text, as if it were typed: the sensor NO is not false, and 007 is not 7.
+        content = yaml.load(path.read_bytes(), yaml.BaseLoader)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    except yaml.YAMLError as error:  # its message would quote the line, which may hold a password
+        mark = getattr(error, "problem_mark", None)
+        raise InputError(
+            f"{path}{f', line {mark.line + 1}' if mark else ''} is not YAML in UTF-8. Write `option: value`, "
+            "indent with spaces, and put a value that begins with *, % or [ in single quotes."
+        ) from None
+    if not isinstance(content, dict | None):
+        raise InputError(f"{path} holds no options. Write a line such as `table: readings` for each.")
+    return content or {}
+
+
+def _commands(group: Any, prefix: str = "") -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, command in group.commands.items():
+        found |= _commands(command, f"{name} ") if hasattr(command, "commands") else {prefix + name: command}
+    return found
+
+
+def _parameters(command: Any) -> dict[str, Any]:
+    """By each name under which it can be given."""
+    named = ((name, own) for own in command.params for name in (*own.opts, *own.secondary_opts))
+    return {_spelled(name): parameter for name, parameter in named if name != "--settings"}
+
+
+def _spelled(name: str) -> str:
+    return name.strip("- ").lower().replace("_", "-")
+
+
+def _check(path: Path, options: dict[str, Any], known: set[str], lacking: str) -> None:
+    from faultgraph.data.names import closest
+
+    for name in options:
+        if _spelled(name) not in known:
+            raise InputError(f'{path}: {lacking} option "{name}".{closest(name, known)}')
+
+
+def _default(path: Path, name: str, parameter: Any, value: Any) -> Any:
+    words = [f"{key}={own}" for key, own in value.items()] if isinstance(value, dict) else value
+    words = words if isinstance(words, list) else [words]
+    if not all(isinstance(word, str) for word in words):
+        raise InputError(
+            f'{path}: "{name}" takes a value or a list of values. Put one with a colon in quotes.'
+        )
+    if parameter.multiple or parameter.nargs == -1:
+        return words
+    text = ",".join(words)
+    if name in map(_spelled, parameter.secondary_opts):  # as month-first is the opposite of day-first
+        return {"true": "no", "yes": "no", "false": "yes", "no": "yes"}.get(text.lower(), f"not {text}")
+    return text
