@@ -3,13 +3,16 @@
 First all streams send a row a second through gateways, each of which posts 100 streams' rows in one request,
 while a page is open. Then 200 of the streams post one row in each request, as fast as they are answered.
 At last the service is killed and started again, and what it holds is counted.
-The service has a row on disk, with its windows and alarms, before it answers. A delay counts from the moment
-that the row was due, so a sender that is held up hides nothing.
+A delay counts from the moment that the row was due to its receipt, so a sender that is held up hides nothing.
+The service has a row on disk by then. `answers_within_s` is the bucket of the service's own histogram that
+holds the 99th percentile of the time from a window's last row to its answer.
+The run fails if a row or a window is lost, or if the page is refused.
 """
 
 import argparse
 import asyncio
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -40,14 +43,36 @@ def plant(cycles, seed):
     return pd.DataFrame(values.round(4)).add_prefix("sensor"), faulty
 
 
-def train(folder):
-    """The default recipe. Fewer epochs change its weights, and not what an answer costs."""
-    table, faulty = plant(5, seed=1)
-    history, model = folder / "history.parquet", folder / "model.fgm"
-    times = pd.date_range(START, periods=len(table), freq="s")
-    table.assign(time=times, state=np.where(faulty, "offset", "normal")).to_parquet(history)
-    options = "--label", "state", f"--window={WINDOW}", "--epochs=1", "--out", model
+def train(folder, fleet=0):
+    """The default recipe. Fewer epochs change its weights, and not what an answer costs.
+
+    A `fleet` of so many is trained on four assets, whose baselines then stand for all.
+    """
+    history, model = folder / "history", folder / "model.fgm"
+    history.mkdir()
+    for asset in range(4 if fleet else 1):
+        table, faulty = plant(2 if fleet else 5, seed=1 + 10 * asset)
+        times = pd.date_range(START, periods=len(table), freq="s")
+        table.assign(time=times, state=np.where(faulty, "offset", "normal")).to_parquet(
+            history / f"s{asset}.parquet"
+        )
+    options = (
+        "--label",
+        "state",
+        f"--window={WINDOW}",
+        "--epochs=1",
+        "--out",
+        model,
+        *["--fleet"] * bool(fleet),
+    )
     subprocess.run([*COMMAND, "train", history, *options], check=True, stdout=subprocess.DEVNULL)
+    if fleet:
+        from faultgraph.diagnosis import load_model
+        from faultgraph.runtime.model_file import save_model
+
+        fitted = load_model(model)
+        assets = {f"s{n}": fitted.assets[f"s{n % 4}"] for n in range(fleet)}
+        save_model(fitted.but(assets=fitted.assets | assets), model)
     return model
 
 
@@ -74,11 +99,23 @@ class Load:
             await answer.read()
 
     async def post_many(self, counts):
-        await self.post("/rows", "{" + ",".join(f'"s{n}": {self.rows(n, own)}' for n, own in counts) + "}")
+        await self.post(
+            "/rows", "{" + ",".join(f'"s{n}": {self.rows(n, count)}' for n, count in counts) + "}"
+        )
 
     async def get(self, path):
-        async with self.session.get(path) as answer:
+        async with self.session.get(path, raise_for_status=True) as answer:
             return await answer.json()
+
+    async def answer_delays(self):
+        """How many windows were answered within each number of seconds, once none is left."""
+        while True:
+            async with self.session.get("/metrics", raise_for_status=True) as answer:
+                text = await answer.text()
+            if "faultgraph_due_streams 0.0" in text:
+                found = re.findall(r'answer_delay_seconds_bucket{le="(.*)"} (.*)', text)
+                return pd.Series({float(seconds): float(count) for seconds, count in found})
+            await asyncio.sleep(1)
 
     def busy(self):
         """The processor seconds of the sender and of the service."""
@@ -94,12 +131,14 @@ class Load:
         while True:
             await self.get("/overview")
             for alarm in (await self.get("/alarm-list"))["items"][:1]:
-                for part in "", "/windows?newest=120", f"/sensors?alarm={alarm['id']}":
+                parts = "", "/windows?newest=120", f"/sensors?alarm={alarm['id']}"
+                for part in parts if alarm["recording"] != "all assets" else ():
                     await self.get(f"/streams/{alarm['recording']}{part}")
             self.peak = max(self.peak, self.server.memory_info().rss)
             await asyncio.sleep(1)
 
     async def steady(self, seconds):
+        before = await self.answer_delays()
         delays, began, busy = [], time.monotonic(), self.busy()
 
         async def send(number, streams):
@@ -113,11 +152,13 @@ class Load:
         took = max(time.monotonic() - began, seconds)
         sender, service = ((self.busy() - busy) / took).round(2).tolist()
         median, p99, longest = np.percentile(delays, [50, 99, 100]).round(3).tolist()
+        answered = await self.answer_delays() - before
         return {
             "rows_per_s": round(len(delays) / took),
             "median_s": median,
             "p99_s": p99,
             "max_s": longest,
+            "answers_within_s": float((answered >= 0.99 * answered.max()).idxmax()),
             "service_cores": service,
             "sender_cores": sender,
         }
@@ -138,6 +179,7 @@ class Load:
 
     async def audit(self):
         """What the service holds, against what was sent."""
+        await self.answer_delays()
         rows, windows = sum(stream["rows"] for stream in await self.get("/streams")), 0
         for stream, sent in enumerate(self.sent):
             windows += sent // WINDOW - len(await self.get(f"/streams/s{stream}/windows"))
@@ -165,6 +207,8 @@ async def measure(model, state, given):
         watching = asyncio.create_task(load.watch())
         result = {"streams": given.streams} | await load.steady(given.seconds)
         result |= await load.single(given.single_seconds)
+        if watching.done():
+            raise SystemExit(f"The page's task died: {watching.exception()!r}")
         watching.cancel()
         result["peak_mib"] = round(peak(load.server.pid, load.peak) / 2**20)
     began = time.monotonic()
@@ -184,6 +228,7 @@ def main():
     parser.add_argument("--seconds", type=int, default=60, help="at one row a second")
     parser.add_argument("--single-seconds", type=int, default=10, help="at one row a request")
     parser.add_argument("--together", action="store_true", help="all streams' windows end in the same second")
+    parser.add_argument("--fleet", action="store_true", help="each stream has a baseline of its own")
     parser.add_argument(
         "--state", type=Path, nargs="?", metavar="DIR", help="on whose disk the state is kept"
     )
@@ -192,10 +237,13 @@ def main():
     if given.state:
         given.state.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=given.state) as folder:
-        model = given.model if given.model and given.model.exists() else train(Path(folder))
+        trained = given.model and given.model.exists()
+        model = given.model if trained else train(Path(folder), given.streams * given.fleet)
         if given.model and model != given.model:
             given.model.write_bytes(model.read_bytes())
-        print(json.dumps(asyncio.run(measure(model, Path(folder, "state"), given))))
+        print(json.dumps(result := asyncio.run(measure(model, Path(folder, "state"), given))))
+    if result["lost_rows"] or result["lost_windows"]:
+        raise SystemExit("Rows or windows were lost.")
 
 
 if __name__ == "__main__":

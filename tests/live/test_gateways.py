@@ -5,13 +5,18 @@ from contextlib import closing
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from faultgraph import read_recordings
+from faultgraph import InputError, read_recordings
+from faultgraph.data.clock import LOCAL
+from faultgraph.io.dates import parse_times
+from faultgraph.io.options import Options
 from faultgraph.live import Monitor
 from faultgraph.live.service import Service
+from faultgraph.live.times import TimeReader
 from faultgraph.register.recordings import kept_recording
 
 GOOD, BAD = (
@@ -38,6 +43,7 @@ def from_file(diagnoser, tags):
 
 
 def telegraf(time, tag, value, quality):
+    """As its OPC UA listener sends a node. The input that polls leaves a bad one out."""
     fields = {tag: value, "Quality": GOOD if quality == "Good" else BAD}
     return {
         "fields": fields,
@@ -186,3 +192,63 @@ def test_a_gateway_may_send_a_fresh_row_before_its_backlog(rig, diagnoser, whole
         for part in rows[:30], rows[150:151], rows[30:90], rows[151:152], rows[90:150], rows[152:]:
             assert service.receive([("a", part)])[0].accepted == len(part)
         rig.assert_same(rig.alarms(service), whole.alarms)
+
+
+@pytest.mark.parametrize("strays", [3, 60])
+def test_rows_with_a_wrong_date_that_has_passed_hold_up_no_true_ones(rig, diagnoser, whole, rows, strays):
+    wrong = [row | {"time": row["time"].replace("01-05", "03-05")} for row in rows[:strays]]
+    with closing(Service(diagnoser.fitted)) as service:
+        service.receive([("a", rows[:50]), ("a", wrong)])
+        receipts = [service.receive([("a", rows[first : first + 5])])[0] for first in range(50, 210, 5)]
+        assert sum(receipt.accepted for receipt in receipts) == 160
+        assert "Rows dated up to 2026-03-05" in receipts[-1].notes[0]
+        rig.assert_same(rig.windows(service, "a"), whole.windows)
+        rig.assert_same(rig.alarms(service), whole.alarms)
+
+
+def test_a_node_that_telegraf_leaves_out_is_missing_and_not_held(rig, diagnoser):
+    table = rig.frame(("normal", 120)).drop(columns="label").melt("time", var_name="tag").sort_values("time")
+    table = table[(table.tag != "pressure") | (table.time < "2026-01-05 00:30")]
+    monitor = Monitor(diagnoser)
+    updates = [
+        monitor.feed({"metrics": [telegraf(*line, "Good") for line in poll.itertuples(index=False)]})
+        for _, poll in table.groupby("time")
+    ]
+    assert set(pd.concat(update.windows for update in updates).fault) == {"normal"}
+    (alarm,) = monitor.open_alarms.itertuples()
+    assert (alarm.fault, alarm.sensors, alarm.start) == (
+        "sensor_dead",
+        "pressure",
+        pd.Timestamp("2026-01-05 00:30"),
+    )
+
+
+def test_two_devices_tags_never_feed_one_sensor(rig, diagnoser, serving, tmp_path):
+    def device(name, first, end):
+        lines = rig.day()[first:end].melt("time", var_name="tag").itertuples(index=False)
+        return [kepware(*line, "Good") | {"id": f"Channel1.{name}.{line.tag}"} for line in lines]
+
+    both = {"timestamp": 0, "values": device("Boiler1", 0, 20) + device("Boiler2", 0, 20)}
+    with pytest.raises(
+        InputError, match=r'"Channel1.Boiler1.flow", "Channel1.Boiler2.flow" would both feed "flow"'
+    ):
+        Monitor(diagnoser).feed(both)
+    client = serving(state=tmp_path)
+    assert client.post("/rows", json=both).json()["accepted"] == 200
+    assert [stream["name"] for stream in client.get("/streams").json()] == ["Boiler1", "Boiler2"]
+    client.stop()
+    client = serving(state=tmp_path)
+    assert client.post("/streams/Boiler1/rows", json={"values": device("Boiler2", 20, 22)}).status_code == 422
+    assert client.post("/streams/Boiler1/rows", json={"values": device("Renamed", 40, 42)}).status_code == 200
+
+
+@given(
+    st.datetimes(pd.Timestamp("1996").to_pydatetime(), pd.Timestamp("2035").to_pydatetime()),
+    st.sampled_from(
+        ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%fZ", "%Y-%m-%dT%H:%M+05:30", 10**9, 10**6, 10**3]
+    ),
+)
+def test_the_quick_way_to_read_a_time_agrees_with_the_reader_of_files(moment, form):
+    cell = moment.strftime(form) if isinstance(form, str) else pd.Timestamp(moment).value // form
+    from_file = parse_times(pa.chunked_array([[str(cell)]]), str, Options())
+    assert TimeReader(Options(), 0, LOCAL).read([cell], None, None)[1] == from_file.values.tolist()

@@ -21,6 +21,11 @@ def problems(client):
     return " ".join(client.get("/health").json().get("problems", []))
 
 
+def knows_broker(client):
+    with client.service.register.reading() as register:
+        return register.fact("broker")
+
+
 def taken(client):
     return sum(stream["rows"] for stream in client.get("/streams").json())
 
@@ -162,3 +167,21 @@ def test_a_broker_without_mqtt_5_is_spoken_to_in_3(serving):
 def test_a_misspelt_broker_is_refused(url):
     with pytest.raises(InputError, match="mqtt://HOST"):
         Broker.at(url)
+
+
+def test_a_broker_that_forgets_the_session_is_told_of(serving, broker, eventually):
+    client = serving()
+    with bridged(client, broker.url):
+        for settings, told in (
+            ("persistence false", False),
+            ("persistence true", True),
+            ("persistence true", False),
+        ):
+            with broker.running(settings):
+                broker.wait_for(SUBSCRIBED)
+                eventually(lambda: knows_broker(client))
+                eventually(
+                    lambda told=told: (
+                        "set `persistence true`" in problems(client) if told else not problems(client)
+                    )
+                )

@@ -197,3 +197,72 @@ def test_names_stay_text(rig, serving, visit):
     expect(page.locator("#what")).to_have_text("<b>leak")
     expect(page.locator("figcaption b").first).to_have_text(MARKUP)
     expect(page.locator("img")).to_have_count(0)
+
+
+def test_after_an_outage_nothing_is_left_of_before(serving, visit, rows):
+    client = serving()
+    client.post("/streams/north/rows", json=rows[:60])
+    page = visit(client, "#alarm=1")
+    expect(page.locator("#what")).to_have_text("leak")
+    page.route("**/acknowledge*", lambda route: route.abort())
+    button(page, "Acknowledge").click()
+    expect(page.locator("#unsaved")).to_contain_text("The service does not answer")
+    expect(page.locator("#unsaved")).to_be_hidden()
+
+    restarted = serving()  # without a state, so that its first alarm has the same id
+    restarted.post("/streams/south/rows", json=rows[:60])
+    answer = restarted.get("/alarm-list").json()
+    page.route("**/alarm-list*", lambda route: route.fulfill(json=answer))
+    expect(page.locator(".line .name")).to_have_text(["south"])
+    expect(page.locator(".line a")).to_have_attribute("href", "#stream=south&alarm=1")
+
+
+def test_keys_shelve_only_with_enter_and_a_stale_streams_alarm_says_so(serving, visit, rows):
+    client = serving()
+    client.post("/streams/north/rows", json=rows[:60])
+    client.service.register.asset("north").heard -= 3600
+    page = visit(client, "#alarm=1")
+    expect(page.locator(".line .status")).to_contain_text("Open, no data now")
+    expect(page.locator("#when")).to_contain_text("no row for 60 min")
+    for key in "ArrowDown", "ArrowDown":
+        page.get_by_label("Shelve").press(key)
+    expect(page.get_by_label("Shelve")).to_have_value("60")
+    assert client.get("/alarms/1").json()["shelved_until"] is None
+    page.get_by_label("Shelve").press("Enter")
+    expect(page.locator("#when")).to_contain_text("shelved for 60 min")
+
+
+def test_search_finds_what_the_page_says_and_leads_to_streams(rig, fleet, serving, visit):
+    client = serving(fleet[0])
+    days = {name: rig.rows(frame.reset_index()) for name, frame in fleet[1].items()}
+    client.post(
+        "/rows", json=days | {"Kjellerveien_substation_17": days["S5"][:96], "quiet": days["S0"][:24]}
+    )
+    page = visit(client, viewport={"width": 1024, "height": 768})
+    name = page.locator(".line .name", has_text="Kjellerveien")
+    assert name.evaluate("(name) => name.getBoundingClientRect().height") < 30  # one line
+    page.get_by_label("Search").fill("Fleet-wide event")
+    expect(page.locator(".line .name")).to_have_text(["all assets"])
+    page.get_by_label("Search").fill("quiet")
+    page.get_by_role("button", name="Show 1 stream of that name").click()
+    expect(page.locator(".of-stream .name")).to_have_text(["quiet"])
+
+
+def test_a_false_alarm_is_learned_and_the_earlier_model_put_back(diagnoser, serving, visit, rig, tmp_path):
+    diagnoser.save(path := tmp_path / "rig.fgm")
+    client, before = serving(model_file=path), path.read_bytes()
+    day = rig.frame(("normal", 150), seed=9).drop(columns="label")
+    client.post("/streams/north/rows", json=rig.rows(day.assign(back=day.back + 1.5 * (day.index >= 50))))
+    page = visit(client, "#alarm=1")
+    button(page, "False alarm").click()
+    expect(page.locator("#standing")).to_have_text("False alarm")
+    page.get_by_role("button", name="Learn from verdicts").click()
+    page.get_by_role("button", name="Learn", exact=True).click()
+    expect(page.locator("#account")).to_contain_text("1 of 1 false alarm would not have come")
+    assert path.read_bytes() == before
+    page.get_by_role("button", name="Use the new model").click()
+    expect(page.locator("#account")).to_have_text("The new model is in use.")
+    assert (path.read_bytes() != before, client.get("/alarms/1").json()["open"]) == (True, False)
+    page.get_by_role("button", name="Put the earlier model back").click()
+    expect(page.locator("#account")).to_have_text("The earlier model is in use again.")
+    assert path.read_bytes() == before

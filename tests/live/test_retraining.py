@@ -5,6 +5,7 @@ import io
 import sqlite3
 import zipfile
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -242,3 +243,32 @@ def test_a_state_that_cannot_be_used_is_refused_and_kept(diagnoser, tmp_path):
     with pytest.raises(InputError, match="cannot be used"):
         Service(diagnoser.fitted, tmp_path)
     assert path.read_text() == "my notes, and no database"
+
+
+def test_a_long_name_breaks_no_download_and_units_come_with_it(rig, serving, tmp_path):
+    def with_unit(frame, unit="bar", scale=1):
+        (recording,) = read_recordings(frame.assign(pressure=frame.pressure * scale), label="label")
+        return replace(recording, name=str(frame.flow[0]), units={"pressure": unit})
+
+    history = [rig.frame(("normal", 90), ("leak", 50), seed=seed) for seed in range(3)]
+    client, name = serving(Diagnoser(10, model="trees").fit(list(map(with_unit, history)))), "𠀀" * 80
+    client.post("/rows", json={name: rig.rows(rig.day()), "b": rig.rows(rig.day())})
+    client.post("/alarms/1/verdict", json={"fault": "leak"})
+    short, long = download(client, tmp_path).values()
+    assert (short.name, long.name[:50], long.events[0].fault) == ("b", name[:50], "leak")
+    retrained = Diagnoser(10, model="trees").fit([long])
+    assert list(retrained.diagnose(with_unit(history[0][:90], "kPa", 100)).alarms.fault) == []
+
+
+@pytest.mark.parametrize("other", ["sensors", "readings"])
+def test_another_plants_model_is_refused(rig, serving, rows, loop_history, tmp_path, other):
+    frames = [rig.frame(("normal", 200), seed=seed).drop(columns="label") for seed in range(3)]
+    history = (
+        loop_history if other == "sensors" else [rows.assign(supply=90 - rows.supply) for rows in frames]
+    )
+    Diagnoser(10, model="trees").fit(history).save(tmp_path / "rig.fgm")
+    client = serving(model_file=tmp_path / "rig.fgm")
+    client.post("/streams/a/rows", json=rows)
+    before, refusal = client.get("/alarms").json(), client.post("/model/reload")
+    assert (refusal.status_code, "another plant's" in refusal.text) == (422, True)
+    assert client.get("/alarms").json() == before

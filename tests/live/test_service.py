@@ -1,4 +1,5 @@
 import json
+import mimetypes
 from contextlib import closing
 
 import numpy as np
@@ -294,3 +295,30 @@ def test_a_replay_gives_the_answers_of_diagnose(rig, diagnoser, serving, eventua
     with closing(Replay(client.intake, read_recordings({"day #1": day}), speed=400)):
         eventually(lambda: client.intake.service.counts["accepted"] == len(day))
     rig.assert_same(client.get("/streams/day _1/windows").json(), diagnoser.diagnose(day).windows)
+
+
+def test_under_a_rush_rows_are_taken_first_and_their_windows_answered_after(rig, diagnoser, rows, tmp_path):
+    names = [f"s{n}" for n in range(150)]
+    with closing(Service(diagnoser.fitted, tmp_path)) as service:
+        receipts = service.receive([(name, rows[30:50]) for name in names], hurried=lambda: True)
+        assert (sum(receipt.accepted for receipt in receipts), service.due_streams) == (3000, 150)
+    with closing(Service(diagnoser.fitted, tmp_path)) as service:
+        while service.due_streams:
+            service.catch_up()
+        assert sorted(alarm["recording"] for alarm in rig.alarms(service)) == sorted(names)
+
+
+def test_an_answer_to_an_alarm_that_has_changed_since_it_was_shown_is_refused(serving, rows):
+    client = serving()
+    client.post("/streams/a/rows", json=rows[:60])
+    assert client.post("/alarms/1/acknowledge", params={"seen": "unknown at flow"}).status_code == 409
+    assert client.post(
+        "/alarms/1/acknowledge", params={"seen": client.get("/alarms/1").json()["gist"]}
+    ).is_success
+    assert [entry["what"] for entry in client.get("/alarms/1/history").json()] == ["raised", "acknowledged"]
+
+
+def test_scripts_have_their_type_whatever_the_system_says(serving, monkeypatch):
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes._db.types_map[True], ".js", "text/plain")  # as in many Windows registries
+    assert serving().get("/page/page.js").headers["content-type"].startswith("text/javascript")

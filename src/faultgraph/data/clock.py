@@ -21,7 +21,7 @@ class Clock:
     offset_s: float = 0
     named: str | None = None  # the zone, where it has a name
 
-    @property
+    @cached_property
     def timed(self) -> bool:
         return self.kind not in ("no time", "a count")
 

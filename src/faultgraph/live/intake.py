@@ -21,6 +21,7 @@ Receipts = dict[str, Receipt | Exception]  # by stream
 
 _TICK_S, _RETRY_S = 0.25, 0.5
 _OVERHEAD_BYTES = 1_000  # what a job takes beside its rows
+_BUCKETS_S = 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 1.5, 2, 3, 4, 5, 7.5, 10, 20, 60
 _log = logging.getLogger(__name__)
 
 
@@ -54,7 +55,10 @@ class Intake:
             "faultgraph_delay_seconds", "From a batch's arrival to its receipt.", registry=None
         )
         self.answer_delay = Histogram(
-            "faultgraph_answer_delay_seconds", "From a window's last row to its answer.", registry=None
+            "faultgraph_answer_delay_seconds",
+            "From a window's last row to its answer.",
+            buckets=_BUCKETS_S,
+            registry=None,
         )
         service.on_answered = self.answer_delay.observe
         self._jobs: deque[_Job] = deque()
@@ -110,7 +114,7 @@ class Intake:
     def _next_jobs(self) -> list[_Job]:
         jobs, size = [], 0
         with self._news:
-            self._news.wait_for(lambda: self._jobs or self._closing or self.service.busy, _TICK_S)
+            self._news.wait_for(lambda: self._jobs or self._closing or self.service.due_streams, _TICK_S)
             while self._jobs and size < MAX_BYTES:
                 jobs.append(self._jobs.popleft())
                 size += jobs[-1].size

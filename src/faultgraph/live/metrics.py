@@ -31,6 +31,8 @@ class Metrics(Collector):
         yield CounterMetricFamily("faultgraph_alarms", "Alarms raised.", counts["alarms"])
         yield GaugeMetricFamily("faultgraph_waiting_bytes", "Rows in the queue.", self.intake.waiting_bytes)
         yield GaugeMetricFamily("faultgraph_unsent_alarms", "Messages that wait for the broker.", self.unsent)
+        due = self.intake.service.due_streams
+        yield GaugeMetricFamily("faultgraph_due_streams", "Streams whose windows wait for an answer.", due)
         problems = len(self.intake.service.problems)
         yield GaugeMetricFamily("faultgraph_problems", "Those that /health tells of.", problems)
         yield from self._of_streams()

@@ -36,7 +36,7 @@ Message = tuple[str, Any]  # a stream's name, and its rows
 
 _NAME = re.compile(rf"\w[\w .()-]{{0,{MAX_NAME - 1}}}")
 _LONGEST_SILENCE_S = 60  # after which rows stop waiting for others, unless --wait says otherwise
-_AT_ONCE = 200  # streams that are answered before the service looks whether rows have come
+_AT_ONCE = 100  # streams that are answered before the service looks whether rows have come
 # Work that can wait, such as answering again after late rows, has this share of the time. It can save some.
 _SPARE_SHARE, _MOST_SPARE_S = 0.15, 2
 _REGROUPING_SHARE = 0.05
@@ -100,9 +100,9 @@ class Service:
         return self.watch.model
 
     @property
-    def busy(self) -> bool:
-        """Whether windows are due."""
-        return bool(self._due)
+    def due_streams(self) -> int:
+        """How many have windows that wait for an answer."""
+        return len(self._due)
 
     @contextmanager
     def writing(self) -> Iterator[Register]:

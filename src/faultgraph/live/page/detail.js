@@ -1,7 +1,7 @@
 // The chosen alarm and its stream. The buttons come first and are never hidden, so that they stay in place.
 
 import { listAlarms } from "./list.js";
-import { $, Refusal, ask, chosen, count, duration, element, mark, moment, refreshNow, say, tick } from "./parts.js";
+import { $, Refusal, ask, chosen, count, duration, element, mark, moment, refreshNow, say, sayName, tick } from "./parts.js";
 import { showSensors } from "./sensors.js";
 import { ALL_ASSETS, STATES, cell, faultOf, levelOf, levelOfStream, saidOf, standingOf } from "./words.js";
 
@@ -42,7 +42,7 @@ export function showDetail({ hint, name, alarm: found, status, windows, traces }
   alarm = found;
   if (hint) return;
   if (moved) $("#detail").scrollTop = 0;
-  say($("#name"), name);
+  sayName($("#name"), name);
   $("#alarm").hidden = !alarm;
   $("#stream").hidden = !status;
   $("#stream").dataset.level = alarm ? levelOf(alarm) : levelOfStream(status);

@@ -1,6 +1,6 @@
 // The list of alarms or of streams. While it is in use its lines keep their places.
 
-import { $, ask, chosen, clone, count, element, linkTo, moment, refreshNow, say, showEach } from "./parts.js";
+import { $, ask, chosen, clone, count, element, linkTo, moment, refreshNow, say, sayName, showEach } from "./parts.js";
 import { ALL_ASSETS, STATES, asideOn, cell, faultOf, levelOf, levelOfStream, standingOf } from "./words.js";
 
 const PAGE = 50, STRIP_WINDOWS = 48;
@@ -69,11 +69,11 @@ const makeAlarm = () => clone("#alarm-line");
 
 /** After a restart without a state an id may be another alarm's, so all of the line is filled each time. */
 function fillAlarm(line, alarm) {
-  say($(".name", line), alarm.recording);
+  sayName($(".name", line), alarm.recording);
   $("a", line).href = linkTo({ stream: alarm.recording, alarm: alarm.id });
   line.dataset.level = levelOf(alarm);
   line.ariaCurrent = String(alarm.id) === chosen().alarm;
-  say($(".fault", line), faultOf(alarm));
+  sayName($(".fault", line), faultOf(alarm));
   $("button", line).onclick = async () => {
     await ask(`alarms/${alarm.id}/acknowledge`, { method: "POST", query: { seen: alarm.gist } }).catch(console.warn); // the line then shows why
     refreshNow();
@@ -86,7 +86,7 @@ function fillAlarm(line, alarm) {
 
 function makeStream({ name }) {
   const line = clone("#stream-line");
-  say($(".name", line), name);
+  sayName($(".name", line), name);
   $("a", line).href = linkTo({ stream: name });
   return line;
 }

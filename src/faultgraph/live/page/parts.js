@@ -14,6 +14,11 @@ export function say(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
+/** A name that is too long for its place breaks after an underscore or a dot, before it does inside a word. */
+export function sayName(node, text) {
+  if (node.textContent !== text) node.replaceChildren(...text.split(/(?<=[_.])/).flatMap((part) => [part, element("wbr")]));
+}
+
 /** `level` is how much it needs the operator: "new", "seen", "doubt", "unfamiliar" or "calm". */
 export function mark(node, level, text) {
   node.dataset.level = level;
