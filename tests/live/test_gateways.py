@@ -203,6 +203,18 @@ def test_rows_with_a_wrong_date_that_has_passed_hold_up_no_true_ones(rig, diagno
         assert sum(receipt.accepted for receipt in receipts) == 160
         assert "Rows dated up to 2026-03-05" in receipts[-1].notes[0]
         rig.assert_same(rig.windows(service, "a"), whole.windows)
+        rig.assert_same(rig.alarms(service)[:2], whole.alarms)
+
+
+@pytest.mark.parametrize("count", [1, 3, 15])
+def test_rows_from_a_clock_that_was_reset_change_no_alarm(rig, diagnoser, whole, rows, count):
+    wrong = [row | {"time": row["time"].replace("2026", "2000")} for row in rows[:count]]
+    with closing(Service(diagnoser.fitted)) as service:
+        service.receive([("a", rows[:190])])
+        before = rig.alarms(service)
+        (receipt,) = service.receive([("a", wrong)])
+        assert (receipt.late, rig.alarms(service)) == (count if count < rig.window else 0, before)
+        service.receive([("a", rows[190:])])
         rig.assert_same(rig.alarms(service), whole.alarms)
 
 

@@ -20,7 +20,6 @@ from faultgraph.runtime.checkpoint import load_checkpoint
 from faultgraph.runtime.statement import Statement
 
 HOUR, DAY = 3600 * 10**9, dt.timedelta(days=1)
-WAITS = pytest.mark.xfail(reason="the engine must give each fault an alarm of its own")
 ANSWERS = {
     "acknowledged": actions.acknowledge,
     "confirmed": lambda register, alarm: actions.judge(register, alarm, "blockage", "branch"),
@@ -142,7 +141,7 @@ def test_the_members_of_an_event_do_not_rank_as_normal(fleet):
     assert ("normal" in set(ranking.fault), ranking.open_alarms.min()) == (False, 1)
 
 
-@pytest.mark.parametrize("answer", [pytest.param(None, marks=WAITS), "acknowledged", "false"])
+@pytest.mark.parametrize("answer", [None, "acknowledged", "false"])
 def test_a_short_fault_is_not_lost_in_the_next(rig, diagnoser, answer):
     rows = rig.rows(rig.frame(("normal", 40), ("leak", 40), ("drift", 100)).drop(columns="label"))
     with closing(Service(diagnoser.fitted)) as service:
@@ -195,9 +194,9 @@ def test_the_command_lists_and_answers(rig, diagnoser, state, command):
 def test_the_stored_names_are_those_of_format_3():
     """A state outlasts the code. These must open, with nothing passed over, in every later release."""
     said = (
-        '{"number":1,"fault":"leak","alike":[],"component":null,"sensors":["p"],"rules":[],"start":0,"raised":1,'
-        '"end":2,"open":true,"confidence":0.9,"severity":1.0,"unit":"K","trend":"steady","size":"",'
-        '"check":"","findings":[],"explained":2,"urgency":1.0,"baseline":0,"channel":null}'
+        '{"number":1,"fault":"leak","alike":[],"component":null,"sensors":["p"],"rules":[],"start":0,'
+        '"raised":1,"end":2,"open":true,"confidence":0.9,"severity":1.0,"unit":"K","trend":"steady",'
+        '"size":"","check":"","findings":[],"explained":2,"urgency":1.0,"baseline":0,"channel":null}'
     )
     Alarm.model_validate_json(
         f'{{"id":1,"asset":"a","statement":{said},"number":1,"closed":null,"frozen":true,"pinned":false,'

@@ -93,12 +93,18 @@ def test_a_zone_can_be_given_when_the_clocks_go_back(rig, diagnoser, tmp_path, c
 
 
 @pytest.mark.parametrize(
-    "dates", [["2062-01-05"], ["2026-03-01"], ["2026-03-01 00:00", "2026-03-01 00:01", "2026-03-01 00:02"]]
+    "dates",
+    [
+        ["2062-01-05"],
+        ["2000-01-01"],
+        ["2026-03-01"],
+        ["2026-03-01 00:00", "2026-03-01 00:01", "2026-03-01 00:02"],
+    ],
 )
 def test_misdated_rows_blind_nobody(rig, diagnoser, whole_day, state, stored, dates):
     day = rig.day()
     strays = day[: len(dates)].assign(time=pd.to_datetime(dates))
-    diagnoser.diagnose(pd.concat([day[:30], strays]), state=state)
+    diagnoser.diagnose(pd.concat([day[:30], strays]).sort_values("time"), state=state)
     last = [diagnoser.diagnose(day[first : first + 60], state=state) for first in (30, 90, 150)][-1]
     rig.assert_same(stored(), whole_day.alarms)
     assert (last.ranking.fault[0], last.ranking.last_seen[0]) == ("drift", day.time.iloc[-1])

@@ -36,6 +36,7 @@ from faultgraph.runtime.volumes import volumes
 
 # In one transaction, for which a service that shares the register must wait
 _ASSETS_AT_ONCE, _READINGS_AT_ONCE = 50, 500_000
+_MOST_REMARKS = 10
 
 
 @dataclass
@@ -57,6 +58,7 @@ class DailyJob:
     reading: Reading
     allow_missing: bool
     keep_readings: bool
+    notes: Sequence[str] = ()
     _delivered: dict[str, _Delivered] = field(default_factory=dict)
     # How far each asset of a database has been read, and will have been once today's rows are taken
     _bookmarks: dict[str, Bookmark] = field(default_factory=dict)
@@ -218,7 +220,11 @@ class DailyJob:
                 unseen[asset.name] = f"No readings since {asset.clock.moment(seen)}"
             if overdue or (now is not None and seen is not None and now - seen > LOST_AFTER):
                 lost.append(asset.name)
-        notes = [f"{listing(names)}: {remark}" for remark, names in self._remarks.items()]
+        remarks = [f"{listing(names)}: {remark}" for remark, names in self._remarks.items()]
+        more = [f"There are {len(remarks) - _MOST_REMARKS:,} more such notes."] * (
+            len(remarks) > _MOST_REMARKS
+        )
+        notes = [*self.notes, *remarks[:_MOST_REMARKS], *more]
         if model.fleet and (never := sorted(model.assets.keys() - known.keys() - {""})):
             notes.append(
                 f"The state has had no readings of {counted(len(never), 'asset')}: {listing(never)}."

@@ -42,7 +42,8 @@ def diagnose(
     if state:
         from faultgraph.diagnosis.daily import DailyJob
 
-        return DailyJob(model, stride, reading, allow_missing, keep_readings).run(
+        notes = ["A state is kept on this machine, so the Dask cluster was not used."] * bool(dask)
+        return DailyJob(model, stride, reading, allow_missing, keep_readings, notes).run(
             data, state, progress, write
         )
     errors: list[str] = []

@@ -42,8 +42,8 @@ def changes_on_kept_rows(register: Register, model: Model, progress: Progress) -
         "false": f"{found['quiet']:,} of {counted(found['false'], 'false alarm')} would not have come.",
         "real": f"{found['named']:,} of {counted(found['real'], 'fault')} would have had the right name, "
         f"where {found['named before']:,} had. {found['missed']:,} would have been missed.",
-        "unjudged": f"{found['found again']:,} of {counted(found['unjudged'], 'alarm')} without a verdict would "
-        "still have come.",
+        "unjudged": f"{found['found again']:,} of {counted(found['unjudged'], 'alarm')} without a "
+        "verdict would still have come.",
     }
     return [
         f"On the kept rows{where}, which include those that it has just learned from:",

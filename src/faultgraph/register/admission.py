@@ -15,7 +15,7 @@ from faultgraph.data.times import DAY, SECOND
 from faultgraph.register.entries import AssetEntry
 from faultgraph.register.kept_rows import KeptRows
 from faultgraph.register.lines import as_json
-from faultgraph.register.ordering import FAR, WITNESSES, first_doubted, is_wild, longest_silence
+from faultgraph.register.ordering import WITNESSES, far, first_doubted, is_wild, longest_silence
 from faultgraph.register.rows import Readings
 
 OUTCOMES = "accepted", "repeated", "late", "ahead"
@@ -52,6 +52,7 @@ def admit(
         readings = readings.only(~wild)
     newest, added = asset.newest, readings.size
     if added and newest is not None and readings.times[0] <= newest:
+        readings = _without_ancient(kept, asset, readings, window, receipt)
         readings, added = _news(kept, asset, readings, final, receipt)
     if not readings.size:
         return receipt, None
@@ -85,6 +86,19 @@ def _differs(sent: np.ndarray, known: np.ndarray) -> np.ndarray:
     return (np.abs(sent - known) > 1e-9 * np.abs(known)).any(axis=1)
 
 
+def _without_ancient(
+    kept: KeptRows, asset: AssetEntry, readings: Readings, window: int, receipt: Receipt
+) -> Readings:
+    """A few rows long before any others are from a clock that was reset, and no history that came late."""
+    ancient = readings.between(last=(asset.newest or 0) - far(asset))
+    if asset.dropped is None and asset.rows >= WITNESSES and 0 < len(ancient.instants()) < window:
+        first, last = int(ancient.times[0]), int(ancient.times[-1])
+        if not kept.between(asset, first - far(asset), last + far(asset)).size:
+            _set_aside(kept, asset, ancient, "ancient", receipt)
+            return readings.between(last + 1)
+    return readings
+
+
 def _news(
     kept: KeptRows, asset: AssetEntry, readings: Readings, final: int | None, receipt: Receipt
 ) -> tuple[Readings, int]:
@@ -94,8 +108,9 @@ def _news(
     """
     if asset.dropped is not None:
         receipt.repeated += int((old := readings.times <= asset.dropped).sum())
-        if not (readings := readings.only(~old)).size:
-            return readings, 0
+        readings = readings.only(~old)
+    if not readings.size:
+        return readings, 0
     known = kept.between(asset, int(readings.times[0]), int(readings.times[-1]))
     rows = readings.found_in(known)
     unknown, values = rows < 0, np.full_like(readings.values, np.nan)
@@ -132,7 +147,7 @@ def _doubt(kept: KeptRows, asset: AssetEntry, window: int, receipt: Receipt) -> 
         doubted = None if len(times) == 1 else int(times[1]) if reached else asset.doubted
     asset.doubted, asset.resumed = doubted, None
     if doubted is not None:
-        strays = later.between(max(doubted, asset.front + max(DAY, FAR * (asset.step or 0))))
+        strays = later.between(max(doubted, asset.front + far(asset)))
         if 0 < len(strays.instants()) < WITNESSES:
             _set_aside(kept, asset, strays, "ahead", receipt)
             asset.rows -= strays.size
@@ -158,18 +173,19 @@ def _set_aside(kept: KeptRows, asset: AssetEntry, readings: Readings, reason: st
         return
     clock, names, rows = asset.clock, kept.columns.sensors, counted(readings.size, "row")
     first = clock.as_sent(int(readings.times[0]))
-    if reason == "ahead":
-        receipt.ahead += readings.size
-        receipt.notes.append(f"Set aside {rows} dated far ahead, {first}. Check the sender's clock.")
-    else:
-        receipt.late += readings.size
+    if reason == "late":
         note = f"Set aside {rows} from {first} on: those times have other readings, or are answered for good."
         if clock == LOCAL and DAY / 48 < (asset.newest or 0) - readings.times[0] <= DAY / 24:
             note += " If the clocks were put back, send times with their offset, or give --timezone."
-        receipt.notes.append(note)
+    else:
+        side = "ahead" if reason == "ahead" else "back"
+        note = f"Set aside {rows} dated far {side}, {first}. Check the sender's clock."
+    outcome = "ahead" if reason == "ahead" else "late"
+    setattr(receipt, outcome, getattr(receipt, outcome) + readings.size)
+    receipt.notes.append(note)
     lines = []
     for row, moment in enumerate(readings.times.tolist()):
         sensors = names if readings.places is None else [names[readings.places[row]]]
         cells = dict(zip(sensors, readings.values[row].tolist(), strict=True))
-        lines.append(as_json({"time": clock.as_sent(moment), "set_aside": reason} | cells).decode())
+        lines.append(as_json({"time": clock.as_sent(moment), "set_aside": outcome} | cells).decode())
     kept.set_aside(asset.name, lines)

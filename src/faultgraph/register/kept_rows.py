@@ -100,6 +100,8 @@ class KeptRows:
 
     def save(self, asset: AssetEntry) -> None:
         """Needed after any change but those of `append`."""
+        if asset.name not in self.assets:  # no earlier entry is its own, though one of its name may have been
+            asset.folded = self._entry
         self.assets[asset.name] = self._unsaved[asset.name] = asset
 
     def drop(self, name: str) -> None:

@@ -9,8 +9,8 @@ from faultgraph.data.times import DAY, intervals
 from faultgraph.register.entries import AssetEntry
 
 WITNESSES = 3  # rows after a break in time, from which it is believed
-FAR = 1_000  # steps: a break in a count, and a leap in time that no outage explains
 
+_FAR = 1_000  # steps
 _SLIVER = (
     0.01  # of the break before them: rows that cover less are more likely misdated than the rest is late
 )
@@ -26,7 +26,7 @@ def longest_silence(asset: AssetEntry) -> float:
     if asset.step is None:
         return math.inf
     if not asset.clock.timed:
-        return FAR * asset.step
+        return _FAR * asset.step
     usual = ON_CHANGE_GAP_STEPS if asset.tagged else GAP_STEPS + JITTER
     return max(usual * asset.step, asset.max_gap or 0)
 
@@ -43,12 +43,18 @@ def is_wild(times: np.ndarray, reached: int | None, now: int) -> np.ndarray:
     return np.logical_or.accumulate(wild)
 
 
+def far(asset: AssetEntry) -> int:
+    """A leap in time that no outage explains."""
+    return max(DAY, _FAR * (asset.step or 0))
+
+
 def first_doubted(asset: AssetEntry, times: np.ndarray, window: int) -> int | None:
     """The asset has gone on at the first of these times. Are the few rows beyond a break from there true?"""
-    between = intervals(times)
+    between, step = intervals(times), asset.step or 0
     for row in (np.flatnonzero(between > longest_silence(asset)) + 1).tolist():
-        covered = np.minimum(between[row:], asset.step or 0).sum() + (asset.step or 0)
-        if covered < max(window * (asset.step or 0), _SLIVER * between[row - 1]):
+        covered, beyond = np.minimum(between[row:], step).sum() + step, len(times) - row
+        outnumbered = beyond < WITNESSES or 2 * beyond < asset.rows
+        if outnumbered and covered < max(window * step, _SLIVER * between[row - 1]):
             return int(times[row])
     return None
 

@@ -55,7 +55,8 @@ def after_replay(
             late = not same_model and statement.raised < since  # this model was not there to raise it
             _raise(log, asset, statement, tick, {"raised": since - 1} if late else {})
     for left in spare:
-        if not left.frozen and _was_undecided(left, since) and left.statement.end >= first:
+        replayed = first <= left.statement.end and left.statement.start <= tick
+        if not left.frozen and replayed and _was_undecided(left, since):
             log.put(left.ended().but(withdrawn=True), left)
         elif same_model and not left.pinned:
             log.put(left.ended(), left)

@@ -284,7 +284,7 @@ class Watch:
     ) -> Answered | None:
         """Those that were stored before the engine's memory was restored stay. Gives the new ones."""
         windows, latest = joined(self.model, findings), self.register.windows.latest(asset.name)
-        if latest and windows.end[0] <= latest.end:
+        if latest and len(windows.end) and windows.end[0] <= latest.end:
             windows = windows.between(latest.end + 1, FOREVER)
         if replay and len(windows.end) and windows.end[0] < replay.since:  # an old state did not keep them
             self._add_windows(asset, windows.between(NO_TIME, replay.since - 1), SERVED)

@@ -38,7 +38,7 @@ def convert_job_state(path: Path) -> None:
                 with Register(db).writing() as register:
                     register.rows.use(Columns(sensors, ("",) * len(sensors)))
                     for name, stream in _plain(content["streams"]).items():
-                        _add(register, name or ONLY_PLANT, stream)
+                        _add(register, name or ONLY_PLANT, stream, path.stat().st_mtime)
             except (ValueError, LookupError, TypeError) as error:
                 raise InputError("is damaged, or no state of faultgraph. Restore it") from error
 
@@ -62,7 +62,7 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _add(register: Register, name: str, stream: dict[str, Any]) -> None:
+def _add(register: Register, name: str, stream: dict[str, Any], written: float) -> None:
     step, unbroken, last = stream["step"], stream["unbroken"], int(stream["ticks"][-1])
     if not step or not unbroken:  # that release could not go on without times either
         return
@@ -75,7 +75,7 @@ def _add(register: Register, name: str, stream: dict[str, Any]) -> None:
     clock = clock_in(pd.Timestamp(0, tz=stream["zone"]).tz)
     asset = AssetEntry(name, clock, step=step, by_files=True, absent=tuple(stream["absent"]), rows=count)
     asset.newest = asset.front = asset.answered = last
-    asset.dropped = int(times[0]) - 1
+    asset.dropped, asset.heard = int(times[0]) - 1, written
     register.rows.append(asset, Readings(times, stream["recent"][-count:]))
     for statement in _open_alarms(stream["tracker"]):
         alarm = Alarm(id=register.alarms.new_id(), asset=name, statement=statement, frozen=True, pinned=True)
