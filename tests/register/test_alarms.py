@@ -192,7 +192,7 @@ def test_the_command_lists_and_answers(rig, diagnoser, state, command):
 
 
 def test_the_stored_names_are_those_of_format_3():
-    """A state outlasts the code. These must open, with nothing passed over, in every later release."""
+    """A state outlasts the code. These must open whole in every later release."""
     said = (
         '{"number":1,"fault":"leak","alike":[],"component":null,"sensors":["p"],"rules":[],"start":0,'
         '"raised":1,"end":2,"open":true,"confidence":0.9,"severity":1.0,"unit":"K","trend":"steady",'
