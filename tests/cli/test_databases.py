@@ -150,7 +150,13 @@ def test_a_table_grows_by_the_faults_that_a_model_learns(database, expected):
 
 
 @pytest.mark.parametrize(
-    "words", ["diagnose {} a.csv", "train a.csv --out {}", "diagnose m a.csv --report {}"]
+    "words",
+    [
+        "diagnose {} a.csv",
+        "train a.csv --out {}",
+        "diagnose m a.csv --state {}",
+        "diagnose m a.csv --report {}",
+    ],
 )
 def test_a_url_in_the_wrong_place_shows_no_password(refused, words, tmp_path):
     assert "secret" not in refused(*words.format("postgresql://plant:secret@127.0.0.1/db").split())

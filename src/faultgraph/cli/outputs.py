@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import json
-import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -55,8 +54,7 @@ def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | P
                 raise InputError(f"{database} is already another result of this command. Give another name.")
             taken.add(database)
             continue
-        if re.match(r"\w[\w+]+:[/\\]", str(path := Path(given))):
-            raise InputError("Only the tables of `diagnose` and `alarms` go to a database. Name a file.")
+        path = Path(given)
         if path.is_char_device() or path.is_fifo():
             continue
         if path.is_dir():

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ import typer
 
 from faultgraph.cli.console import err
 from faultgraph.cli.settings import SettingsFile
+from faultgraph.errors import InputError
 
 if TYPE_CHECKING:
     from faultgraph.data import Recording
@@ -110,6 +112,9 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
+        for name, given in arguments.items():
+            if isinstance(given, Path) and re.match(r"\w[\w+]+:[/\\]", str(given)):
+                raise InputError(f'"{name}" takes the name of a file or folder, and no URL.')
         options = {name: arguments.get(name) for name in _OPTIONS}
         command(**{name: arguments[name] for name in arguments.keys() & declared}, read=Read(options))
 
