@@ -205,8 +205,8 @@ def test_the_stored_names_are_those_of_format_3():
         extra="forbid",
     )
     ENTRY.validate_json(
-        '{"name":"a","clock":{"kind":"a time with a zone","offset_s":0,"named":"Europe/Berlin"},"form":"rows",'
-        '"step":1,"max_gap":null,"by_files":true,"absent":[],"paths":{},"rows":1,"heard":0,"newest":0,'
+        '{"name":"a","clock":{"kind":"a time with a zone","offset_s":0,"named":"Europe/Berlin"},'
+        '"form":"rows","step":1,"max_gap":null,"by_files":true,"absent":[],"paths":{},"rows":1,"heard":0,"newest":0,'
         '"front":0,"doubted":null,"resumed":null,"slow":0,"interval":0,"folded":0,"dropped":null,'
         '"made_with":"","checkpoints":0,"answered":0,"changed":null}',
         extra="forbid",

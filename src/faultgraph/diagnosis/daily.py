@@ -23,7 +23,7 @@ from faultgraph.register.admission import remarks_on
 from faultgraph.register.entries import ONLY_PLANT, AssetEntry
 from faultgraph.register.grouping import regroup
 from faultgraph.register.recordings import kept_recording
-from faultgraph.register.rows import Readings
+from faultgraph.register.rows import RawReadings
 from faultgraph.register.runs import News, gather_news, mark_reported
 from faultgraph.register.silence import LOST_AFTER, OVERDUE_S, reached_by, why_unseen
 from faultgraph.register.state import TURN_S, Register
@@ -161,7 +161,7 @@ class DailyJob:
             return recording.asset or recording.name
         return next(iter(known)) if len(known) == 1 else ONLY_PLANT
 
-    def _readings(self, watch: Watch, name: str, recording: Recording) -> tuple[Readings, Delivery]:
+    def _readings(self, watch: Watch, name: str, recording: Recording) -> tuple[RawReadings, Delivery]:
         """As they were logged, so that one day's rows join the next as they would in one file."""
         if recording.times is None or not len(recording):
             raise InputError(f"{recording.origin} has no times, which --state needs to tell what is new.")
@@ -173,7 +173,7 @@ class DailyJob:
         if stopped := asset and [sensor for sensor in absent if sensor not in asset.absent]:
             self._remarks[f"There is no column for {listing(stopped)} any more."].append(name)
         logged = select(recording, watch.columns.sensors, dict(zip(*watch.columns, strict=True))).as_logged()
-        readings, clock = Readings.of_log(logged), clock_of(recording.times)
+        readings, clock = RawReadings.of_log(logged), clock_of(recording.times)
         if asset and asset.clock == LOCAL and (clock.named or self.reading.options.get("timezone")):
             place_in_zone(watch.register, asset, clock.named or self.reading.options["timezone"])
         elif asset and asset.clock.named and clock == LOCAL:

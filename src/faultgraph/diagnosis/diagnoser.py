@@ -129,11 +129,13 @@ class Diagnoser(BaseEstimator):
         """The inside of the model for the windows that `diagnose` answers, in the same order."""
         model = self.fitted
         whole = (
-            model.sensors.with_rates(own.recording) for own in histories(model, self._read(recordings), False)
+            model.sensors.with_rates(chain.recording)
+            for chain in histories(model, self._read(recordings), False)
         )
         cut = ((recording.name, cut_windows([recording], model.window, stride)) for recording in whole)
         return represent(
-            model, (spans for name, own in cut for spans in spans_of(own, name, model.sensors, model.span))
+            model,
+            (spans for name, windows in cut for spans in spans_of(windows, name, model.sensors, model.span)),
         )
 
     def save(self, path: str | Path) -> None:

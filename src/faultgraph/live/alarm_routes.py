@@ -13,7 +13,7 @@ from faultgraph.live.responses import json_response
 from faultgraph.live.service import Service
 from faultgraph.live.status import StreamStates
 from faultgraph.register import actions
-from faultgraph.register.alarm import ALL_ASSETS, Alarm, Entry
+from faultgraph.register.alarm import ALL_ASSETS, Alarm, HistoryLine
 from faultgraph.register.alarm_log import Show
 from faultgraph.register.lines import Line, full_line
 from faultgraph.register.state import Register
@@ -94,7 +94,7 @@ def alarm_routes(service: Service, stale_after_s: float | None) -> APIRouter:
             return json_response(lines_of(register, [register.alarms.get(alarm)])[0])
 
     @routes.get("/alarms/{alarm}/history")
-    def history(alarm: AlarmId) -> list[Entry]:
+    def history(alarm: AlarmId) -> list[HistoryLine]:
         """What was said and answered, the oldest first."""
         with register.reading():
             return register.alarms.history(register.alarms.get(alarm).id)

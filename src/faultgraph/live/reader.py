@@ -23,7 +23,7 @@ from faultgraph.live.messages import STREAM_KEY, Metric
 from faultgraph.live.times import TimeReader
 from faultgraph.register.entries import AssetEntry, Form
 from faultgraph.register.ordering import longest_silence
-from faultgraph.register.rows import Columns, Readings
+from faultgraph.register.rows import Columns, RawReadings
 from faultgraph.register.watch import Delivery
 from faultgraph.runtime.model import ANY_ASSET, Model
 
@@ -41,7 +41,7 @@ Cells = dict[int, float]  # by the sensor's place in the model; NaN or infinite 
 
 
 class Batch(NamedTuple):
-    readings: Readings  # in the order in which they came
+    readings: RawReadings  # in the order in which they came
     delivery: Delivery
     notes: list[str]
 
@@ -147,7 +147,7 @@ class Reader:
             self._stacked(times, rows, form), Delivery(clock, form, self._max_gap, paths=paths), told
         )
 
-    def _stacked(self, times: list[int], rows: list[Cells], form: Form) -> Readings:
+    def _stacked(self, times: list[int], rows: list[Cells], form: Form) -> RawReadings:
         """With NaN for all that is no reading."""
         ticks, places = np.array(times, np.int64), None
         if form == "rows":
@@ -162,7 +162,7 @@ class Reader:
             places = np.array([place for row in rows for place in row], np.int64)
             values = np.array([value for row in rows for value in row.values()], float)[:, None]
         values[np.isinf(values)] = math.nan
-        return Readings(ticks, values, places)
+        return RawReadings(ticks, values, places)
 
     def _new_paths(self, tags: dict[str, int | None], asset: AssetEntry | None, first: int) -> dict[str, str]:
         """One tag feeds a sensor. Another takes its place only after a break in time, as when renamed."""

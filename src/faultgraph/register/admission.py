@@ -16,7 +16,7 @@ from faultgraph.register.entries import AssetEntry
 from faultgraph.register.kept_rows import KeptRows
 from faultgraph.register.lines import as_json
 from faultgraph.register.ordering import WITNESSES, far, first_doubted, is_wild, longest_silence
-from faultgraph.register.rows import Readings
+from faultgraph.register.rows import RawReadings
 
 OUTCOMES = "accepted", "repeated", "late", "ahead"
 
@@ -35,7 +35,7 @@ class Receipt:
 
 
 def admit(
-    kept: KeptRows, asset: AssetEntry, readings: Readings, window: int, final: int | None
+    kept: KeptRows, asset: AssetEntry, readings: RawReadings, window: int, final: int | None
 ) -> tuple[Receipt, int | None]:
     """Keep what is new, and tell the time of the earliest. Rows up to `final` are not taken any more."""
     now, receipt = time.time(), Receipt()
@@ -87,8 +87,8 @@ def _differs(sent: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 
 def _without_ancient(
-    kept: KeptRows, asset: AssetEntry, readings: Readings, window: int, receipt: Receipt
-) -> Readings:
+    kept: KeptRows, asset: AssetEntry, readings: RawReadings, window: int, receipt: Receipt
+) -> RawReadings:
     """A few rows long before any others are from a clock that was reset, and no history that came late."""
     ancient = readings.between(last=(asset.newest or 0) - far(asset))
     if asset.dropped is None and asset.rows >= WITNESSES and 0 < len(ancient.instants()) < window:
@@ -100,8 +100,8 @@ def _without_ancient(
 
 
 def _news(
-    kept: KeptRows, asset: AssetEntry, readings: Readings, final: int | None, receipt: Receipt
-) -> tuple[Readings, int]:
+    kept: KeptRows, asset: AssetEntry, readings: RawReadings, final: int | None, receipt: Receipt
+) -> tuple[RawReadings, int]:
     """Those that are not kept yet or that fill a kept row's blanks, and how many are not kept yet.
 
     As in a file, the first readings for a time count. Only a doubted row gives way to a later one.
@@ -168,7 +168,9 @@ def _note_pace(kept: KeptRows, asset: AssetEntry, before: int | None, times: np.
             kept.save(asset)
 
 
-def _set_aside(kept: KeptRows, asset: AssetEntry, readings: Readings, reason: str, receipt: Receipt) -> None:
+def _set_aside(
+    kept: KeptRows, asset: AssetEntry, readings: RawReadings, reason: str, receipt: Receipt
+) -> None:
     if not readings.size:
         return
     clock, names, rows = asset.clock, kept.columns.sensors, counted(readings.size, "row")

@@ -34,7 +34,7 @@ class Verdict(Record):
     event: int | None = None  # the fleet event that it was given for, if not for the alarm itself
 
 
-class Entry(Record):
+class HistoryLine(Record):
     """A line of an alarm's history, with what was said then: by the model, or in a verdict."""
 
     at: dt.datetime

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from faultgraph.data import NORMAL
 from faultgraph.data.clock import Clock
 from faultgraph.errors import InputError
-from faultgraph.register.alarm import ALL_ASSETS, Alarm, Entry
+from faultgraph.register.alarm import ALL_ASSETS, Alarm, HistoryLine
 from faultgraph.register.lines import as_json, full_line, spoken
 from faultgraph.register.outbox import Outbox
 from faultgraph.register.schema import one
@@ -126,9 +126,9 @@ class AlarmLog:
             )
         return found
 
-    def history(self, alarm: int) -> list[Entry]:
+    def history(self, alarm: int) -> list[HistoryLine]:
         query = "SELECT record FROM history WHERE alarm = ? ORDER BY id"
-        return [Entry.model_validate_json(text) for (text,) in self._db.execute(query, (alarm,))]
+        return [HistoryLine.model_validate_json(text) for (text,) in self._db.execute(query, (alarm,))]
 
     def new_id(self, wanted: int | None = None) -> int:
         """`put` must follow in the same transaction."""
@@ -201,11 +201,11 @@ def _gist(alarm: Alarm) -> tuple:
     return alarm.statement.fault, alarm.statement.component, alarm.statement.open, alarm.withdrawn
 
 
-def _changes(alarm: Alarm, before: Alarm | None) -> Iterator[Entry]:
+def _changes(alarm: Alarm, before: Alarm | None) -> Iterator[HistoryLine]:
     said, verdict = alarm.statement, alarm.verdict
 
-    def entry(what: Any) -> Entry:
-        return Entry(
+    def entry(what: Any) -> HistoryLine:
+        return HistoryLine(
             at=now(), what=what, **said.model_dump(include={"fault", "component", "sensors", "findings"})
         )
 
@@ -222,7 +222,7 @@ def _changes(alarm: Alarm, before: Alarm | None) -> Iterator[Entry]:
     if alarm.acknowledged and not before.acknowledged:
         yield entry("acknowledged")
     if verdict and verdict != before.verdict:
-        yield Entry(at=now(), what="judged", fault=verdict.fault, component=verdict.component)
+        yield HistoryLine(at=now(), what="judged", fault=verdict.fault, component=verdict.component)
     elif before.verdict and not verdict:
         yield entry("unjudged")
     if alarm.shelved_until != before.shelved_until:

@@ -9,7 +9,7 @@ import numpy as np
 from faultgraph.data import Resampler, TagResampler
 from faultgraph.data.resampling import JITTER, Rows
 from faultgraph.register.entries import AssetEntry
-from faultgraph.register.rows import Readings
+from faultgraph.register.rows import RawReadings
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.stream import Due, Stream
 
@@ -40,7 +40,7 @@ def resampler_for(asset: AssetEntry, sensors: int) -> Resampler | TagResampler:
     return _RESAMPLERS[asset.form](asset.step or 1, sensors, asset.max_gap)
 
 
-def on_step(resampler: Resampler | TagResampler, readings: Readings, silent: bool) -> Rows:
+def on_step(resampler: Resampler | TagResampler, readings: RawReadings, silent: bool) -> Rows:
     """If nothing more is coming, a row does not wait for other tags that may report for its time."""
     if isinstance(resampler, Resampler):
         return resampler.push(readings.times, readings.values)
@@ -69,7 +69,7 @@ class Follower:
         stream = Stream.new(model, asset.name, stride, asset.step)
         return cls(stream, resampler_for(asset, len(model.sensors.names)))
 
-    def take(self, model: Model, asset: AssetEntry, readings: Readings, silent: bool) -> Iterator[Due]:
+    def take(self, model: Model, asset: AssetEntry, readings: RawReadings, silent: bool) -> Iterator[Due]:
         """Take the rows that follow the cursor, and yield the windows that they complete."""
         if readings.size:
             self.cursor = int(readings.times[-1])

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from faultgraph.data.times import FOREVER, NO_TIME
 from faultgraph.register.entries import ENTRY, AssetEntry
-from faultgraph.register.rows import Columns, Readings, merged
+from faultgraph.register.rows import Columns, RawReadings, merged
 from faultgraph.register.schema import one
 
 BLOCK_ROWS = 256
@@ -108,7 +108,7 @@ class KeptRows:
         for known in self.assets, self._tails, self._unsaved:
             known.pop(name, None)
 
-    def append(self, asset: AssetEntry, readings: Readings) -> None:
+    def append(self, asset: AssetEntry, readings: RawReadings) -> None:
         """Rows that its entry has counted. Those of a daily job go straight into blocks."""
         if asset.by_files or readings.size >= self._block_size(asset):
             self.fold(asset)
@@ -147,7 +147,7 @@ class KeptRows:
         asset.folded = self._entry
         self.save(asset)
 
-    def add_blocks(self, asset: AssetEntry, readings: Readings) -> None:
+    def add_blocks(self, asset: AssetEntry, readings: RawReadings) -> None:
         size, step = self._block_size(asset), asset.step if asset.clock.timed else None
         for begin in range(0, readings.size, size):
             block = readings.only(slice(begin, begin + size))
@@ -156,7 +156,7 @@ class KeptRows:
             cells = first, last, steps, self._number(), block.places is not None, self.columns.packed(block)
             self._db.execute("INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (asset.name, *cells))
 
-    def between(self, asset: AssetEntry, first: int = NO_TIME, last: int = FOREVER) -> Readings:
+    def between(self, asset: AssetEntry, first: int = NO_TIME, last: int = FOREVER) -> RawReadings:
         first, last = max(first, NO_TIME), min(last, FOREVER)
         blocks = self._db.execute(
             "SELECT columns, tagged, content FROM blocks WHERE asset = ? AND last >= ? AND first <= ? "
@@ -166,11 +166,11 @@ class KeptRows:
         tail = self._tails.get(asset.name)
         return self._merged(asset, blocks + tail.parts if tail else blocks).between(first, last)
 
-    def newest(self, asset: AssetEntry, steps: int) -> Readings:
+    def newest(self, asset: AssetEntry, steps: int) -> RawReadings:
         """The rows of at least so many of the last steps, as far as they are kept."""
         return self.between(asset, self._reaching_back(asset, steps) or NO_TIME)
 
-    def replace_from(self, asset: AssetEntry, first: int, readings: Readings | None = None) -> None:
+    def replace_from(self, asset: AssetEntry, first: int, readings: RawReadings | None = None) -> None:
         """Put these in the place of all rows from that time on."""
         self.fold(asset)
         place = asset.name, first
@@ -239,7 +239,7 @@ class KeptRows:
                 return first
         return None
 
-    def _merged(self, asset: AssetEntry, stored: list) -> Readings:
+    def _merged(self, asset: AssetEntry, stored: list) -> RawReadings:
         wanted, parts = self.columns, []
         for number, tagged, content in stored:
             columns = self._numbered[number]

@@ -13,7 +13,7 @@ from faultgraph.data.times import FOREVER, NO_TIME
 from faultgraph.errors import InputError
 
 
-class Readings(NamedTuple):
+class RawReadings(NamedTuple):
     """In order of time, unless they have only just come. A tag is kept like a row of one sensor."""
 
     times: np.ndarray  # (row,)
@@ -21,7 +21,7 @@ class Readings(NamedTuple):
     places: np.ndarray | None = None  # (row,) each tag's sensor
 
     @classmethod
-    def of_log(cls, logged: Logged) -> "Readings":
+    def of_log(cls, logged: Logged) -> "RawReadings":
         if not logged.on_change:
             return cls(logged.times[0], np.stack(logged.values, axis=1))
         places = np.repeat(np.arange(len(logged.times)), [len(times) for times in logged.times])
@@ -31,24 +31,24 @@ class Readings(NamedTuple):
     def size(self) -> int:
         return len(self.times)
 
-    def only(self, chosen: np.ndarray | slice) -> "Readings":
+    def only(self, chosen: np.ndarray | slice) -> "RawReadings":
         places = None if self.places is None else self.places[chosen]
-        return Readings(self.times[chosen], self.values[chosen], places)
+        return RawReadings(self.times[chosen], self.values[chosen], places)
 
-    def between(self, first: int = NO_TIME, last: int = FOREVER) -> "Readings":
+    def between(self, first: int = NO_TIME, last: int = FOREVER) -> "RawReadings":
         return self.only(slice(self.times.searchsorted(first), self.times.searchsorted(last, "right")))
 
     def instants(self) -> np.ndarray:
         """The distinct times."""
         return self.times if self.places is None else np.unique(self.times)
 
-    def as_tags(self) -> "Readings":
+    def as_tags(self) -> "RawReadings":
         """A sensor that has no reading in any of the rows was not logged."""
         if self.places is not None:
             return self
         places = np.flatnonzero(~np.isnan(self.values).all(axis=0))
         values = self.values[:, places].reshape(-1, 1)
-        return Readings(self.times.repeat(len(places)), values, np.tile(places, self.size))
+        return RawReadings(self.times.repeat(len(places)), values, np.tile(places, self.size))
 
     def by_tag(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         """Each sensor's times and values."""
@@ -58,7 +58,7 @@ class Readings(NamedTuple):
         pairs = zip(places.tolist(), np.split(order, firsts[1:]), strict=False)
         return {place: (self.times[rows], self.values[rows, 0]) for place, rows in pairs}
 
-    def distinct(self) -> tuple["Readings", "Readings"]:
+    def distinct(self) -> tuple["RawReadings", "RawReadings"]:
         """In order: the first that came for each time, and those that repeat one."""
         if self.size < 2 or (self.times[1:] > self.times[:-1]).all():
             return self, self.only(slice(0))
@@ -67,7 +67,7 @@ class Readings(NamedTuple):
         first = np.append(True, np.any([key[order][1:] != key[order][:-1] for key in keys], axis=0))
         return self.only(order[first]), self.only(order[~first])
 
-    def found_in(self, others: "Readings") -> np.ndarray:
+    def found_in(self, others: "RawReadings") -> np.ndarray:
         """The row among the others, which are in order, of each of these; -1 where there is none."""
         if not others.size:
             return np.full(self.size, -1)
@@ -81,12 +81,12 @@ class Readings(NamedTuple):
         return np.where(known[rows] == keys, rows, -1)
 
 
-def merged(parts: Sequence[Readings]) -> Readings:
+def merged(parts: Sequence[RawReadings]) -> RawReadings:
     """In order of time. Of those for one time, the last counts."""
     if len(parts) > 1:
         times, values, places = zip(*parts, strict=True)
         joined = None if places[0] is None else np.concatenate(places)
-        parts = [Readings(np.concatenate(times), np.concatenate(values), joined)]
+        parts = [RawReadings(np.concatenate(times), np.concatenate(values), joined)]
     (whole,) = parts
     if whole.size < 2 or (whole.times[1:] > whole.times[:-1]).all():
         return whole
@@ -105,28 +105,28 @@ class Columns(NamedTuple):
         pairs = zip(self.units, places, strict=True)
         return self._replace(units=tuple(u or ("" if at is None else earlier.units[at]) for u, at in pairs))
 
-    def converted(self, readings: Readings, into: "Columns") -> Readings:
+    def converted(self, readings: RawReadings, into: "Columns") -> RawReadings:
         if into == self:
             return readings
         sources, scale, offset = _conversion(self, into)
         if readings.places is None:
-            return Readings(readings.times, readings.values[:, sources] * scale + offset)
+            return RawReadings(readings.times, readings.values[:, sources] * scale + offset)
         targets = np.full(len(self.sensors), -1)
         targets[sources[sources >= 0]] = np.flatnonzero(sources >= 0)
         places = targets[readings.places]
         values = readings.values * scale[places, None] + offset[places, None]
-        return Readings(readings.times, values, places).only(places >= 0).distinct()[0]
+        return RawReadings(readings.times, values, places).only(places >= 0).distinct()[0]
 
-    def packed(self, readings: Readings) -> bytes:
+    def packed(self, readings: RawReadings) -> bytes:
         rows = np.empty(readings.size, _row_type(len(self.sensors), readings.places is not None))
         rows["time"], rows["values"] = readings.times, readings.values
         if readings.places is not None:
             rows["place"] = readings.places
         return rows.tobytes()
 
-    def unpacked(self, content: bytes, tagged: bool) -> Readings:
+    def unpacked(self, content: bytes, tagged: bool) -> RawReadings:
         rows = np.frombuffer(content, _row_type(len(self.sensors), tagged))
-        return Readings(rows["time"], rows["values"], rows["place"] if tagged else None)
+        return RawReadings(rows["time"], rows["values"], rows["place"] if tagged else None)
 
 
 @cache

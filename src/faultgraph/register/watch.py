@@ -27,7 +27,7 @@ from faultgraph.register.entries import AssetEntry, Form
 from faultgraph.register.follower import Follower
 from faultgraph.register.kept_rows import BLOCK_ROWS, KEEP_ROWS
 from faultgraph.register.ordering import passable
-from faultgraph.register.rows import Columns, Readings
+from faultgraph.register.rows import Columns, RawReadings
 from faultgraph.register.schema import one
 from faultgraph.register.state import Register
 from faultgraph.register.windows import SERVED
@@ -52,7 +52,7 @@ class Delivery(NamedTuple):
     paths: Mapping[str, str] | None = None  # by sensor, the gateway's tag that feeds it, if that is news
 
 
-class Replay(NamedTuple):
+class Rerun(NamedTuple):
     since: int  # the first tick whose answers may change
     same_model: bool
 
@@ -60,7 +60,7 @@ class Replay(NamedTuple):
 @dataclass
 class _Following:
     follower: Follower
-    replay: Replay | None = None  # until its statements have been matched with the stored alarms
+    replay: Rerun | None = None  # until its statements have been matched with the stored alarms
     alarmed: bool = True  # whether the asset may have an open alarm
     saved: int = 0  # the rows that the follower had taken at its last checkpoint
     drafts: Drafts = field(default_factory=dict)
@@ -112,7 +112,7 @@ class Watch:
         register.rows.use(self.columns)
         register.set_fact("states", model.states)
 
-    def admit(self, name: str, readings: Readings, delivery: Delivery) -> Receipt:
+    def admit(self, name: str, readings: RawReadings, delivery: Delivery) -> Receipt:
         """Keep an asset's rows. `advance` answers them."""
         kept, (clock, form, max_gap, by_files, paths) = self.register.rows, delivery
         if not readings.size:
@@ -214,7 +214,7 @@ class Watch:
         if asset.doubted is not None and follower.cursor is not None and follower.cursor >= asset.doubted:
             asset.doubted = None
 
-    def _restored(self, asset: AssetEntry) -> tuple[_Following, Readings]:
+    def _restored(self, asset: AssetEntry) -> tuple[_Following, RawReadings]:
         """From the last checkpoint that holds, or from none; and the rows after it."""
         register, same_model, changed = self.register, self.is_current(asset), asset.changed
         latest = register.windows.latest(asset.name)
@@ -230,7 +230,7 @@ class Watch:
             and isinstance(follower := load_checkpoint(content), Follower)
             and follower.cursor is not None
         ):
-            replay = None if changed is None else Replay(since, True)
+            replay = None if changed is None else Rerun(since, True)
             readings = register.rows.between(asset, follower.cursor + 1)
             return _Following(follower, replay, saved=follower.taken), readings
         register.db.execute("DELETE FROM checkpoints WHERE asset = ?", (asset.name,))
@@ -245,7 +245,7 @@ class Watch:
             readings = register.rows.newest(asset, wanted := asset.rows - max(first, 0))
             readings = readings.only(slice(-wanted, None))
         follower = Follower.new(self.model, asset, self.stride, asset.rows - readings.size)
-        return _Following(follower, Replay(since, same_model) if since > NO_TIME + 1 else None), readings
+        return _Following(follower, Rerun(since, same_model) if since > NO_TIME + 1 else None), readings
 
     def _lead_in(self, asset: AssetEntry, since: int) -> int:
         """Where another model begins: early enough to find an open alarm, and where a window did."""
@@ -280,7 +280,7 @@ class Watch:
         return windows
 
     def _store_windows(
-        self, asset: AssetEntry, findings: list[Finding], replay: Replay | None
+        self, asset: AssetEntry, findings: list[Finding], replay: Rerun | None
     ) -> Answered | None:
         """Those that were stored before the engine's memory was restored stay. Gives the new ones."""
         windows, latest = joined(self.model, findings), self.register.windows.latest(asset.name)

@@ -31,14 +31,14 @@ METHODS = {
 }
 
 
-class Verdict(NamedTuple):
+class Conclusion(NamedTuple):
     headline: str
     account: str
     method: str
     cautions: list[str]
 
 
-def verdict(evaluation: "Evaluation") -> Verdict:
+def verdict(evaluation: "Evaluation") -> Conclusion:
     """Of the first model: naming the best one after the fact would flatter it."""
     name, model = next(iter(evaluation.models.items()))
     subject = "the model" if len(evaluation.models) == 1 else f"the {name} model"
@@ -58,7 +58,7 @@ def verdict(evaluation: "Evaluation") -> Verdict:
         headline = f"On random windows {subject} was right {right} the time, but this test flatters it."
         sentences = []
     account = " ".join(filter(None, [*sentences, _weakest(metrics["states"])]))
-    return Verdict(headline, account, METHODS[kind], _cautions(evaluation, model))
+    return Conclusion(headline, account, METHODS[kind], _cautions(evaluation, model))
 
 
 def healthy_time(counts: dict[str, Any]) -> str:

@@ -18,7 +18,7 @@ from faultgraph.io import replacing
 from faultgraph.register import schema
 from faultgraph.register.alarm import Alarm
 from faultgraph.register.entries import ONLY_PLANT, AssetEntry
-from faultgraph.register.rows import Columns, Readings
+from faultgraph.register.rows import Columns, RawReadings
 from faultgraph.register.state import Register
 from faultgraph.runtime.statement import Statement
 
@@ -76,7 +76,7 @@ def _add(register: Register, name: str, stream: dict[str, Any], written: float) 
     asset = AssetEntry(name, clock, step=step, by_files=True, absent=tuple(stream["absent"]), rows=count)
     asset.newest = asset.front = asset.answered = last
     asset.dropped, asset.heard = int(times[0]) - 1, written
-    register.rows.append(asset, Readings(times, stream["recent"][-count:]))
+    register.rows.append(asset, RawReadings(times, stream["recent"][-count:]))
     for statement in _open_alarms(stream["tracker"]):
         alarm = Alarm(id=register.alarms.new_id(), asset=name, statement=statement, frozen=True, pinned=True)
         register.alarms.put(alarm, None)

@@ -18,7 +18,7 @@ from faultgraph.register import schema
 from faultgraph.register.alarm import ALL_ASSETS, SEPARATOR, Alarm, Verdict
 from faultgraph.register.entries import AssetEntry
 from faultgraph.register.outbox import MQTT
-from faultgraph.register.rows import Columns, Readings, merged
+from faultgraph.register.rows import Columns, RawReadings, merged
 from faultgraph.register.state import Register
 from faultgraph.runtime.statement import Statement
 
@@ -66,7 +66,7 @@ def _names(db: sqlite3.Connection, kind: str) -> list[str]:
     return [name for (name,) in db.execute(query, (kind,))]
 
 
-def _streams_of_1(register: Register, columns: Columns | None) -> Iterator[tuple[AssetEntry, Readings]]:
+def _streams_of_1(register: Register, columns: Columns | None) -> Iterator[tuple[AssetEntry, RawReadings]]:
     db = register.db
     size = schema.one(db, "SELECT length(readings) / 8 FROM old_rows")
     if columns is None or size not in (None, len(columns.sensors)):
@@ -82,10 +82,10 @@ def _streams_of_1(register: Register, columns: Columns | None) -> Iterator[tuple
         numbers, times, readings = zip(*found, strict=True)
         values = np.frombuffer(b"".join(readings), "<f8").reshape(len(times), -1)
         clock = Clock(**json.loads(content)[1]["clock"][1])
-        yield AssetEntry(name, clock, heard=heard, rows=numbers[-1] + 1), Readings(np.array(times), values)
+        yield AssetEntry(name, clock, heard=heard, rows=numbers[-1] + 1), RawReadings(np.array(times), values)
 
 
-def _streams_of_2(register: Register) -> Iterator[tuple[AssetEntry, Readings]]:
+def _streams_of_2(register: Register) -> Iterator[tuple[AssetEntry, RawReadings]]:
     """Its blocks keep their columns, unless the stream came in tags. The rest of its rows are given."""
     db, layouts = register.db, {}
     for number, text in db.execute("SELECT * FROM old_layouts").fetchall():
@@ -120,29 +120,29 @@ def _streams_of_2(register: Register) -> Iterator[tuple[AssetEntry, Readings]]:
         yield asset, readings
 
 
-def _tags(cells: list[tuple[int, int, float]]) -> Readings:
+def _tags(cells: list[tuple[int, int, float]]) -> RawReadings:
     times, places, values = zip(*cells, strict=True) if cells else ((), (), ())
     readings = np.array(values, float)[:, None]
-    return Readings(
+    return RawReadings(
         np.array(times, np.int64), np.where(np.isinf(readings), np.nan, readings), np.array(places, int)
     )
 
 
-def _rows(tags: Readings, sensors: int) -> Readings:
+def _rows(tags: RawReadings, sensors: int) -> RawReadings:
     times, rows = np.unique(tags.times, return_inverse=True)
     values = np.full((len(times), sensors), np.nan)
     values[rows, tags.places] = tags.values[:, 0]
-    return Readings(times, values)
+    return RawReadings(times, values)
 
 
-def _changes(rows: Readings) -> Readings:
+def _changes(rows: RawReadings) -> RawReadings:
     """That release kept tags on the step. A value that it held was not sent again."""
     changed = np.diff(np.nan_to_num(rows.values, nan=1e300), axis=0, prepend=1e300) != 0
     numbers, places = np.nonzero(changed)
-    return Readings(rows.times[numbers], rows.values[numbers, places, None], places)
+    return RawReadings(rows.times[numbers], rows.values[numbers, places, None], places)
 
 
-def _add_asset(register: Register, asset: AssetEntry, readings: Readings) -> None:
+def _add_asset(register: Register, asset: AssetEntry, readings: RawReadings) -> None:
     kept, db = register.rows, register.db
     kept.add_blocks(asset, readings)
     kept.save(asset)
