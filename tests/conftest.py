@@ -4,6 +4,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -30,6 +31,18 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the benchmark data: set FAULTGRAPH_DATA to its folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def eventually():
+    def wait(condition):
+        for _ in range(3000):
+            if result := condition():
+                return result
+            time.sleep(0.02)
+        pytest.fail("It never came true.")
+
+    return wait
 
 
 def _loop(name, fault=None, *, seed, rows=300, onset=120):

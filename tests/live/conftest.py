@@ -5,7 +5,6 @@ import shutil
 import socket
 import subprocess
 import threading
-import time
 from contextlib import ExitStack, closing, contextmanager
 
 import httpx
@@ -138,15 +137,3 @@ def serving(diagnoser):
             return client
 
         yield start
-
-
-@pytest.fixture(scope="session")
-def eventually():
-    def wait(condition):
-        for _ in range(3000):
-            if result := condition():
-                return result
-            time.sleep(0.02)
-        pytest.fail("It never came true.")
-
-    return wait

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import re
 import signal
 import sys
 from typing import Annotated
@@ -23,12 +22,12 @@ from faultgraph.cli import (
     simulate,
     train,
 )
-from faultgraph.cli.console import err, out, speak_unicode
+from faultgraph.cli.console import err, out, speak_unicode, without_password
+from faultgraph.cli.notifying import TellsItsFailure
 from faultgraph.errors import FaultgraphError
 
 # New objects between garbage collections. Imports and a service's batches make many, and few are in cycles.
 _YOUNG_OBJECTS = 20_000
-_PASSWORD = re.compile(r"(\w\w:[/\\]+[^:/\\@\s]*:)\S*@")  # in a URL that was given in place of a file
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
 
@@ -63,7 +62,7 @@ for command in (
     serve.serve,
     export.export,
 ):
-    app.command()(command)
+    app.command(cls=TellsItsFailure if command is diagnose.diagnose else None)(command)
 app.add_typer(plant.app, name="plant")
 
 
@@ -76,7 +75,7 @@ def main() -> None:
         # Typer would expand every * on Windows, also that of `--ignore "B2*"`. DATA expands its own.
         app([os.path.expanduser(word) for word in sys.argv[1:]])  # noqa: PTH111 (a Path would change other words)
     except (FaultgraphError, OSError) as error:
-        err.print(_PASSWORD.sub(r"\1***@", f"Error: {error}"))
+        err.print(without_password(f"Error: {error}"))
         sys.exit(1)
     finally:
         signal.signal(signal.SIGTERM, before)

@@ -1,6 +1,7 @@
 """The terminal. Markup is off, so that names from users' files print as they are."""
 
 import io
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,6 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from faultgraph.parallel import no_progress
+
+_PASSWORD = re.compile(r"(\w\w:[/\\]+[^:/\\@\s]*:)\S*@")  # in a URL that was given in place of a file
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
@@ -31,6 +34,10 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     with Progress(*columns, console=err, transient=True) as bar:
         task = bar.add_task("", total=1.0)
         yield lambda stage, fraction: bar.update(task, description=stage, completed=fraction)
+
+
+def without_password(text: str) -> str:
+    return _PASSWORD.sub(r"\1***@", text)
 
 
 def count(number: int, noun: str) -> str:

@@ -7,6 +7,7 @@ import typer
 
 from faultgraph.cli import console
 from faultgraph.cli.modelling import Dask, ModelFile
+from faultgraph.cli.notifying import Link, Notify, job_notifier
 from faultgraph.cli.outputs import a_page, a_result, check_outputs
 from faultgraph.cli.reading import Data, Read, reads_data
 from faultgraph.cli.results import shown, write_result
@@ -51,6 +52,8 @@ def diagnose(
         ),
     ] = None,
     dask: Dask = None,
+    notify: Notify = None,
+    link: Link = None,
 ) -> None:
     """Tell which faults new recordings show, since when, where, why and how sure."""
     tables = {"windows": out, "alarms": alarms, "ranking": ranking}
@@ -70,6 +73,9 @@ def diagnose(
             write_diagnosis_report(diagnosis, report)
 
     fitted = load_model(model)
+    link = link or (report.resolve().as_uri() if report else None)
+    if notifier := job_notifier(notify, model, state, link) if notify else None:
+        notifier.begin(fitted)
     with console.progress_bar() as progress:
         diagnosis = run(
             fitted,
@@ -87,9 +93,10 @@ def diagnose(
     print_diagnosis(diagnosis)
     if written := [shown(target, kind) for kind, target in (*tables.items(), ("report", report)) if target]:
         console.out.print(f"Wrote {', '.join(written)}.")
-    for error in dict.fromkeys([*diagnosis.errors, *diagnosis.lost]):
+    undelivered = notifier.tell(diagnosis) if notifier else []
+    for error in (errors := dict.fromkeys([*diagnosis.errors, *diagnosis.lost, *undelivered])):
         console.err.print(f"Error: {error}")
-    if diagnosis.errors or diagnosis.lost:
+    if errors:
         raise typer.Exit(1)
 
 

@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import typer
+
 from faultgraph.errors import InputError
 
 Command = Callable[..., None]
@@ -22,9 +24,9 @@ def a_table(given: Any) -> Any:
     return given
 
 
-def a_result(given: str | None) -> str | None:
+def a_result(context: typer.Context, given: str | None) -> str | None:
     """The callback of an option that names a table to write, which may be in a database."""
-    if given:
+    if given and not context.resilient_parsing:
         from faultgraph.io import Database
 
         if database := Database.at(given):

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from faultgraph.cli import console
+from faultgraph.cli.notifying import Link, Notify, service_notifier
 from faultgraph.cli.reading import Read, reads_data
 from faultgraph.extras import require
 
@@ -96,6 +97,8 @@ def serve(
             rich_help_panel=_REPLAY,
         ),
     ] = None,
+    notify: Notify = None,
+    link: Link = None,
 ) -> None:
     """Diagnose a running plant: take rows over HTTP or MQTT, and show a page for the control room."""
     require("serve", "fastapi", "uvicorn", "prometheus_client")
@@ -110,7 +113,7 @@ def serve(
     from faultgraph.live.intake import Intake
     from faultgraph.live.limits import MAX_STREAMS
     from faultgraph.live.replay import Replay
-    from faultgraph.live.server import address_of, http_server, listen
+    from faultgraph.live.server import address_of, http_server, listen, page_of
     from faultgraph.live.service import Service
     from faultgraph.parallel import one_thread_each
 
@@ -142,12 +145,16 @@ def serve(
             announcing=bool(mqtt),
         )
         parts.enter_context(closing(service))
+        stale_after_s = patience.total_seconds() if patience else None
+        if notify:
+            notifier = service_notifier(notify, model, service, link or page_of(listener), stale_after_s)
+            parts.enter_context(closing(notifier))
         intake = parts.enter_context(closing(Intake(service)))
         if mqtt:
             parts.enter_context(closing(Bridge(intake, broker)))
         if recordings:
             parts.enter_context(closing(Replay(intake, recordings, speed)))
-        server = http_server(create_app(intake, token, patience.total_seconds() if patience else None, model))
+        server = http_server(create_app(intake, token, stale_after_s, model))
         console.out.print(f"Serving {model} at {address_of(listener)} until Ctrl+C.")
         if state is None:
             console.out.print("Nothing is kept when it stops. --state DIR keeps rows, alarms and verdicts.")

@@ -16,9 +16,10 @@ def _take_defaults(context: typer.Context, path: Path | None) -> None:
     everywhere = {name for command in commands.values() for name in _parameters(command)}
     own = _parameters(context.command)
     sections = {name: content.pop(name) for name in commands if isinstance(content.get(name), dict)}
-    _check(path, content, everywhere, "no command has the")
-    for name, section in sections.items():
-        _check(path, section, set(_parameters(commands[name])), f"`{name}` has no")
+    if not context.resilient_parsing:  # as it is while a failed job looks for whom to tell
+        _check(path, content, everywhere, "no command has the")
+        for name, section in sections.items():
+            _check(path, section, set(_parameters(commands[name])), f"`{name}` has no")
     running = next(name for name, command in commands.items() if command is context.command)
     defaults = {}
     for name, value in (*content.items(), *sections.get(running, {}).items()):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.data import Recording
+from faultgraph.data.clock import Clock
 from faultgraph.data.names import counted, listing
 from faultgraph.diagnosis.ranking import rank
 from faultgraph.register.alarm import ALL_ASSETS, Alarm, Status
@@ -76,6 +77,14 @@ class Diagnosis:
     def worst_first(self) -> list[int]:
         """The same, with a fleet event in the place of its members."""
         return [row for row in self.by_urgency if self.records[row].event is None]
+
+    def clock_of(self, alarm: Alarm) -> Clock:
+        """A fleet event is told on the clock of the first asset with times."""
+        return self._clocks.get(alarm.asset) or next(a.clock for a in self.assets if a.clock.timed)
+
+    @cached_property
+    def _clocks(self) -> dict[str, Clock]:
+        return {asset.name: asset.clock for asset in self.assets}
 
     def traces(self, alarm: int) -> pd.DataFrame:
         """Around row `alarm` of `alarms`, its sensors against the baseline.

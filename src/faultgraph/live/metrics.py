@@ -30,7 +30,7 @@ class Metrics(Collector):
         yield CounterMetricFamily("faultgraph_windows", "Windows answered.", counts["windows"])
         yield CounterMetricFamily("faultgraph_alarms", "Alarms raised.", counts["alarms"])
         yield GaugeMetricFamily("faultgraph_waiting_bytes", "Rows in the queue.", self.intake.waiting_bytes)
-        yield GaugeMetricFamily("faultgraph_unsent_alarms", "Messages that wait for the broker.", self.unsent)
+        yield GaugeMetricFamily("faultgraph_unsent_alarms", "Messages not yet delivered.", self.unsent)
         due = self.intake.service.due_streams
         yield GaugeMetricFamily("faultgraph_due_streams", "Streams whose windows wait for an answer.", due)
         problems = len(self.intake.service.problems)

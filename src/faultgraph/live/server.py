@@ -1,5 +1,6 @@
 """Listening for HTTP."""
 
+import ipaddress
 import os
 import socket
 
@@ -26,6 +27,13 @@ def listen(host: str, port: int) -> socket.socket:
 def address_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def page_of(listener: socket.socket) -> str:
+    """As another machine finds it, where the service listens on every address."""
+    host, port = listener.getsockname()[:2]
+    everywhere = ipaddress.ip_address(host).is_unspecified
+    return f"http://{socket.gethostname()}:{port}/" if everywhere else f"{address_of(listener)}/"
 
 
 def http_server(app: FastAPI) -> uvicorn.Server:

@@ -80,6 +80,10 @@ class Alarm(Record):
         return self.statement.open and not self.false
 
     @property
+    def shelved(self) -> bool:
+        return self.shelved_until is not None and self.shelved_until > dt.datetime.now(dt.UTC)
+
+    @property
     def place(self) -> str:
         """What a shelf covers: the component, or failing that what has failed or the most telling sensor."""
         said = self.statement

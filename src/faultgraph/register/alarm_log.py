@@ -150,7 +150,8 @@ class AlarmLog:
             [(alarm.id, entry.model_dump_json()) for entry in changes],
         )
         if before is None or _gist(before) != _gist(alarm):
-            self._outbox.add(alarm.asset, as_json(full_line(alarm, self._clock_of(alarm))).decode())
+            line = full_line(alarm, self._clock_of(alarm)) | {"changes": [entry.what for entry in changes]}
+            self._outbox.add(alarm.asset, as_json(line).decode())
         if before and said.open and not before.statement.open:
             self._db.execute("UPDATE alarms SET ended_in = NULL WHERE id = ?", (alarm.id,))
         return alarm

@@ -1,6 +1,5 @@
 """An alarm in words and as a line of alarms.csv. Both are made on output, and never read back."""
 
-import datetime as dt
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -96,13 +95,13 @@ def alarm_line(alarm: Alarm, clock: Clock, status: Status | None = None) -> Line
 
 def full_line(alarm: Alarm, clock: Clock) -> Line:
     """With all else that a program or the page may want to know."""
-    said, verdict, shelved = alarm.statement, alarm.verdict, alarm.shelved_until
+    said, verdict = alarm.statement, alarm.verdict
     return alarm_line(alarm, clock) | {
         "title": title(spoken(said.fault), said.component),
         "findings": said.findings,
         "acknowledged": alarm.acknowledged,
         "verdict_component": verdict and verdict.component,
-        "shelved_until": shelved if shelved and shelved > dt.datetime.now(dt.UTC) else None,
+        "shelved_until": alarm.shelved_until if alarm.shelved else None,
         "follows": alarm.follows,
         "withdrawn": alarm.withdrawn,
     }

@@ -1,7 +1,7 @@
 """Messages that wait until somebody has taken them. Each channel gets its own copy."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from faultgraph.register.schema import one
@@ -24,8 +24,15 @@ class Outbox:
         query = "REPLACE INTO channels VALUES (?)" if wanted else "DELETE FROM channels WHERE channel = ?"
         self._db.execute(query, (channel,))
 
+    def channels(self) -> list[str]:
+        return [channel for (channel,) in self._db.execute("SELECT channel FROM channels")]
+
     def add(self, asset: str, line: str) -> None:
         self._db.execute("INSERT INTO outbox SELECT NULL, channel, ?, ? FROM channels", (asset, line))
+
+    def add_for(self, channels: Iterable[str], asset: str, line: str) -> None:
+        cells = ((channel, asset, line) for channel in channels)
+        self._db.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", cells)
 
     def waiting(self, channel: str, after: int = 0, most: int = -1) -> list[Message]:
         query = "SELECT id, asset, line FROM outbox WHERE channel = ? AND id > ? ORDER BY id LIMIT ?"

@@ -86,7 +86,7 @@ class Repeats(NamedTuple):
 
 def shown_alarms(diagnosis: "Diagnosis", colours: Mapping[str, str]) -> list[ShownAlarm]:
     """All of them, the worst first."""
-    lines, clocks = diagnosis.alarms.to_dict("records"), {a.name: a.clock for a in diagnosis.assets}
+    lines = diagnosis.alarms.to_dict("records")
     share = int(np.clip(_POINTS_IN_ALL // max(len(lines), 1), _FEWEST_POINTS, _MOST_POINTS))
     shown = []
     for place, row in enumerate(diagnosis.by_urgency):
@@ -101,12 +101,12 @@ def shown_alarms(diagnosis: "Diagnosis", colours: Mapping[str, str]) -> list[Sho
                 line,
                 record.asset,
                 said.component or "",
-                title(spoken(fault), said.component, said.alike) + _subject(said),
-                _size(said),
-                "" if of_fleet or fault in PROBLEMS else percent(min(said.confidence, 0.99)),
-                said.check or _ADVICE.get(fault, ""),
+                heading(said),
+                size(said),
+                sureness(record),
+                advice(said),
                 list(said.findings),
-                line["end"] if of_fleet else clocks[record.asset].moment(said.explained or said.end),
+                line["end"] if of_fleet else diagnosis.clock_of(record).moment(said.explained or said.end),
                 length,
                 lasting(length, line["start"]),
                 sort_key(line["start"]),
@@ -125,6 +125,19 @@ def repeats(alarms: Sequence[ShownAlarm]) -> list[Repeats]:
     return list(map(Repeats, groups.values()))
 
 
+def heading(said: Statement) -> str:
+    return title(spoken(said.fault), said.component, said.alike) + _subject(said)
+
+
+def sureness(alarm: Alarm) -> str:
+    said = alarm.statement
+    return "" if alarm.asset == ALL_ASSETS or said.fault in PROBLEMS else percent(min(said.confidence, 0.99))
+
+
+def advice(said: Statement) -> str:
+    return said.check or _ADVICE.get(said.fault, "")
+
+
 def _subject(said: Statement) -> str:
     """What has failed, in an alarm that needs no example."""
     if said.fault not in PROBLEMS or not (said.rules or said.sensors):
@@ -133,7 +146,7 @@ def _subject(said: Statement) -> str:
     return f" ({first} and {len(others)} more)" if others else f" ({first})"
 
 
-def _size(said: Statement) -> str:
+def size(said: Statement) -> str:
     if said.size or said.severity is None or not said.sensors:
         return said.size
     return f"{spell_sensor(said.sensors[0])} {signed(said.severity)}\N{NO-BREAK SPACE}{said.unit}".strip()

@@ -104,6 +104,8 @@ class Database:
         except ImportError as error:
             cause = f"its driver, {error.name}, is not installed"
         except Exception as error:  # each driver has errors of its own
+            if type(error).__name__ == "NoSuchModuleError":  # such a URL may hold a secret in any part
+                raise InputError(f"{self.scheme}:// is no database that SQLAlchemy knows.") from None
             cause = str(getattr(error, "orig", None) or error)
         secrets = self.password, os.environ.get(PASSWORD_VARIABLE), *_SECRET.findall(unquote(self.settings))
         for secret in filter(None, secrets):
