@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from faultgraph.cli import console
+from faultgraph.cli import console, opcua_options
 from faultgraph.cli.notifying import Link, Notify, service_notifier
 from faultgraph.cli.reading import Read, reads_data
 from faultgraph.extras import require
@@ -83,6 +83,12 @@ def serve(
             metavar="FILE", help="Its private key, unless that is in the same file.", rich_help_panel=_MQTT
         ),
     ] = None,
+    opcua: opcua_options.Url = None,
+    opcua_map: opcua_options.Map = None,
+    opcua_trust: opcua_options.Trust = None,
+    opcua_cert: opcua_options.Cert = None,
+    opcua_key: opcua_options.Key = None,
+    opcua_insecure: opcua_options.Insecure = False,
     replay: Annotated[
         list[str] | None,
         typer.Option(metavar="FILE", help="Play a recording, or a folder of them.", rich_help_panel=_REPLAY),
@@ -100,7 +106,7 @@ def serve(
     notify: Notify = None,
     link: Link = None,
 ) -> None:
-    """Diagnose a running plant: take rows over HTTP or MQTT, and show a page for the control room."""
+    """Diagnose a running plant: take rows over HTTP, MQTT or OPC UA, and show a page for the control room."""
     require("serve", "fastapi", "uvicorn", "prometheus_client")
     if mqtt:
         require("mqtt", "paho")
@@ -124,6 +130,9 @@ def serve(
 
         broker = Broker.at(mqtt, mqtt_ca, mqtt_cert, mqtt_key)
     fitted = load_model(model)
+    subscribe = opcua and opcua_options.subscriber(
+        opcua, opcua_map, opcua_trust or [], opcua_cert, opcua_key, opcua_insecure, fitted
+    )
     read.options = towards(fitted.sensors.names, read.options)
     recordings = read(replay, remembered=fitted.sensors.reading) if replay else []
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
@@ -152,6 +161,8 @@ def serve(
         intake = parts.enter_context(closing(Intake(service)))
         if mqtt:
             parts.enter_context(closing(Bridge(intake, broker)))
+        if subscribe:
+            parts.enter_context(closing(subscribe(intake)))
         if recordings:
             parts.enter_context(closing(Replay(intake, recordings, speed)))
         server = http_server(create_app(intake, token, stale_after_s, model))

@@ -41,19 +41,9 @@ SettingsFile = Annotated[
 
 
 def _load(path: Path) -> dict[str, Any]:
-    import yaml
+    from faultgraph.io.yaml_text import read_yaml
 
-    try:
-        # All stays text, as if it were typed: the sensor NO is not false, and 007 is not 7.
-        content = yaml.load(path.read_bytes(), yaml.BaseLoader)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    except yaml.YAMLError as error:  # its message would quote the line, which may hold a password
-        mark = getattr(error, "problem_mark", None)
-        raise InputError(
-            f"{path}{f', line {mark.line + 1}' if mark else ''} is not YAML in UTF-8. Write `option: value`, "
-            "indent with spaces, and put a value that begins with *, % or [ in single quotes."
-        ) from None
+    content = read_yaml(path)
     if not isinstance(content, dict | None):
         raise InputError(f"{path} holds no options. Write a line such as `table: readings` for each.")
     return content or {}

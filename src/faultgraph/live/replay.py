@@ -1,14 +1,13 @@
 """Playing recordings into the service, each as a stream of its own."""
 
 import logging
-import re
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 
 from faultgraph.data import Recording
 from faultgraph.live.intake import Busy, Intake, Receipts
-from faultgraph.live.limits import MAX_NAME
+from faultgraph.live.service import stream_name
 from faultgraph.register.lines import as_json
 
 _PAUSE_S = 0.25
@@ -42,7 +41,7 @@ class Replay:
                 while not (result and result.done()):
                     if self._stop.wait(0.002):
                         return
-                outcome = result.exception() or result.result()[_stream_name(recording)]
+                outcome = result.exception() or result.result()[stream_name(recording.name)]
                 if isinstance(outcome, Exception):
                     _log.warning("%s cannot be replayed: %s", recording.origin, outcome)
                 elif first < len(recording):
@@ -54,15 +53,11 @@ class Replay:
         while not self._stop.is_set():
             try:
                 return self._intake.submit(
-                    _stream_name(recording), _rows(recording, first, size), patient=True
+                    stream_name(recording.name), _rows(recording, first, size), patient=True
                 )
             except Busy:
                 self._stop.wait(_PAUSE_S)
         return None
-
-
-def _stream_name(recording: Recording) -> str:
-    return re.sub(r"^\W|[^\w .()-]", "_", recording.name)[:MAX_NAME]
 
 
 def _rows(recording: Recording, first: int, size: int) -> bytes:

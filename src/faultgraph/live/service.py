@@ -43,6 +43,11 @@ _REGROUPING_SHARE = 0.05
 _log = logging.getLogger(__name__)
 
 
+def stream_name(name: str) -> str:
+    """The nearest name that a stream may have."""
+    return re.sub(r"^\W|[^\w .()-]", "_", name)[:MAX_NAME]
+
+
 class Service:
     """Safe for any thread, except that one alone calls `receive`, `catch_up` and `tick`."""
 

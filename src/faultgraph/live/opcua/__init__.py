@@ -1,0 +1,1 @@
+"""Rows from an OPC UA server, which is only ever browsed, read and subscribed to."""
