@@ -21,7 +21,7 @@ Receipts = dict[str, Receipt | Exception]  # by stream
 
 _TICK_S, _RETRY_S = 0.25, 0.5
 _OVERHEAD_BYTES = 1_000  # what a job takes beside its rows
-_BUCKETS_S = 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 1.5, 2, 3, 4, 5, 7.5, 10, 20, 60
+_BUCKETS_S = 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 1.5, 2, 3, 4, 5, 7.5, 10, 12.5, 15, 20, 60
 _log = logging.getLogger(__name__)
 
 
@@ -132,7 +132,8 @@ class Intake:
         try:
             results = iter(
                 self.service.receive(
-                    [m for _, messages in readable for m in messages], lambda: bool(self._jobs)
+                    [m for _, messages in readable for m in messages],
+                    lambda: len(jobs) > 1 or bool(self._jobs),
                 )
             )
         except StateError as error:

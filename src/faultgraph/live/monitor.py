@@ -18,7 +18,6 @@ from faultgraph.register.alarm import Alarm, Status
 from faultgraph.register.lines import ALARM_TYPES, alarm_line
 from faultgraph.register.state import Register
 from faultgraph.register.watch import Watch
-from faultgraph.runtime.follow import joined
 
 if TYPE_CHECKING:
     from faultgraph.diagnosis import Diagnoser
@@ -60,6 +59,10 @@ class Monitor:
             self.model, self._watch.columns, Options.of(options, self.model.sensors.reading)
         )
         self.stride, self._waits, self._last_id = self._watch.stride, wait is not None, 0
+        # Most rows bring nothing, and an empty table is far quicker to copy than to make.
+        states = [f"p_{state}" for state in self.model.probable]
+        self._no_windows = pd.DataFrame(columns=["recording", "start", "end", "fault", "confidence", *states])
+        self._no_alarms = pd.DataFrame(columns=list(ALARM_TYPES))
 
     def feed(self, rows: Rows, stream: str = "data") -> Update:
         """Take a stream's next rows: a DataFrame, a row of one, or mappings of `time` and sensors."""
@@ -95,13 +98,14 @@ class Monitor:
         log, asset = self._register.alarms, self._register.rows.assets.get(stream)
         changes = log.changes
         answered = self._watch.advance([asset] if asset else [], silent).get(stream)
-        windows: dict[str, Any] = (answered or joined(self.model, [])).columns(self.model)
-        del windows["strength"]
-        if asset:
-            windows |= {edge: asset.clock.moments(windows[edge]) for edge in ("start", "end")}
-            notes += remarks_on(asset)
+        notes += remarks_on(asset) if asset else []
         alarms = log.of_asset(stream) if answered or log.changes != changes else []
-        update = Update(pd.DataFrame({"recording": stream} | windows), self._table(alarms), tuple(notes))
+        windows = self._no_windows.copy()
+        if asset and answered:
+            columns: dict[str, Any] = {"recording": stream} | answered.columns(self.model)
+            columns |= {edge: asset.clock.moments(columns[edge]) for edge in ("start", "end")}
+            windows = pd.DataFrame({name: columns[name] for name in windows})
+        update = Update(windows, self._table(alarms), tuple(notes))
         self._last_id = max([self._last_id, *(alarm.id for alarm in alarms)])
         log.delete("asset = ? AND NOT open", stream)
         return update
@@ -111,7 +115,7 @@ class Monitor:
             return "new" if alarm.id > self._last_id else "standing" if alarm.statement.open else "ended"
 
         lines = [alarm_line(alarm, self._register.clock_of(alarm), status(alarm)) for alarm in alarms]
-        return pd.DataFrame(lines, columns=list(ALARM_TYPES))
+        return pd.DataFrame(lines) if lines else self._no_alarms.copy()
 
 
 def _records(rows: Rows) -> Any:

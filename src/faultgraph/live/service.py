@@ -148,7 +148,7 @@ class Service:
     ) -> list[Receipt | Exception]:
         """Take the rows for each named stream in one transaction. Raise `StateError` if none can be.
 
-        Their windows are answered in it too, unless they are many and the service is `hurried` by more rows.
+        Their windows are answered in it too, unless they are many and the service is `hurried` by others.
         """
         results: list[Receipt | Exception] = []
         try:
