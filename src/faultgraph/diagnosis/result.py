@@ -76,7 +76,8 @@ class Diagnosis:
     @cached_property
     def worst_first(self) -> list[int]:
         """The same, with a fleet event in the place of its members."""
-        return [row for row in self.by_urgency if self.records[row].event is None]
+        listed = {record.id for record in self.records}
+        return [row for row in self.by_urgency if self.records[row].event not in listed]
 
     def clock_of(self, alarm: Alarm) -> Clock:
         """A fleet event is told on the clock of the first asset with times."""
