@@ -104,7 +104,7 @@ class Monitor:
         if asset and answered:
             columns: dict[str, Any] = {"recording": stream} | answered.columns(self.model)
             columns |= {edge: asset.clock.moments(columns[edge]) for edge in ("start", "end")}
-            windows = pd.DataFrame({name: columns[name] for name in windows})
+            windows = pd.DataFrame({name: columns[name] for name in windows.columns})
         update = Update(windows, self._table(alarms), tuple(notes))
         self._last_id = max([self._last_id, *(alarm.id for alarm in alarms)])
         log.delete("asset = ? AND NOT open", stream)
