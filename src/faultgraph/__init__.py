@@ -9,6 +9,7 @@ from faultgraph.errors import FaultgraphError, InputError
 if TYPE_CHECKING:
     from faultgraph.data import Event, Recording
     from faultgraph.diagnosis import Diagnoser, Diagnosis
+    from faultgraph.diagnosis.rule_alarms import rule_alarms
     from faultgraph.io import read_recordings
     from faultgraph.live import Monitor
 
@@ -23,6 +24,7 @@ _ROOM_OF = {
     "Monitor": "live",
     "Recording": "data",
     "read_recordings": "io",
+    "rule_alarms": "diagnosis.rule_alarms",
 }
 
 __all__ = [
@@ -34,6 +36,7 @@ __all__ = [
     "Monitor",
     "Recording",
     "read_recordings",
+    "rule_alarms",
 ]
 
 

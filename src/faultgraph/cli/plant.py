@@ -14,6 +14,7 @@ from faultgraph.cli.plant_summaries import (
     as_share,
     print_conflicts,
     print_description,
+    print_rule_alarms,
     print_table,
     print_update,
     rows_of,
@@ -107,18 +108,26 @@ def check(
     ] = None,
     events: Events = None,
     label: Label = None,
+    alarms: Annotated[
+        Path | None,
+        typer.Option(metavar="alarms.csv", callback=a_table, help="Write when your own rules were broken."),
+    ] = None,
 ) -> None:
     """List a plant's rules and the faults that they tell apart. With recordings, show how well each holds."""
     from faultgraph.plant import load_plant
 
     loaded = load_plant(plant)
+    if alarms and not (data and loaded.rules):
+        raise InputError("--alarms needs recordings, and a plant file with `rules` of your own.")
+    check_outputs([alarms], [plant, *(data or ()), events])
     if not data:
         print_description(loaded)
         return
     from faultgraph.plant import check_plant
 
-    result = check_plant(loaded, read(data, events, label))
-    warn_if_untested(result.hours)
+    result = check_plant(loaded, recordings := read(data, events, label))
+    if not loaded.rules:  # the user's are also tested row by row
+        warn_if_untested(result.hours)
     console.print(f"{loaded.name}: {len(result.rules)} rules on {result.hours:,.1f} hours of healthy time.")
     if result.absent:
         console.print(f"The recordings lack these sensors: {some(result.absent)}.")
@@ -137,6 +146,14 @@ def check(
     print_conflicts(result.conflicts)
     if (result.rules["standing"] == "doubtful").any():
         console.print("Where the plant has aged, `faultgraph plant update` corrects its file.")
+    if loaded.rules:
+        from faultgraph.diagnosis.rule_alarms import rule_alarms
+        from faultgraph.io import write_table
+
+        print_rule_alarms(raised := rule_alarms(loaded, recordings))
+        if alarms:
+            write_table(raised, alarms)
+            console.print(f"Wrote {alarms}.")
 
 
 @app.command()

@@ -105,6 +105,18 @@ def print_conflicts(conflicts: "pd.DataFrame", aside: str = "") -> None:
         console.print(f"  {row.recording}, {row.start} to {row.end}: {row.finding}.{suspect}")
 
 
+def print_rule_alarms(alarms: "pd.DataFrame") -> None:
+    """Those that are open first, and then the latest."""
+    console.print(f"Your own rules raise {count(len(alarms), 'alarm')}.", style="bold")
+    for row in rows_of(alarms[::-1].sort_values("open", ascending=False, kind="stable").head(MOST_LISTED)):
+        size = f"off by {as_number(row.severity)} {row.unit}".strip()
+        console.print(
+            f"  {row.rules}: {row.recording}, {row.start} to {'the end' if row.open else row.end}, {size}."
+        )
+    if len(alarms) > MOST_LISTED:
+        console.print(f"  ... and {len(alarms) - MOST_LISTED:,} more. --alarms lists them all.")
+
+
 def print_table(headers: list[str], rows: Iterable[Sequence[str]], otherwise: str = "") -> None:
     """A header that starts with ">" heads a column of numbers."""
     columns = [
