@@ -1,24 +1,21 @@
 """Which step logged readings have, and a whole recording's rows on a step."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from faultgraph.data.amounts import amounts_among
 from faultgraph.data.limits import unpacked_limit
-from faultgraph.data.names import spell_step, split_unit
+from faultgraph.data.names import spell_step
 from faultgraph.data.recording import Event, Logged, Recording
 from faultgraph.data.resampling import GAP_STEPS, JITTER, Resampler, Rows, TagResampler
-from faultgraph.data.times import FOREVER, intervals, merge_times, nanoseconds
-from faultgraph.data.units import is_amount
+from faultgraph.data.times import FOREVER, intervals, median_interval, merge_times, nanoseconds
 from faultgraph.errors import InputError
 
 _ROUND_SECONDS = [n * 10.0**power for power in range(-6, 0) for n in (1, 2, 2.5, 5)]
 _ROUND_SECONDS += [n * unit for unit in (1, 60) for n in (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)]
 _ROUND_SECONDS += [hours * 3600 for hours in (1, 2, 3, 4, 6, 8, 12, 24, 168)]
-_AMOUNT = re.compile(r"(?i)energ|consum|usage|verbr[au]|volum|pulses|(?<![a-z])[kmg]?wh(?![a-z/])")
-_EVIDENCE_ROWS = 500
 
 
 def usual_step(logged: Logged) -> tuple[pd.Timedelta | None, bool]:
@@ -39,11 +36,6 @@ def usual_step(logged: Logged) -> tuple[pd.Timedelta | None, bool]:
         step = round(1e9 * min(_ROUND_SECONDS, key=lambda seconds: abs(np.log(seconds * 1e9 / step))))
     even = len(spacings) == len(distinct) and all(_is_even(each, step) for each in spacings)
     return pd.Timedelta(step, "ns"), even
-
-
-def median_interval(spacings: np.ndarray) -> int:
-    middle = (len(spacings) - 1) // 2
-    return int(np.partition(spacings, middle)[middle])
 
 
 def on_step(
@@ -76,31 +68,13 @@ def sensors_on_step(
     whole: np.ndarray | None = None,
     exact: bool = False,
 ) -> Rows:
-    """As `on_step`, but the energy or volume of an interval is not held beyond it: that makes up more."""
+    """As `on_step`, but the energy or volume of an interval is not held beyond it."""
     stepped = on_step(logged, step, recording.origin, whole, exact)
-    for column, sensor in enumerate(recording.sensors if stepped.times is not logged.times[0] else ()):
-        own, unit = logged.times[column], recording.units.get(sensor) or split_unit(sensor)[1]
-        if interval := _summed_over(
-            sensor, unit, own[:_EVIDENCE_ROWS], logged.values[column][:_EVIDENCE_ROWS]
-        ):
-            last = np.searchsorted(own, stepped.times, "right") - 1
-            again = (np.diff(last, prepend=-1) == 0) & (stepped.times - own[last] >= interval * (1 - JITTER))
-            stepped.values[again, column] = np.nan
+    units = [recording.units.get(sensor, "") for sensor in recording.sensors]
+    for amount in amounts_among(recording.sensors, units) if stepped.times is not logged.times[0] else ():
+        times, readings = logged.times[amount.column], logged.values[amount.column]
+        amount.blank_repeats(times, readings, stepped.times, stepped.values)
     return stepped
-
-
-def _summed_over(sensor: str, unit: str, times: np.ndarray, readings: np.ndarray) -> int | None:
-    """The interval, if each reading is the energy or volume of one.
-
-    A meter's count hardly ever falls, and a tank's content that is logged on change has no usual interval.
-    """
-    if len(times) < 3 or not (is_amount(unit) if unit else _AMOUNT.search(sensor)):
-        return None
-    interval = median_interval(spacings := intervals(times))
-    by_the_clock = np.mean(np.abs(spacings - interval) <= interval * JITTER) > 0.6
-    changes = np.diff(readings[np.isfinite(readings)])
-    is_count = 0 < np.count_nonzero(changes > 0) >= 10 * np.count_nonzero(changes < 0)
-    return interval if by_the_clock and not is_count else None
 
 
 def events_at(recording: Recording, times: np.ndarray) -> list[Event]:

@@ -33,6 +33,11 @@ def intervals(times: np.ndarray) -> np.ndarray:
     return between
 
 
+def median_interval(spacings: np.ndarray) -> int:
+    middle = (len(spacings) - 1) // 2
+    return int(np.partition(spacings, middle)[middle])
+
+
 def merge_times(series: Iterable[np.ndarray]) -> np.ndarray:
     """The distinct times of several rising series, in order."""
     times = np.concatenate([np.empty(0, np.int64), *{id(own): own for own in series}.values()])

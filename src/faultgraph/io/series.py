@@ -12,8 +12,8 @@ from faultgraph.data.labels import label_events
 from faultgraph.data.names import counted, spell_step
 from faultgraph.data.recording import Event, Logged, Recording, merge_events
 from faultgraph.data.resampling import JITTER
-from faultgraph.data.sampling import median_interval, sensors_on_step, usual_step
-from faultgraph.data.times import FOREVER, as_index, duration, intervals, period
+from faultgraph.data.sampling import sensors_on_step, usual_step
+from faultgraph.data.times import FOREVER, as_index, duration, intervals, median_interval, period
 from faultgraph.errors import InputError
 from faultgraph.io.options import Options
 from faultgraph.io.sources import Source

@@ -26,7 +26,7 @@ from faultgraph.live.responses import explain, json_response
 from faultgraph.live.service import Service
 from faultgraph.live.status import State, StreamStates, StreamStatus
 from faultgraph.live.traces import traces
-from faultgraph.register.follower import on_step, resampler_for
+from faultgraph.register.follower import Stepper
 from faultgraph.register.grouping import forget_asset
 from faultgraph.register.lines import Line
 from faultgraph.register.state import Register
@@ -87,7 +87,7 @@ def _streams(service: Service, stale_after_s: float | None) -> APIRouter:
             asset, names = register.asset(name), register.rows.columns.sensors
             times, values, _ = readings = register.rows.newest(asset, newest)
             if asset.tagged:
-                times, values, _ = on_step(resampler_for(asset, len(names)), readings, silent=True)
+                times, values, _ = Stepper.new(asset, register.rows.columns).push(readings, silent=True)
             times, values = times[-newest:], values[-newest:]
             moments = (
                 asset.clock.moments(times)

@@ -10,7 +10,7 @@ from faultgraph.data import NORMAL, UNKNOWN, Recording
 from faultgraph.data.times import FOREVER, NO_TIME, as_index
 from faultgraph.register.alarm import Alarm
 from faultgraph.register.entries import AssetEntry
-from faultgraph.register.follower import on_step, resampler_for
+from faultgraph.register.follower import Stepper
 from faultgraph.register.state import Register
 from faultgraph.runtime.statement import PROBLEMS
 
@@ -44,7 +44,7 @@ def kept_recording(register: Register, asset: AssetEntry, first: int = NO_TIME, 
     readings = kept.between(asset, NO_TIME if asset.form == "tags" else first, last)
     ticks, values = readings.times, readings.values
     if asset.step and (readings.size > 1 or asset.tagged):
-        ticks, values, _ = on_step(resampler_for(asset, len(sensors)), readings, silent=True)
+        ticks, values, _ = Stepper.new(asset, kept.columns).push(readings, silent=True)
     begin, step = ticks.searchsorted(first), pd.Timedelta(asset.step, "ns") if asset.step else None
     ticks, values = np.ascontiguousarray(ticks[begin:]), values[begin:]
     times = as_index(ticks, asset.clock.zone)

@@ -244,7 +244,7 @@ class Watch:
         else:
             readings = register.rows.newest(asset, wanted := asset.rows - max(first, 0))
             readings = readings.only(slice(-wanted, None))
-        follower = Follower.new(self.model, asset, self.stride, asset.rows - readings.size)
+        follower = Follower.new(self.model, asset, self.columns, self.stride, asset.rows - readings.size)
         return _Following(follower, Rerun(since, same_model) if since > NO_TIME + 1 else None), readings
 
     def _lead_in(self, asset: AssetEntry, since: int) -> int:
