@@ -69,8 +69,8 @@ def main():
             history = "--asset", "substation", "--until", "2025-08", "--events", FLEET / "history-events.csv"
             command("train", readings, *history, "--fleet", "--out", model)
 
-        def diagnose(data, alarms):
-            return lambda: command("diagnose", model, data, "--alarms", folder / alarms)
+        def diagnose(data, alarms, *more):
+            return lambda: command("diagnose", model, data, "--alarms", folder / alarms, *more)
 
         load(database, rows, csv)
         try:
@@ -86,11 +86,13 @@ def main():
             runs = {"csv": lambda: python("-c", READ, csv), "postgres": lambda: python("-c", READ, table)}
             results["read_recordings"] = in_turn(runs, given.repeats)
             results["reading asset by asset"] = python("-c", EACH, table)._asdict()
+            results["a daily job's first run"] = diagnose(table, "c.csv", "--state", folder / "a")()._asdict()
             print(results, flush=True)
             grow(database, rows)
             results["ten times the rows"] = {
                 "reading asset by asset": python("-c", EACH, table)._asdict(),
                 "diagnose": diagnose(table, "c.csv")()._asdict(),
+                "a daily job's first run": diagnose(table, "c.csv", "--state", folder / "b")()._asdict(),
             }
         finally:
             database.execute(f"DROP TABLE {TABLE}")

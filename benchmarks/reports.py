@@ -19,6 +19,7 @@ from playwright.sync_api import sync_playwright
 import faultgraph as fg
 from faultgraph.data import Event, Recording
 from faultgraph.diagnosis.result import from_followed
+from faultgraph.diagnosis.tally import tallied
 from faultgraph.report import write_diagnosis_report
 from faultgraph.runtime.follow import follow, histories
 from faultgraph.simulation.fleet import Planned, simulate_fleet
@@ -46,7 +47,7 @@ def large_fleet():
         asset, name = followed[number % SIMULATED], f"substation {number + 1}"
         assets[name] = assets[asset.name]
         copies.append(asset._replace(name=name, files=[], recording=replace(asset.recording, name=name)))
-    return from_followed(model.but(assets=assets), copies, model.window)
+    return from_followed(model.but(assets=assets), list(map(tallied, copies)), model.window)
 
 
 def by_the_minute(days, faults, seed):

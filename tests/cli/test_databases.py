@@ -181,3 +181,18 @@ def test_an_alarm_that_outlasts_its_file_stays_one_line(command, database, loop)
         part.to_csv(name)
         assert command("diagnose", "plant.fgm", name, "--state", "state", "--alarms", database.url)[0] == 0
     assert stored(database, "alarms")[["recording", "end"]].values.tolist() == [["plant", rows.index[-1]]]
+
+
+@pytest.mark.parametrize("state", [None, "state"])
+def test_windows_that_nobody_asked_for_are_only_counted(model, rows, expected, state, tmp_path):
+    from faultgraph.diagnosis.diagnose import diagnose
+
+    for name, frame in rows.groupby("site"):
+        frame.drop(columns="site").to_csv(tmp_path / f"{name}.csv", index=False)
+    files, fitted = sorted(tmp_path.glob("*.csv")), fg.Diagnoser.load(model).fitted
+    found = diagnose(fitted, files, keep_windows=False, state=state and tmp_path / state)
+    counted = expected.windows.groupby(["recording", "fault"]).agg(
+        windows=("end", "size"), start=("start", "min"), end=("end", "max")
+    )
+    assert found.windows.empty
+    pd.testing.assert_frame_equal(found.tally.set_index(["recording", "fault"]).sort_index(), counted)

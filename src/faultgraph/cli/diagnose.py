@@ -84,6 +84,7 @@ def diagnose(
             reading=Reading(read.options, read.keep_notes),
             allow_missing=allow_missing,
             keep_readings=bool(report),
+            keep_windows=bool(report or out),
             state=state,
             dask=dask,
             progress=progress,
@@ -104,18 +105,19 @@ def print_diagnosis(diagnosis: "Diagnosis") -> None:
     from faultgraph.data import spell_sensor
 
     say, count = console.out.print, console.count
-    windows, alarms, sensors = diagnosis.windows, diagnosis.alarms, diagnosis.sensors
-    answers = ", ".join(f"{number:,} {fault}" for fault, number in windows["fault"].value_counts().items())
+    tally, alarms, sensors = diagnosis.tally, diagnosis.alarms, diagnosis.sensors
+    windows = tally.groupby("fault")["windows"].sum().sort_values(ascending=False, kind="stable")
+    answers = ", ".join(f"{number:,} {fault}" for fault, number in windows.items())
     where = (
         count(len(diagnosis.assets), "asset")
         if diagnosis.model.fleet
-        else count(windows["recording"].nunique(), "recording")
+        else count(tally["recording"].nunique(), "recording")
     )
     statuses = alarms["status"].value_counts()
     news = ", ".join(f"{statuses.get(status, 0):,} {status}" for status in ("new", "standing", "ended"))
     told = f": {news}" if diagnosis.daily and len(alarms) else ""
     say(f"{count(len(alarms), 'alarm')} in {where}{told}.", style="bold")
-    say(f"{count(len(windows), 'window')}{': ' if answers else ''}{answers}.")
+    say(f"{count(int(windows.sum()), 'window')}{': ' if answers else ''}{answers}.")
     for note in diagnosis.notes:
         say(note)
     for alarm in alarms.loc[diagnosis.worst_first[:_MOST_LINES]].to_dict("records"):

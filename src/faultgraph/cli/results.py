@@ -23,7 +23,7 @@ def write_result(diagnosis: "Diagnosis", kind: str, target: str) -> None:
     if kind == "ranking":  # a database's rows have no order
         write_rows(table.assign(rank=range(1, len(table) + 1)), database, [table[["asset"]]])
     elif not diagnosis.daily:
-        write_rows(table, database, [_spans(diagnosis.windows, diagnosis.alarms)])
+        write_rows(table, database, [_spans(diagnosis.tally, diagnosis.alarms)])
     # A daily job's lines go by their asset here, since the name of a plant's file changes from day to day.
     elif kind == "alarms":
         write_alarms(

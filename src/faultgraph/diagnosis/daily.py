@@ -16,6 +16,7 @@ from faultgraph.data.matching import select
 from faultgraph.data.names import counted, listing
 from faultgraph.diagnosis.result import Diagnosis, assemble
 from faultgraph.diagnosis.sources import Reading
+from faultgraph.diagnosis.tally import tallied
 from faultgraph.errors import InputError
 from faultgraph.io.sources import Bookmark, Source
 from faultgraph.parallel import Progress, cores, one_thread_each
@@ -58,6 +59,7 @@ class DailyJob:
     reading: Reading
     allow_missing: bool
     keep_readings: bool
+    keep_windows: bool
     notes: Sequence[str] = ()
     _delivered: dict[str, _Delivered] = field(default_factory=dict)
     # How far each asset of a database has been read, and will have been once today's rows are taken
@@ -199,9 +201,12 @@ class DailyJob:
 
     def _diagnosis(self, register: Register, news: News) -> Diagnosis:
         model, known = self.model, register.rows.assets
-        assets = [
-            self._followed(register, asset, news.windows.get(name, [])) for name, asset in known.items()
-        ]
+        followed = (
+            self._followed(register, asset, register.windows.blocks(news.windows.get(name, [])))
+            for name, asset in known.items()
+        )
+        tallies = [tallied(asset, self.keep_windows) for asset in followed]
+        assets = [found.asset for found in tallies]
         seen_by = {asset.name: asset.last_seen for asset in assets if asset.clock.timed and asset.last_seen}
         # Most assets may be silent, or today's files may be a few late ones.
         reached = (
@@ -229,7 +234,9 @@ class DailyJob:
             notes.append(
                 f"The state has had no readings of {counted(len(never), 'asset')}: {listing(never)}."
             )
-        diagnosis = assemble(model, assets, news.alarms, self.stride, self._errors, unseen, notes, daily=True)
+        diagnosis = assemble(
+            model, tallies, news.alarms, self.stride, self._errors, unseen, notes, daily=True
+        )
         if not lost:
             return diagnosis
         problem = (

@@ -11,6 +11,7 @@ from faultgraph.data.splits import RowRange
 from faultgraph.data.windows import check_long_enough, check_window
 from faultgraph.diagnosis.result import Diagnosis, from_followed
 from faultgraph.diagnosis.sources import Reading
+from faultgraph.diagnosis.tally import Tallied, tallied
 from faultgraph.errors import InputError
 from faultgraph.io import Source
 from faultgraph.parallel import Progress, cores, no_progress, one_thread_each, run_all
@@ -28,13 +29,15 @@ def diagnose(
     reading: Reading = Reading(),  # noqa: B008 (it is frozen)
     allow_missing: bool = False,
     keep_readings: bool = True,
+    keep_windows: bool = True,
     state: str | Path | None = None,
     dask: str | None = None,
     progress: Progress = no_progress,
     write: Callable[[Diagnosis], None] = lambda diagnosis: None,
 ) -> Diagnosis:
-    """`data` is what `read_recordings` takes. Without `keep_readings`, a fleet's are not all held at once.
+    """`data` is what `read_recordings` takes.
 
+    Without `keep_readings` and `keep_windows` a fleet's are not all held at once, and the result lacks them.
     With a `state` this is a daily job, whose news stay news until `write` has stored them.
     """
     check_window(model.window, stride)
@@ -43,15 +46,17 @@ def diagnose(
         from faultgraph.diagnosis.daily import DailyJob
 
         notes = ["A state is kept on this machine, so the Dask cluster was not used."] * bool(dask)
-        return DailyJob(model, stride, reading, allow_missing, keep_readings, notes).run(
+        return DailyJob(model, stride, reading, allow_missing, keep_readings, keep_windows, notes).run(
             data, state, progress, write
         )
     errors: list[str] = []
     if not model.fleet:
         chains = histories(model, reading.whole(model, data), allow_missing)
-        followed = _follow_all(model, chains, stride, dask, progress)
+        followed = list(map(tallied, _follow_all(model, chains, stride, dask, progress)))
     elif not dask and (groups := reading.by_asset(model, sources := reading.sources(model, data))):
-        tasks = ((model, group, reading, stride, allow_missing, keep_readings) for group in groups)
+        tasks = (
+            (model, group, reading, stride, allow_missing, keep_readings, keep_windows) for group in groups
+        )
         followed = []
         for found, failed in run_all(
             _follow_sources, tasks, len(groups), lambda done: progress("Diagnosing", done), threads=True
@@ -60,7 +65,7 @@ def diagnose(
     else:
         sources = reading.sources(model, data) if dask else sources
         chains, errors = _fleet_chains(model, sources, reading, allow_missing)
-        followed = _follow_all(model, chains, stride, dask, progress) if chains else []
+        followed = list(map(tallied, _follow_all(model, chains, stride, dask, progress))) if chains else []
     if not followed:
         raise InputError(errors[0] if errors else "There are no recordings to read.")
     write(diagnosis := from_followed(model, followed, stride, errors))
@@ -84,7 +89,7 @@ def diagnose_apart(model: Model, recordings: Sequence[Recording], ranges: Sequen
             )
             for place, first, stop in ranges
         ]
-        return from_followed(model, followed, model.window)
+        return from_followed(model, list(map(tallied, followed)), model.window)
 
 
 def _follow_all(
@@ -135,10 +140,12 @@ def _follow_sources(
     stride: int,
     allow_missing: bool,
     keep_readings: bool,
-) -> tuple[list[Followed], list[str]]:
+    keep_windows: bool,
+) -> tuple[list[Tallied], list[str]]:
     chains, errors = _fleet_chains(model, sources, reading, allow_missing)
     followed = [follow(model, chain, stride) for chain in chains]
-    return followed if keep_readings else [asset._replace(recording=None) for asset in followed], errors
+    followed = followed if keep_readings else [asset._replace(recording=None) for asset in followed]
+    return [tallied(asset, keep_windows) for asset in followed], errors
 
 
 def _for(model: Model, asset: str, dask: str | None) -> Model:

@@ -13,6 +13,7 @@ from faultgraph.data import Recording
 from faultgraph.data.clock import Clock
 from faultgraph.data.names import counted, listing
 from faultgraph.diagnosis.ranking import rank
+from faultgraph.diagnosis.tally import Tallied, tally_table
 from faultgraph.register.alarm import ALL_ASSETS, Alarm, Status
 from faultgraph.register.fleet_events import find_events, summed_up
 from faultgraph.register.lines import ALARM_TYPES, MOMENT, alarm_line, typed
@@ -46,6 +47,8 @@ class Diagnosis:
     unseen: Mapping[str, str] = field(repr=False)  # the assets whose present state is not known, and why
     # A line beside each of `windows`: its `asset`, and its `strength`, above 1 if it is faulty
     window_details: pd.DataFrame = field(repr=False)
+    # For each recording and answer: how many `windows`, from when to when. It stays where those are not kept.
+    tally: pd.DataFrame = field(repr=False)
     daily: bool = field(default=False, repr=False)  # whether it is a daily job's
     lost: tuple[str, ...] = field(default=(), repr=False)  # a sentence on assets that are silent for days
 
@@ -125,9 +128,10 @@ class Diagnosis:
 
 
 def from_followed(
-    model: Model, assets: Sequence[Followed], stride: int, errors: Sequence[str] = ()
+    model: Model, tallied: Sequence[Tallied], stride: int, errors: Sequence[str] = ()
 ) -> Diagnosis:
     """Without a register every alarm is new, and ids count from 1."""
+    assets = [found.asset for found in tallied]
     ids, timed = count(1), {asset.name for asset in assets if asset.clock.timed}
     alarms = {
         (number := next(ids)): Alarm(id=number, asset=asset.name, statement=said)
@@ -141,12 +145,12 @@ def from_followed(
     now = reached_by(a.last_seen for a in assets if a.name in timed and a.last_seen) if model.fleet else None
     reasons = ((a.name, why_unseen(model, stride, a.clock, a.last_seen, a.latest, now)) for a in assets)
     unseen = {name: reason for name, reason in reasons if reason}
-    return assemble(model, assets, [(alarm, "new") for alarm in alarms.values()], stride, errors, unseen)
+    return assemble(model, tallied, [(alarm, "new") for alarm in alarms.values()], stride, errors, unseen)
 
 
 def assemble(
     model: Model,
-    assets: Sequence[Followed],
+    tallied: Sequence[Tallied],
     alarms: Sequence[tuple[Alarm, Status]],
     stride: int,
     errors: Sequence[str],
@@ -155,6 +159,7 @@ def assemble(
     daily: bool = False,
 ) -> Diagnosis:
     """Fleet events come first, and then each asset's alarms."""
+    assets = [found.asset for found in tallied]
     places = {asset.name: place for place, asset in enumerate(assets)}
     alarms = sorted(alarms, key=lambda pair: (places.get(pair[0].asset, -1), pair[0].id))
     windows, lines = _windows(assets), []
@@ -176,13 +181,14 @@ def assemble(
         windows.drop(columns="strength"),
         typed(lines, ALARM_TYPES, windows["start"].dtype),
         typed(spells, _SENSOR_TYPES, windows["start"].dtype),
-        (*_notes(model, assets, stride, unseen, daily), *notes),
+        (*_notes(model, tallied, stride, unseen, daily), *notes),
         tuple(errors),
         model,
         [alarm for alarm, _ in alarms],
         [asset._replace(windows={}) for asset in assets],
         unseen,
         pd.DataFrame({"asset": owners, "strength": windows["strength"]}),
+        tally_table(tallied, windows["start"].dtype),
         daily,
     )
 
@@ -202,8 +208,10 @@ def _windows(assets: Sequence[Followed]) -> pd.DataFrame:
 
 
 def _notes(
-    model: Model, assets: Sequence[Followed], stride: int, unseen: Mapping[str, str], daily: bool
+    model: Model, tallied: Sequence[Tallied], stride: int, unseen: Mapping[str, str], daily: bool
 ) -> Iterator[str]:
+    assets = [found.asset for found in tallied]
+
     def lasting(windows: float) -> str:
         recording = assets[0].recording
         step = model.sensors.step or (recording.step if recording else None)
@@ -213,7 +221,7 @@ def _notes(
 
     if unseen and (daily or model.fleet):
         yield f"Nothing is known of how {counted(len(unseen), 'asset')} stood at the end: {listing(unseen)}."
-    total = sum(len(asset.windows["end"]) for asset in assets)
+    total = sum(found.windows for found in tallied)
     causes = {
         True: f"{listing(model.sensors.context)} lay outside what training covered",
         False: "the plant ran at an operating point that training never saw",
@@ -225,7 +233,7 @@ def _notes(
             "If the plant was well, `faultgraph adapt` learns it."
         )
     needed = (model.persistence.raise_after - 1) * max(model.window / stride, 1) + 1
-    if not daily and (short := [asset.name for asset in assets if len(asset.windows["end"]) < needed]):
+    if not daily and (short := [found.asset.name for found in tallied if found.windows < needed]):
         yield (
             f"{listing(short)} {'is' if len(short) == 1 else 'are'} too short to raise an "
             "alarm for any but a plain "

@@ -10,13 +10,12 @@ from typing import NamedTuple
 from faultgraph.register.alarm import Alarm, Status
 from faultgraph.register.schema import one
 from faultgraph.register.state import Register
-from faultgraph.register.windows import Block
 
 
 class News(NamedTuple):
     run: int
     alarms: list[tuple[Alarm, Status]]
-    windows: dict[str, list[Block]]  # by asset
+    windows: dict[str, list[int]]  # the ids of each asset's blocks
     last_block: int
 
 

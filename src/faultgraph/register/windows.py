@@ -97,16 +97,22 @@ class WindowLog:
         self._db.execute("DELETE FROM windows WHERE asset = ? AND last <= ?", (name, last))
         self.forget([name])
 
-    def of_run(self, run: int) -> tuple[Mapping[str, list[Block]], int]:
-        """Each asset's blocks that this run has reported or that none has, and the id of the last block."""
+    def of_run(self, run: int) -> tuple[Mapping[str, list[int]], int]:
+        """The ids of each asset's blocks that this run has reported or that none has, and the last of all."""
         found = self._db.execute(
-            "SELECT asset, record FROM windows WHERE run IS NOT 0 AND run IS ?1 UNION ALL "
-            "SELECT asset, record FROM windows WHERE run IS NOT 0 AND run IS NULL",
+            "SELECT asset, last, id FROM windows WHERE run IS NOT 0 AND run IS ?1 UNION ALL "
+            "SELECT asset, last, id FROM windows WHERE run IS NOT 0 AND run IS NULL",
             (run,),
-        ).fetchall()
-        blocks = sorted(((name, from_json(text)) for name, text in found), key=lambda b: (b[0], b[1]["end"]))
-        by_asset = {name: [block for _, block in group] for name, group in groupby(blocks, lambda b: b[0])}
+        )
+        by_asset = {
+            name: [row[2] for row in group] for name, group in groupby(sorted(found), lambda row: row[0])
+        }
         return by_asset, one(self._db, "SELECT max(id) FROM windows") or 0
+
+    def blocks(self, ids: Iterable[int]) -> list[Block]:
+        """Those that late rows have not cut since."""
+        texts = (one(self._db, "SELECT record FROM windows WHERE id = ?", block) for block in ids)
+        return [from_json(text) for text in texts if text]
 
     def reported(self, run: int, last_block: int) -> None:
         query = "UPDATE windows SET run = ? WHERE run IS NOT 0 AND run IS NULL AND id <= ?"
