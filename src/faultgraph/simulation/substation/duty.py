@@ -48,6 +48,9 @@ class Traits(NamedTuple):
     """What healthy readings do not tell of a building, since only a fault brings it out; (episode, 1)."""
 
     throttling_per_k: np.ndarray | None = None  # of its thermostats, when the supply stays wrong for days
+    # The share of its radiators that thermostats shut for each kelvin too much while the flow stays as it is,
+    # as in a one-pipe system or behind an overflow valve. The return then warms, where throttling cools it.
+    shutting_per_k: np.ndarray | float = 0.0
     valve_size: np.ndarray | float = 1.0  # over the plant file's
     room_lag_h: float = 30.0
 
@@ -83,8 +86,8 @@ def scheduled_duty(
 def measured_duty(installation: Installation, history: AssetReadings) -> Duty:
     """The duty, as (row,), under which the model runs as the real substation did."""
     known, step_s = history.estimates(installation), history.readings.step_s
-    outdoor_c, primary_c, hot_water_kw = history.values(
-        known.outdoor_c, known.primary_supply_c, known.hot_water_kw
+    outdoor_c, primary_c, hot_water_kw, drawing = history.values(
+        known.outdoor_c, known.primary_supply_c, known.hot_water_kw, known.is_drawing
     )
     outdoor_c = _bridged(outdoor_c.clip(-60, 60), 0.0)
     mean_kw = np.full_like(outdoor_c, installation.hot_water_kw)
@@ -101,6 +104,8 @@ def measured_duty(installation: Installation, history: AssetReadings) -> Duty:
         found = running, above_curve_k, flow_factor.clip(*PLAUSIBLE), heat_factor.clip(*PLAUSIBLE)
         tells = np.isfinite(running), *((running == 1) & np.isfinite(values) for values in found[1:])
         circuits[name] = CircuitDuty(*map(np.where, tells, found, planned.circuits[name]))
+    # A thermometer in standing water does not tell what the network would supply if a fault asked for it.
+    primary_c = np.where(drawing == 0, np.fmax(primary_c, planned.primary_c), primary_c)
     return Duty(
         outdoor_c,
         np.where(np.isfinite(primary_c), primary_c.clip(0, 200), planned.primary_c),

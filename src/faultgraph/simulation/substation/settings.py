@@ -85,6 +85,7 @@ def _healthy(
         heat_factor=asked.heat_factor,
         usual_surplus_k=circuit.surplus_k(outdoor_c, set_point_c),
         extra_throttling_per_k=zero + throttling - circuit.throttling_per_k,
+        shutting_per_k=zero + traits.shutting_per_k,
         ua_share=zero + 1,
         swing=zero + 1,
         least_kg_s=zero,

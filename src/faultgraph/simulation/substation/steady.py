@@ -9,6 +9,7 @@ from faultgraph.plant.components import HeatingCircuit
 from faultgraph.plant.topology.installation import Installation, Measure
 
 GRAVITY_FLOW = 0.1  # of the usual flow, which goes round a circuit whose pump is off
+MOST_IN_USE = 1.15  # of the radiators in use, over those in health: few are left for thermostats to open
 LEAST_APPROACH_K = 0.2  # of a circuit's supply to the network's
 BISECTIONS = 13  # to 0.01 K
 STANDING_KG_S = 1e-6  # a thermometer in slower water reads the room's temperature
@@ -24,6 +25,7 @@ class CircuitSettings(NamedTuple):
     heat_factor: np.ndarray
     usual_surplus_k: np.ndarray  # at which the flow factor holds
     extra_throttling_per_k: np.ndarray  # beyond the plant file's, away from that surplus
+    shutting_per_k: np.ndarray  # likewise; see `Traits`
     ua_share: np.ndarray
     swing: np.ndarray  # the valve's flow over what the set point needs
     least_kg_s: np.ndarray  # through the valve
@@ -156,7 +158,8 @@ def _at_supply(
     throttled = np.exp(settings.extra_throttling_per_k * (settings.usual_surplus_k - surplus_k))
     capacity_kw_k = circuit.capacity_kw_k(settings.outdoor_c, surplus_k) * throttled * settings.flow_factor
     capacity_kw_k *= np.where(settings.running > 0, 1.0, GRAVITY_FLOW)
-    radiators = circuit.radiators._replace(room_c=settings.room_c)
+    in_use = np.exp(settings.shutting_per_k * (settings.usual_surplus_k - surplus_k)).clip(None, MOST_IN_USE)
+    radiators = circuit.radiators._replace(rated_kw=in_use * circuit.design_kw, room_c=settings.room_c)
     return_c = np.minimum(radiators.return_c(supply_c, capacity_kw_k), supply_c)
     heat_kw = settings.heat_factor * capacity_kw_k * (supply_c - return_c)
     cooling_k = circuit.primary_cooling_k(heat_kw, primary_c, supply_c, return_c, settings.ua_share)

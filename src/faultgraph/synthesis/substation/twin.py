@@ -28,8 +28,10 @@ SUSPECT = 0.6  # of a rule's tolerance; a day's mean beyond it may be a fault th
 # A fault shows where a day's mean departure is beyond one of these: kelvin, or a share of the usual reading.
 SHOWS_K, SHOWS_SHARE = 1.0, 0.1
 THROTTLING_PER_K, VALVE_SIZE, ROOM_LAG_H = (0.0, 0.06), (0.75, 1.5), (15.0, 80.0)  # of buildings at large
+SHUTTING_PER_K = (0.0, 0.04)  # at the upper end, the radiators give no more heat for a warmer supply
 TRICKLE = 0.02  # of a meter's mean reading
 STANDING_S, STANDING_SHARE = 4 * HOUR_S, 0.05  # water stands below this share of its flow, over this time
+STIRRED = ("supply_temperature", "return_temperature", "primary_return_temperature", "flow", "heat")
 Faults = Sequence[Sequence[Fault]]  # those of each episode
 
 
@@ -52,7 +54,7 @@ class SubstationTwin:
         seen = np.isfinite(self._real)
         self._usual = np.array(
             [
-                np.median(abs(read[has])) if has.any() else 0.0
+                np.mean(abs(read[has])) if has.any() else 0.0
                 for read, has in zip(self._real.T, seen.T, strict=True)
             ]
         )
@@ -62,15 +64,16 @@ class SubstationTwin:
         self, starts: np.ndarray, faults: Faults, wear: Faults, rng: np.random.Generator, *, on_real: bool
     ) -> list[Draft]:
         """An episode from each start, in the simulator's sensors. `wear` is not logged."""
-        rows, shape = starts[:, None] + np.arange(self.rows), (len(starts), 1)
-        traits = Traits(
-            rng.uniform(*THROTTLING_PER_K, shape), rng.uniform(*VALVE_SIZE, shape), rng.uniform(*ROOM_LAG_H)
-        )
+        rows, traits = starts[:, None] + np.arange(self.rows), _draw_traits(len(starts), rng)
         real, meters = self._real[rows], self._meters
         struck = [[*first, *second] for first, second in zip(wear, faults, strict=True)]
         healthy, faulty = self._run(rows, [[]] * len(starts), traits), self._run(rows, struck, traits)
         faulty[np.isnan(real)] = np.nan
-        laid = self._cooled(self._laid(real, healthy, faulty), healthy, faulty) if on_real else faulty
+        laid = (
+            self._stopped_or_started(self._laid(real, healthy, faulty), healthy, faulty)
+            if on_real
+            else faulty
+        )
         damage = self._simulator.damage(struck, self.rows)
         laid, faulty = (damage.misread(meters.sensors, run) for run in (laid, faulty))
         hosts, readings = meters.to_readings(real), meters.to_readings(laid)
@@ -122,18 +125,14 @@ class SubstationTwin:
                 values[..., heat] = np.where(np.isnan(kept), values[..., heat], kept)
         return values
 
-    def _cooled(self, values: np.ndarray, healthy: np.ndarray, faulty: np.ndarray) -> np.ndarray:
+    def _stopped_or_started(self, values: np.ndarray, healthy: np.ndarray, faulty: np.ndarray) -> np.ndarray:
         """Where a fault stops all flow, the water at every thermometer stands and cools, the supply's too.
 
         The simulator has only steady states, so it would leave the real readings' stored heat in them.
+        Where a fault starts a flow, the real readings are of standing water, and only the simulator's tell.
         """
         for installation in installations(self.plant).values():
-            meters = [
-                name
-                for measure in ("flow", "heat")
-                for name in installation.sensors.get((installation.name, measure), ())
-            ]
-            if not meters:
+            if not (meters := installation.sensors_of([installation.name], ("flow", "heat"))):
                 continue
             meter = self._meters.sensors.index(meters[0])
             due, passed = (
@@ -148,6 +147,12 @@ class SubstationTwin:
                 if at and measure.endswith("_temperature")
             ]
             values[..., water] -= (1 - warmth) * (values[..., water] - PLANT_ROOM_C)
+            trickle = TRICKLE * self._usual[meter]
+            started = (healthy[..., meter] < trickle) & (faulty[..., meter] > trickle + healthy[..., meter])
+            stirred = started[..., None] & np.isin(
+                self._meters.sensors, installation.sensors_of(installation.components, STIRRED)
+            )
+            values = np.where(stirred, faulty, values)
         return values
 
     def _events(
@@ -189,6 +194,18 @@ class SubstationTwin:
             (abs(uniform_filter1d(strain, self._day_rows, axis=0)) > SUSPECT).any(1), starts, rows
         )
         return rows, starts[suspect <= max(np.median(suspect), 0.1)]
+
+
+def _draw_traits(episodes: int, rng: np.random.Generator) -> Traits:
+    """Half the buildings' thermostats throttle the flow, and half shut radiators off a steady one."""
+    shape = episodes, 1
+    throttles = rng.random(shape) < 0.5
+    return Traits(
+        throttling_per_k=throttles * rng.uniform(*THROTTLING_PER_K, shape),
+        shutting_per_k=~throttles * rng.uniform(*SHUTTING_PER_K, shape),
+        valve_size=rng.uniform(*VALVE_SIZE, shape),
+        room_lag_h=rng.uniform(*ROOM_LAG_H),
+    )
 
 
 def _spans(fault: Fault, shown: np.ndarray, day_rows: int) -> list[Event]:
