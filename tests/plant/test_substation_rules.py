@@ -1,6 +1,7 @@
 """A substation's laws, its rules, and what they tell of each fault."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from faultgraph.errors import InputError
 from faultgraph.plant import (
     KnowledgeGraph,
     assess,
+    check_plant,
     derive_rules,
     load_plant,
     memory,
@@ -37,6 +39,7 @@ SIZES = {
     "charging_pump_failure": 0.5,
     "wrong_curve": 7,
     "wrong_schedule": -8,
+    "wrong_clock": 4,
     "bypass": 0.1,
     "outdoor_sensor": -8,
     "hot_water_cold": 10,
@@ -56,6 +59,10 @@ def struck(substation):
     plant = substation(faults=faults, water_heaters={"hot_water": {"tank_l": 400}})
     episodes = simulate(plant, 1, rows=240, faults=list(SIZES), outdoor_c=(0, 0))
     return plant, {one.states()[-1]: one for one in episodes}
+
+
+def clock_of(recording):
+    return 24 * recording.times[-1].dayofweek + recording.times[-1].hour
 
 
 def log_mean(first, second):
@@ -101,7 +108,7 @@ def test_faults_break_the_rules_that_the_graph_says_and_health_breaks_none(struc
     graph = KnowledgeGraph(plant)
     for fault, recording in episodes.items():
         given = graph.rules, recording.values, 3600
-        strain = np.nan_to_num(residuals(*given) / tolerances(*given))[-72:]
+        strain = np.nan_to_num(residuals(*given, clock=clock_of(recording)) / tolerances(*given))[-72:]
         broken = {rule.name for rule, size in zip(graph.rules, strain.mean(0), strict=True) if abs(size) > 1}
         foretold = graph.breaks(fault, recording.events[0].component) if recording.events else []
         assert bool(broken & set(foretold)) == (fault not in ("normal", "valve_leaking")), fault
@@ -143,6 +150,27 @@ def test_swapped_thermometers_read_each_other_s_water_and_no_heat_or_heat_backwa
         "heat",
         f"return reads {cooling_k.median():.0f} K above the supply",
     )
+
+
+@pytest.mark.parametrize("schedule", [{}, {"setback_days": "sun"}, {"night_stop": True, "setback_k": 0}])
+@pytest.mark.parametrize(
+    ("fault", "hours", "moved"), [("wrong_clock", 3, 3), ("wrong_clock", -5, 5), ("wrong_schedule", 5, 0)]
+)
+def test_a_setback_that_has_moved_breaks_a_rule_by_as_many_hours(substation, schedule, fault, hours, moved):
+    plant = substation(
+        substations={"substation": {"tolerances": {}}},
+        circuits={"heating": schedule},
+        faults={fault: {"severity": [hours, hours]}},
+    )
+    healthy, episode = simulate(plant, 1, rows=400, faults=[fault], outdoor_c=(0, 0))
+    rules = [rule for rule in derive_rules(plant) if rule.kind == "setback_time"]
+    assert np.nanmax(residuals(rules, healthy.values, 3600, clock=clock_of(healthy))) == 0
+    assert np.median(residuals(rules, episode.values, 3600, clock=clock_of(episode))[-168:]) == pytest.approx(
+        moved
+    )
+    assert np.isnan(residuals(rules, episode.values, 3600)).all()
+    conflicts = check_plant(plant, [replace(episode, events=())]).conflicts
+    assert ("setback time at heating" in set(conflicts.rule)) == bool(moved)
 
 
 def test_an_alarm_names_the_faults_that_its_readings_cannot_rule_out(struck):

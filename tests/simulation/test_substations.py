@@ -8,6 +8,7 @@ import pytest
 from faultgraph.errors import InputError
 from faultgraph.plant import check_plant, derive_rules, load_plant, residuals, tolerances
 from faultgraph.simulation import Conditions, Fault, Simulator, draw_conditions, simulate
+from faultgraph.simulation.substation.duty import Traits
 
 NETWORK = {
     "sources": {"plant": {"supply_c": 86, "weather_slope": 1.1}},
@@ -53,6 +54,24 @@ def test_a_stuck_valve_keeps_its_share_of_the_flow(substation):
     )
     assert stuck["primary_flow"] == pytest.approx(healthy["primary_flow"] / 2)
     assert stuck["heating_supply"] < healthy["heating_supply"] - 5 == 50
+
+
+def test_thermostats_on_a_steady_flow_answer_a_warm_supply_with_a_warm_return(substation):
+    simulator, steady = Simulator(substation(), 3600.0), np.ones((1, 48))
+
+    def change(traits):
+        conditions = Conditions(
+            0 * steady, 0 * steady[..., None], np.ones(1), None, 12 * steady, traits=traits
+        )
+        faulty, healthy = simulator.pairs(conditions, [Fault("wrong_curve", "heating", 6, onset=5)])
+        return dict(zip(simulator.meters.sensors, (faulty - healthy)[0, -1], strict=True))
+
+    throttled, shut = (
+        change(Traits(np.array([[0.06]]))),
+        change(Traits(np.array([[0.0]]), np.array([[0.04]]))),
+    )
+    assert throttled["heating_return"] < 2 < 5 < shut["heating_return"]
+    assert abs(shut["heat"]) < 0.04 * 150
 
 
 def test_in_summer_a_leaking_valve_and_a_cold_outdoor_sensor_heat_the_circuit(substation):

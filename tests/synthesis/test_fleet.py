@@ -102,6 +102,18 @@ assert "torch" not in sys.modules
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+def test_a_fault_that_starts_the_heat_in_summer_draws_the_network_s_water_and_not_what_stood(substation):
+    plant = substation(
+        water_heaters={"hot_water": {"installed": False}}, faults={"outdoor_sensor": {"severity": [-14, -14]}}
+    )
+    [summer] = simulate(plant, 1, rows=300, faults=[], outdoor_c=(24, 24))
+    summer.values[:, summer.sensors.index("primary_supply")] = 22
+    [episode] = synthesize(plant, [summer], episodes=1, faults=["outdoor_sensor"], rows=240).recordings
+    heated = episode.to_frame()[episode.events[0].first :].query("heating_set_point > 30")
+    assert heated.primary_supply.min() > 70
+    assert (heated.heating_supply - heated.heating_set_point).abs().max() < 1
+
+
 def test_behind_a_valve_that_sticks_shut_all_water_cools_to_the_room(substation, fleet):
     plant = substation(
         water_heaters={"hot_water": {"installed": False}}, faults={"valve_stuck": {"severity": [0, 0]}}

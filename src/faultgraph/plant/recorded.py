@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -95,6 +95,18 @@ def by_asset(recordings: Sequence[Recording]) -> dict[str, list[Recording]]:
     for one in recordings:
         assets.setdefault(one.asset or (one.name if several else ""), []).append(one)
     return assets
+
+
+def healthy_runs(
+    recording: Recording, recovery: int = 0, *, unbroken: bool = True
+) -> Iterator[tuple[int, int]]:
+    """Half-open ranges of rows, without the `recovery` rows after an event, and by default unbroken."""
+    healthy = recording.healthy()
+    for event in recording.events:
+        healthy[event.last : event.last + 1 + recovery] = False
+    for start, stop in recording.stretches() if unbroken else [(0, len(recording))]:
+        edges = start + np.flatnonzero(np.diff(healthy[start:stop], prepend=False, append=False))
+        yield from zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True)
 
 
 def hour_of_week(times: pd.DatetimeIndex | None, rows: int) -> np.ndarray:

@@ -1,20 +1,8 @@
 """Where the recordings are healthy for long enough to lay a fault on."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from faultgraph.data import Recording
-
-
-def healthy_runs(recording: Recording, recovery: int, *, unbroken: bool = True) -> Iterator[tuple[int, int]]:
-    """Half-open ranges of rows, without the `recovery` rows after an event, and by default unbroken."""
-    healthy = recording.healthy()
-    for event in recording.events:
-        healthy[event.last : event.last + 1 + recovery] = False
-    for start, stop in recording.stretches() if unbroken else [(0, len(recording))]:
-        edges = start + np.flatnonzero(np.diff(healthy[start:stop], prepend=False, append=False))
-        yield from zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True)
 
 
 def host_starts(

@@ -11,10 +11,9 @@ from faultgraph.data import NO_DATA, NORMAL, UNKNOWN, Event, Recording, match_se
 from faultgraph.data.splits import runs
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant
-from faultgraph.plant.recorded import plant_names
+from faultgraph.plant.recorded import healthy_runs, plant_names
 from faultgraph.plant.signals.signal import UNTIMED_STEP_S
 from faultgraph.simulation.episodes import episode_times, rounded
-from faultgraph.synthesis.hosts import healthy_runs
 from faultgraph.synthesis.source import Draft, Site
 
 EPISODE_S = 4 * 3600

@@ -24,7 +24,6 @@ class AssetReadings:
     sensors: SensorSignals  # those that have readings
     blank: frozenset[str]  # those that are columns of the recordings, but have none
     readings: Readings
-    hours: np.ndarray  # (row,) of the week; NaN without times
 
     @classmethod
     def of(cls, plant: Plant, recordings: Sequence[Recording], *, thinned: bool = True) -> Self:
@@ -41,18 +40,21 @@ class AssetReadings:
         for part, one in zip(parts, recordings, strict=True):
             for event in one.events:
                 part[event.first : event.last + 1] = np.nan
+        hours = np.concatenate([hour_of_week(one.times, len(one)) for one in recordings])
         return cls(
             SensorSignals(plant, [name for name, has in zip(names, seen, strict=True) if has]),
             frozenset(name for name, has in zip(names, seen, strict=True) if not has),
-            Readings.of(np.concatenate(parts)[::stride, seen], step_s * stride),
-            np.concatenate([hour_of_week(one.times, len(one)) for one in recordings])[::stride],
+            Readings.of(np.concatenate(parts)[::stride, seen], step_s * stride, hours[::stride]),
         )
 
     @classmethod
     def of_rows(cls, plant: Plant, values: np.ndarray, sensors: Sequence[str], step_s: float) -> Self:
         """From (row, sensor) in the plant's units."""
-        hours = np.full(len(values), np.nan)
-        return cls(SensorSignals(plant, sensors), frozenset(), Readings.of(values, step_s), hours)
+        return cls(SensorSignals(plant, sensors), frozenset(), Readings.of(values, step_s))
+
+    @property
+    def hours(self) -> np.ndarray:
+        return self.readings.hours
 
     @property
     def day_rows(self) -> int:
@@ -83,8 +85,9 @@ class AssetReadings:
             self.readings,
             columns=self.readings.columns[:, kept].copy(),
             present=self.readings.present[:, kept],
+            hours=self.hours[kept],
         )
-        return replace(self, readings=readings, hours=self.hours[kept])
+        return replace(self, readings=readings)
 
     def daily(self, values: np.ndarray) -> np.ndarray:
         """The mean of each day that has a quarter of its rows."""

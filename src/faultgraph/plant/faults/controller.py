@@ -45,12 +45,26 @@ class WrongSchedule(ControllerFault):
     severity_unit, severity_limits = "hours", (-24, 24)
     in_substation = UsualRange((-12.0, 12.0), least=4.0)
     breaks = ("setback",)
+    group = "schedule"
 
     def can_show(self, plant: "Plant", site: str) -> bool:
         return bool(plant.circuits[site].setback_k or plant.circuits[site].night_stop)
 
     def effects(self, progress: np.ndarray, severity: float) -> Effects:
         return Effects(setback_longer_h=progress * severity)
+
+
+class WrongClock(WrongSchedule):
+    """The controller's clock is so many hours ahead, as after a power cut, and the setback moves with it."""
+
+    name = "wrong_clock"
+    check = "the controller's clock and its battery, and the hours of its time programme"
+    in_substation = UsualRange((-12.0, 12.0), least=2.0)
+    breaks = ("setback_time",)
+    size_wording = {"setback_time": ("setback moved by {:.0f} h or more",) * 2}
+
+    def effects(self, progress: np.ndarray, severity: float) -> Effects:
+        return Effects(clock_ahead_h=progress * severity)
 
 
 class OutdoorSensor(ControllerFault):

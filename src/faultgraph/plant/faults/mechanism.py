@@ -34,6 +34,7 @@ class Effects(NamedTuple):
     bypass: Any = 0.0  # the share of a substation's design flow that goes round it
     set_point_k: Any = 0.0  # added to a circuit's or a water heater's
     setback_longer_h: Any = 0.0
+    clock_ahead_h: Any = 0.0  # of a circuit's controller
     misleads_k: Any = 0.0  # the error of an outdoor sensor that a controller goes by
 
 

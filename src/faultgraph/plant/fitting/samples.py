@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from faultgraph.data import NORMAL, Recording
-from faultgraph.plant.recorded import readings_of
+from faultgraph.data import Recording
+from faultgraph.plant.recorded import healthy_runs, hour_of_week, readings_of
 from faultgraph.plant.rules import Rule, memory, residuals, tolerances
 from faultgraph.plant.rules.rule import SETTLING_S
 from faultgraph.plant.schema import Plant
@@ -29,6 +29,7 @@ class Piece(NamedTuple):
     step_s: float
     lead: int  # samples that only repeat the piece before, to fill the rules' memory
     first: int  # the number of its first own sample
+    hour: float  # of the week, at its first row; NaN without times
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,13 @@ class HealthySamples:
 
     def residuals(self, rules: Sequence[Rule]) -> np.ndarray:
         """(sample, rule); NaN where a sample does not test a rule."""
-        return self._means(residuals, rules)
+        return self._means(
+            lambda values, step_s, clock: residuals(rules, values, step_s, clock=clock), len(rules)
+        )
 
     def tolerances(self, rules: Sequence[Rule]) -> np.ndarray:
         """(sample, rule); NaN where a rule's memory reaches too far before the start."""
-        allowed = self._means(tolerances, rules)
+        allowed = self._means(lambda values, step_s, _: tolerances(rules, values, step_s), len(rules))
         remembered = rows_needed([rule.signal for rule in rules], FINEST_STEP_S)
         settling_s = np.minimum(np.multiply(remembered, FINEST_STEP_S), SETTLING_S)
         return np.where(self.table["since_s"].to_numpy(float)[:, None] < settling_s, np.nan, allowed)
@@ -57,15 +60,16 @@ class HealthySamples:
         every = math.ceil(sum(len(piece.values) for piece in self.pieces) / most_rows)
         return replace(self, pieces=self.pieces[:: max(every, 1)])
 
-    def _means(self, measure: Callable, rules: Sequence[Rule]) -> np.ndarray:
-        means = np.full((len(self), len(rules)), np.nan)
+    def _means(self, measure: Callable, rules: int) -> np.ndarray:
+        means = np.full((len(self), rules), np.nan)
         for batch in self._batches():
             step_s, longest = batch[0].step_s, max(len(piece.values) for piece in batch)
             values = np.stack(
                 [np.pad(p.values, ((0, longest - len(p.values)), (0, 0)), "edge") for p in batch]
             )
             rows = _sample_rows(step_s)
-            for piece, result in zip(batch, measure(rules, values, step_s), strict=True):
+            clock = np.array([piece.hour for piece in batch]) + (longest - 1) * step_s / 3600
+            for piece, result in zip(batch, measure(values, step_s, clock), strict=True):
                 pooled = _pooled(result[piece.lead * rows : len(piece.values)], rows)
                 means[piece.first : piece.first + len(pooled)] = pooled
         return means
@@ -92,18 +96,15 @@ def healthy_samples(
         rows, span = _sample_rows(step_s), pooling * _sample_rows(step_s)
         lead, length = math.ceil(min(memory_rows(step_s), PIECE_ROWS) / rows), PIECE_ROWS // rows
         values, places = readings_of(plant, recording, sensors), _places(recording)
-        for start, stop in _healthy_stretches(recording):
+        hours = hour_of_week(recording.times, len(recording))
+        for start, stop in healthy_runs(recording):
             count, stretch = (stop - start) // span, len(table)
             pooled = _pooled(values[start : start + count * span], pooling)
             for first in range(0, count, length):
                 before = min(lead, first)
+                in_piece = pooled[(first - before) * rows : (first + length) * rows]
                 pieces.append(
-                    Piece(
-                        pooled[(first - before) * rows : (first + length) * rows],
-                        step_s,
-                        before,
-                        stretch + first,
-                    )
+                    Piece(in_piece, step_s, before, stretch + first, hours[start + (first - before) * span])
                 )
             table += [
                 (
@@ -126,13 +127,6 @@ def healthy_samples(
 
 def _places(recording: Recording) -> Any:
     return range(len(recording)) if recording.times is None else recording.times
-
-
-def _healthy_stretches(recording: Recording) -> Iterator[tuple[int, int]]:
-    healthy = recording.states() == NORMAL
-    for start, stop in recording.stretches():
-        edges = start + np.flatnonzero(np.diff(healthy[start:stop], prepend=False, append=False))
-        yield from zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True)
 
 
 def _sample_rows(step_s: float) -> int:

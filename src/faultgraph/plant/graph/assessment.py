@@ -20,7 +20,13 @@ from faultgraph.plant.signals.signal import HOUR_S, UNTIMED_STEP_S
 RECENT_S = 3 * 86400.0  # faults grow, so one is sized on the end of its alarm
 TELLING = 0.25  # of a rule's tolerance; a smaller median residual sizes nothing
 AT_EASE = 0.5  # of its tolerance; a rule that is nearer to it vouches for nothing
-JUDGE_INPUTS = ("network_supply", "heating_curve", "heating_supply", "setback")  # kinds of rule
+JUDGE_INPUTS = (
+    "network_supply",
+    "heating_curve",
+    "heating_supply",
+    "setback",
+    "setback_time",
+)  # kinds of rule
 ALIKE_S = 3 * HOUR_S  # errors last about this long
 DECISIVE = 6.0  # twice the log of the odds, so about 20 to 1
 
@@ -48,16 +54,17 @@ def assess(
     sensors: Sequence[str],
     step_s: float | None = None,
     component: str | None = None,
+    clock: float | None = None,
 ) -> Assessment:
     """`values` are the alarm's rows, (row, sensor), in the units of `plant`, which is identified.
 
     The component is found here unless it is given. A fault that the plant has no mode for, such as `unknown`,
-    gets the rule that is broken worst.
+    gets the rule that is broken worst. `clock` is the hour of the week at the last row.
     """
     step_s, modes = step_s or UNTIMED_STEP_S, plant.fault_modes
     values = np.asarray(values, dtype=float)[-max(round(RECENT_S / step_s), 1) :]
     graph = KnowledgeGraph(plant, sensors)
-    found = _findings(graph.rules, values, step_s)
+    found = _findings(graph.rules, values, step_s, clock)
     [place] = match_sensors([fault], list(modes))
     fault = fault if place is None else list(modes)[place]
     sites = [at for name, at in graph.sites if name == fault and component in (None, at)]
@@ -134,10 +141,12 @@ def _fits_far_worse(
     )
 
 
-def _findings(rules: Sequence[Rule], values: np.ndarray, step_s: float) -> dict[str, RuleReading]:
+def _findings(
+    rules: Sequence[Rule], values: np.ndarray, step_s: float, clock: float | None
+) -> dict[str, RuleReading]:
     """By name, for the rules that these rows test."""
     findings = {}
-    columns = residuals(rules, values, step_s).T, tolerances(rules, values, step_s).T
+    columns = residuals(rules, values, step_s, clock=clock).T, tolerances(rules, values, step_s).T
     for rule, residual, allowed in zip(rules, *columns, strict=True):
         if (tested := np.isfinite(residual + allowed)).any():
             usual = float(np.median(residual[tested]))

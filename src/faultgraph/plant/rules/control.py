@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from faultgraph.plant.estimates.network import NetworkEstimates
 from faultgraph.plant.estimates.substation import CircuitEstimates, SubstationEstimates
 from faultgraph.plant.estimates.temperatures import Temperatures
 from faultgraph.plant.rules.laws import law_rule
 from faultgraph.plant.rules.rule import Rule, draft
 from faultgraph.plant.signals.dynamics import earlier, lagged, recent_mean
-from faultgraph.plant.signals.signal import DAY_S, HOUR_S, Signal, constant, presence, total
+from faultgraph.plant.signals.signal import DAY_S, HOUR_S, Signal, constant, on_the_clock, presence, total
 from faultgraph.plant.topology.network import Point
 
 STILL = 0.005  # of the stroke; a valve that moves less is at rest
@@ -57,7 +59,9 @@ def _circuit_control(known: SubstationEstimates, circuit: CircuitEstimates) -> I
         above = wanted_c - circuit.curve_c
         off_curve = (above - above.clip(-spec.setback_k, 0)).where(steady)
         yield law_rule("heating_curve" if set_point_c else "heating_supply", at, off_curve)
-        yield law_rule("setback", at, _setback_h(known, circuit, above))
+        lowered, told = _set_back(circuit, above)
+        yield law_rule("setback", at, _setback_h(known, circuit, lowered, told))
+        yield law_rule("setback_time", at, _setback_moved_h(known, circuit, lowered, told))
     if set_point_c and supply_c:
         miss = supply_c - set_point_c
         yield law_rule("supply_control", at, miss.where(steady))
@@ -66,15 +70,36 @@ def _circuit_control(known: SubstationEstimates, circuit: CircuitEstimates) -> I
         yield law_rule("standstill", at, (supply_c - spec.room_c).where(at_rest))
 
 
-def _setback_h(known: SubstationEstimates, circuit: CircuitEstimates, above_curve_k: Signal) -> Signal:
-    """Rules have no clock, so they count the hours of setback in the last day."""
-    spec, called = circuit.spec, circuit.is_called or constant(1.0)
-    depth = above_curve_k / max(spec.setback_k, 1e-9)
+def _set_back(circuit: CircuitEstimates, above_curve_k: Signal) -> tuple[Signal, Signal]:
+    """Two switches: whether the set point is on the lower curve, and whether it is on either."""
+    depth = above_curve_k / max(circuit.spec.setback_k, 1e-9)
     lowered = 1 - abs(depth + 1).above(NEAR_SETBACK)
     on_a_curve = lowered + 1 - abs(depth).above(NEAR_SETBACK)  # else the curve is wrong, not the schedule
-    hours = known.mean_over(24 * lowered, DAY_S, called * on_a_curve, least_share=0.9)
+    return lowered, on_a_curve * (circuit.is_called or constant(1.0))
+
+
+def _setback_h(
+    known: SubstationEstimates, circuit: CircuitEstimates, lowered: Signal, told: Signal
+) -> Signal:
+    """The last day's hours of setback beyond the schedule's. This needs no clock."""
+    spec, hours = circuit.spec, known.mean_over(24 * lowered, DAY_S, told, least_share=0.9)
     scheduled = hours.clip(spec.nightly_setback_h, 24 if spec.setback_days else spec.nightly_setback_h)
     return (hours - scheduled).where(constant(float(spec.setback_k > 0)))
+
+
+def _setback_moved_h(
+    known: SubstationEstimates, circuit: CircuitEstimates, lowered: Signal, told: Signal
+) -> Signal:
+    """The last day's hours of setback, or of a night stop, that were missed and made up for elsewhere."""
+    spec, has_schedule = circuit.spec, circuit.spec.setback_k > 0 or circuit.spec.night_stop
+    if spec.night_stop and circuit.is_running and circuit.season_c:
+        lowered, told = 1 - circuit.is_running, 1 - circuit.season_c.above(spec.summer_stop_c)
+    told, due = told * on_the_clock(np.isfinite), on_the_clock(spec.is_set_back)
+    missed, added = (
+        known.mean_over(24 * wrong, DAY_S, told, least_share=0.9)
+        for wrong in (due * (1 - lowered), (1 - due) * lowered)
+    )
+    return (missed - (missed - added).clip(0, None)).where(constant(float(has_schedule)))
 
 
 def travel_rules(network: NetworkEstimates) -> Iterator[Rule]:

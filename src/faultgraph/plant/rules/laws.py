@@ -57,6 +57,7 @@ LAWS = {
     "setback": Law(
         "h", 3.0, "NAME was set back {} <longer|shorter> in a day than its schedule says", ("curve",)
     ),
+    "setback_time": Law("h", 1.0, "NAME was set back at the wrong time for {} of a day", ("curve",)),
     "supply_control": Law("K", 1.5, "NAME supplies water {} <above|below> its set point"),
     "hunting": Law("K", 1.0, "the supply of NAME swings {} about its set point"),
     "standstill": Law("K", 4.0, "NAME is {} <warmer|colder> than the room while its heat is off"),

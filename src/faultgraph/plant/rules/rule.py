@@ -2,12 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from faultgraph.plant.arrays import Array, like, namespace, plain
 from faultgraph.plant.rules.confidence import UNTESTED_WEIGHT
-from faultgraph.plant.signals.signal import UNTIMED_STEP_S, Premise, Readings, Signal, rows_needed, work_out
+from faultgraph.plant.signals.signal import (
+    HOUR_S,
+    UNTIMED_STEP_S,
+    Premise,
+    Readings,
+    Signal,
+    rows_needed,
+    work_out,
+)
 
 SETTLING_S = 2700.0  # in this time a network's pipes and radiators forget what came before the first row
 ALLOWED_K = 0.8  # between two sound thermometers
@@ -74,16 +83,22 @@ def memory(rules: Sequence[Rule], step_s: float | None = None) -> int:
 
 
 def residuals(
-    rules: Sequence[Rule], values: Array, step_s: float | None = None, *, skip_start: bool = False
+    rules: Sequence[Rule],
+    values: Array,
+    step_s: float | None = None,
+    *,
+    skip_start: bool = False,
+    clock: np.ndarray | float | None = None,
 ) -> Array:
     """All residuals, (..., row, rule), of an array or tensor (..., row, sensor) in the users' units.
 
     The columns are those given to `derive_rules`, and the rows are `step_s` apart. A residual is NaN in a
     row where one of its sensors is. The plant is taken to have been steady before the first row, which
     can put a rule that remembers off by a few kelvin. With `skip_start` it is NaN instead, for up to 45
-    minutes after the first row or a long gap.
+    minutes after the first row or a long gap. `clock` (...) is the hour of the week at the last row, from
+    Monday at midnight. Without it, the rule on the hours of a setback has no residual.
     """
-    found = _stacked(rules, [rule.signal for rule in rules], values, step_s)
+    found = _stacked(rules, [rule.signal for rule in rules], values, step_s, clock)
     if not skip_start or 0 in found.shape:
         return found
     present, step_s = np.isfinite(plain(values)), step_s or UNTIMED_STEP_S
@@ -106,12 +121,17 @@ def tolerances(rules: Sequence[Rule], values: Array, step_s: float | None = None
     return _stacked(rules, [rule.allowed for rule in rules], values, step_s)
 
 
-def _stacked(rules: Sequence[Rule], signals: list[Signal], values: Array, step_s: float | None) -> Array:
+def _stacked(
+    rules: Sequence[Rule], signals: list[Signal], values: Array, step_s: float | None, clock: Any = None
+) -> Array:
     xp = namespace(values)
     values = values * 1.0  # whole numbers become floats
     if not rules or 0 in values.shape:
         return like(np.zeros((*values.shape[:-1], len(rules))), values)
-    readings = Readings.of(values, step_s or UNTIMED_STEP_S)
+    step_s, hours = step_s or UNTIMED_STEP_S, np.array(np.nan)
+    if clock is not None:
+        hours = np.add.outer(clock, np.arange(1 - values.shape[-2], 1) * step_s / HOUR_S).round(6) % 168
+    readings = Readings.of(values, step_s, hours)
     with np.errstate(all="ignore"):  # absurd readings may overflow
         stacked = xp.stack(work_out(signals, readings), -1)
     if readings.present.all():

@@ -28,9 +28,10 @@ class Readings:
     columns: Array  # (sensor, ..., row), with no gaps
     present: np.ndarray  # the same shape; False in the gaps
     step_s: float
+    hours: np.ndarray  # (..., row) of the week, from Monday at midnight; NaN without a clock
 
     @classmethod
-    def of(cls, values: Array, step_s: float) -> "Readings":
+    def of(cls, values: Array, step_s: float, hours: np.ndarray | float = np.nan) -> "Readings":
         """Fill each gap with the reading after it.
 
         That is causal, since a rule gives nothing for a row where one of its sensors is missing, and unlike
@@ -45,7 +46,7 @@ class Readings:
             rows = np.where(present, np.arange(count), count - 1)
             following = np.minimum.accumulate(rows[..., ::-1], axis=-1)[..., ::-1].copy()
             columns = take(xp.nan_to_num(columns, nan=0.0, posinf=0.0, neginf=0.0), following)
-        return cls(columns, present, step_s)
+        return cls(columns, present, step_s, np.broadcast_to(hours, present.shape[1:]))
 
 
 class Signal:
@@ -129,6 +130,11 @@ STEP_S = Signal(lambda readings: readings.step_s, READINGS)
 
 def column(sensor: str, number: int) -> Signal:
     return Signal(lambda readings: readings.columns[number], READINGS, sensors=[sensor])
+
+
+def on_the_clock(holds: Callable[[np.ndarray], np.ndarray]) -> Signal:
+    """A switch that is on in the rows for whose hour of the week that `holds`."""
+    return Signal(lambda readings: like(holds(readings.hours), readings.columns), READINGS)
 
 
 def presence(number: int) -> Signal:

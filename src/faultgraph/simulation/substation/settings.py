@@ -105,7 +105,7 @@ def _with_controller(
     """Its curve and its schedule, at the outdoor temperature that it believes."""
     damped_c = first_order_lag(believed_c, HOUR_S * circuit.outdoor_lag_h, step_s)
     set_back = circuit.is_set_back(duty.hour_of_week)
-    set_back_now = circuit.is_set_back(duty.hour_of_week, effects.setback_longer_h)
+    set_back_now = circuit.is_set_back(duty.hour_of_week + effects.clock_ahead_h, effects.setback_longer_h)
     due, due_now = (
         is_in_season(circuit, outdoor_c, step_s) & ~(night & circuit.night_stop)
         for outdoor_c, night in ((duty.outdoor_c, set_back), (believed_c, set_back_now))

@@ -7,8 +7,9 @@ import numpy as np
 from faultgraph.data import UNKNOWN, Recording
 from faultgraph.data.windows import Windows
 from faultgraph.errors import InputError
+from faultgraph.plant.recorded import healthy_runs
 from faultgraph.runtime.summaries import LOOK_BACK
-from faultgraph.synthesis.hosts import healthy_runs, host_starts
+from faultgraph.synthesis.hosts import host_starts
 
 _WINDOWS, _MOST_ROWS = 8, 720  # the default length of an episode lies between these
 _FEWEST_WINDOWS = 2  # in an episode: two thirds of it must hold a whole one

@@ -8,7 +8,7 @@ from scipy.ndimage import uniform_filter1d
 from faultgraph.data import Event, Recording
 from faultgraph.plant import KnowledgeGraph, Plant, derive_rules, residuals, tolerances
 from faultgraph.plant.estimates.asset_readings import AssetReadings
-from faultgraph.plant.recorded import readings_of
+from faultgraph.plant.recorded import healthy_runs, readings_of
 from faultgraph.plant.signals.dynamics import first_order_lag
 from faultgraph.plant.signals.signal import DAY_S, HOUR_S
 from faultgraph.plant.topology.installation import installations
@@ -16,7 +16,7 @@ from faultgraph.simulation import Conditions, Fault
 from faultgraph.simulation.simulator import Simulator
 from faultgraph.simulation.substation.duty import Traits, measured_duty
 from faultgraph.simulation.substation.steady import PLANT_ROOM_C
-from faultgraph.synthesis.hosts import healthy_runs, host_starts, share_marked
+from faultgraph.synthesis.hosts import host_starts, share_marked
 from faultgraph.synthesis.laying import scaled_like
 from faultgraph.synthesis.rule_set import RuleSet
 from faultgraph.synthesis.screening import shown_rows
@@ -147,7 +147,7 @@ class SubstationTwin:
                 if at and measure.endswith("_temperature")
             ]
             values[..., water] -= (1 - warmth) * (values[..., water] - PLANT_ROOM_C)
-            trickle = TRICKLE * self._usual[meter]
+            trickle = TRICKLE * self._usual[meter] + 1e-9
             started = (healthy[..., meter] < trickle) & (faulty[..., meter] > trickle + healthy[..., meter])
             stirred = started[..., None] & np.isin(
                 self._meters.sensors, installation.sensors_of(installation.components, STIRRED)
