@@ -9,7 +9,6 @@ import pytest
 import faultgraph as fg
 from faultgraph.plant.file.reading import plant_from
 from faultgraph.synthesis import measure, synthesize_from_events
-from faultgraph.synthesis.events.sensor_faults import may_move
 from faultgraph.synthesis.kggan import PARTS
 from faultgraph.training import fit
 
@@ -82,17 +81,34 @@ def test_one_event_comes_out_in_other_weather_at_other_sizes_and_with_another_fa
     )
 
 
-def test_a_thermometers_drift_strikes_any_thermometer_either_way_and_nothing_else(transplanted, history):
-    change = changes(transplanted, history, "sensor drift")[:, ONSET:].mean(1)
-    moved = np.abs(change) > 0.01
-    assert (moved.sum(1) == 1).all()
-    struck = {(SENSORS[sensor], np.sign(change[n, sensor])) for n, sensor in np.argwhere(moved)}
-    assert struck == {(name, sign) for name in ("T_supply", "T_return") for sign in (-1, 1)}
+def drifting(number, sensor):
+    """With a fault that the log only gives a code."""
+    recording = run(number, number % 7 - 3)
+    recording.values[ONSET:, SENSORS.index(sensor)] += 4
+    return replace(recording, events=(fg.Event(ONSET, ROWS - 1, "F3"),))
 
 
-def test_only_a_name_that_says_no_place_lets_a_fault_move():
-    assert all(map(may_move, ["sensor_drift", "Temperature sensor bias", "SensorFault", "Fühlerfehler"]))
-    assert not any(map(may_move, ["outdoor_sensor", "drift 2", "sensor2", "leak", "TT101 drift", "fault"]))
+@pytest.mark.parametrize(
+    ("logged", "struck"),
+    [
+        (["T_supply", "T_return"], {(name, sign) for name in ("T_supply", "T_return") for sign in (-1, 1)}),
+        (["T_supply"] * 10, {("T_supply", 1)}),
+    ],
+)
+def test_a_fault_that_has_struck_two_thermometers_may_strike_any_either_way(model, history, logged, struck):
+    recordings = [*history[:8], *(drifting(20 + n, sensor) for n, sensor in enumerate(logged))]
+    made = synthesize_from_events(model, recordings, method="transplant", episodes=40, rows=ROWS)
+    change = changes(made, recordings, "F3")[:, ONSET:, 1:3].mean(1)
+    assert ((np.abs(change) > 1).sum(1) <= 1).all()
+    assert {(SENSORS[1 + k], np.sign(change[n, k])) for n, k in np.argwhere(np.abs(change) > 1)} == struck
+
+
+def test_a_fault_s_name_changes_nothing_that_is_generated(model, history, transplanted):
+    coded = [*history[:9], replace(history[9], events=(replace(history[9].events[0], fault="F3"),))]
+    made = synthesize_from_events(model, coded, method="transplant", episodes=40, rows=ROWS)
+    np.testing.assert_array_equal(
+        *([episode.values for episode in run.recordings] for run in (made, transplanted))
+    )
 
 
 def test_the_gan_keeps_the_plant_files_heat_balance_that_a_transplant_breaks(history):

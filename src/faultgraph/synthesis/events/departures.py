@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from faultgraph.data.windows import Windows
 from faultgraph.runtime.arrays import mean_of_present
@@ -17,11 +18,18 @@ class Departures(NamedTuple):
 
     fault: np.ndarray  # (stretch,)
     source: np.ndarray  # (stretch,) a number; the KG-GAN learns those with different numbers apart
+    event: np.ndarray  # (stretch,) a number that those of one event share
     real: Stretches
     values: np.ndarray  # (stretch, row, signal), NaN before the onset and where a reading is missing
 
     def at(self, chosen: np.ndarray) -> "Departures":
-        return Departures(self.fault[chosen], self.source[chosen], self.real.at(chosen), self.values[chosen])
+        return Departures(
+            self.fault[chosen],
+            self.source[chosen],
+            self.event[chosen],
+            self.real.at(chosen),
+            self.values[chosen],
+        )
 
 
 def find_departures(
@@ -49,7 +57,8 @@ def find_departures(
     values = np.where(before[..., None], np.nan, real.residual)
     if not baselines.seasonal:
         values -= _run_level(baselines, windows, assets, onset)[:, None]
-    return Departures(faults, sources, real, values)
+    event, _ = pd.MultiIndex.from_arrays([windows.recording, onset, faults]).factorize()
+    return Departures(faults, sources, event, real, values)
 
 
 def _run_level(baselines: Baselines, windows: Windows, assets: np.ndarray, onset: np.ndarray) -> np.ndarray:

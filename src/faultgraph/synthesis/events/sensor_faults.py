@@ -1,46 +1,107 @@
 """A fault of one sensor, which could as well have struck another of its kind, and either way (Eq. 20).
 
-Readings alone cannot tell that: a leak, too, shows mostly in one flow meter. So the fault's name must say it.
+A leak, too, shows mostly in one flow meter. What tells them apart is that a sensor's fault strikes another
+sensor next time. So a fault's events are read together, and its name is not read at all.
 """
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
+from faultgraph.runtime.arrays import mean_of_present
 from faultgraph.runtime.sensors import Sensors
+from faultgraph.synthesis.events.departures import Departures
 from faultgraph.synthesis.rule_set import RuleSet
 
-_OF_A_SENSOR = re.compile(r"sensor|drift|bias|offset|calibr|kalibr|thermometer|transmitter|fühler|capteur")
-_OF_ANY_PLACE = {"fault", "faulty", "error", "failure", "reading", "temp", "temperature", "flow", "pressure"}
-_LEAST_EXPLAINED = 0.25  # of the rules' squared residuals
+_MOSTLY = 2 / 3  # of the rules' squared residuals must be explained by one sensor's error
+_STILL = 3.0  # healthy wanders; a signal that departs by less has not been moved
+_VOUCHED = 0.1  # of those residuals in other sensors' rules, or nothing shows the reading to be untrue
+_MOST_WINDOWS = 40  # of an event
 
 
 class SensorError(NamedTuple):
-    alike: list[int]  # the signals that could have had it, its own included
-    size: float  # in standard deviations of the signal
+    """The error of one sensor that best explains what departures do to the rules."""
+
+    signal: int
+    explained: float
+    vouched: float
+    is_alone: bool  # whether no other signal has been moved
 
 
-def may_move(fault: str) -> bool:
-    """Whether the name says a sensor's fault and no more, unlike "outdoor sensor" or "drift 2"."""
-    words = _words(fault) - _OF_ANY_PLACE
-    return bool(words) and all(_OF_A_SENSOR.search(word) and word.isalpha() for word in words)
+def moving_events(
+    sensors: Sensors, rules_of: Callable[[str], RuleSet], departures: Departures, window: int
+) -> dict[int, tuple[int, float]]:
+    """The events that are one sensor's error: its signal, and the share of their copies to put on others.
+
+    That share is the chance that the fault is not bound to its sensor. It is 1 once the fault has struck
+    two sensors of a kind. Else it is even after one event, and falls with each that strikes the same again.
+    """
+    moving: dict[int, tuple[int, float]] = {}
+    for fault in dict.fromkeys(departures.fault):
+        errors = {}
+        for event in (events := np.unique(departures.event[departures.fault == fault]).tolist()):
+            windows = departures.at(np.flatnonzero(departures.event == event)[:_MOST_WINDOWS])
+            error = sensor_error(sensors, rules_of(windows.real.asset[0]), windows, window)
+            if error.explained >= _MOSTLY and error.vouched >= _VOUCHED:
+                errors[event] = error
+        for kind in {tuple(alike(sensors, error.signal)) for error in errors.values()}:
+            struck = {event: error for event, error in errors.items() if error.signal in kind}
+            if len(kind) < 2 or len(struck) < len(events) / 2:
+                continue
+            if len({error.signal for error in struck.values()}) > 1:
+                moving |= {event: (error.signal, 1.0) for event, error in struck.items()}
+            elif all(error.is_alone for error in struck.values()):
+                chance = float(expit((1 - len(events)) * np.log(len(kind))))
+                moving |= {event: (error.signal, chance) for event, error in struck.items()}
+    return moving
 
 
-def sensor_error(
-    sensors: Sensors, rules: RuleSet, level: np.ndarray, departure: np.ndarray, mode: int
-) -> SensorError | None:
-    """The error of the one sensor that explains most of what a departure (signal,) does to the rules."""
-    slopes = rules.slopes(rules.completed(level), mode)
-    broken = np.nan_to_num(departure) @ slopes
-    sizes = slopes @ broken / (np.square(slopes).sum(1) + 1e-9)
-    free = [n for n, name in enumerate(sensors.names) if name not in sensors.context + sensors.angles]
-    explained = (sizes * (slopes @ broken))[free]
-    if not free or explained.max() <= _LEAST_EXPLAINED * (broken @ broken):
-        return None
-    struck = free[explained.argmax()]
-    alike = [n for n in free if n == struck or _of_a_kind(sensors, sensors.names[n], sensors.names[struck])]
-    return SensorError(alike, float(sizes[struck]))
+def error_sizes(
+    rules: RuleSet, departures: Departures, window: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each signal, the error of it alone that best explains these departures' last windows, on the mean.
+
+    With it come the rules' slopes (signal, rule), and their residuals (rule,).
+    """
+    real = departures.real
+    levels, moves = (mean_of_present(values[:, -window:]) for values in (real.signals, departures.values))
+    by_window = np.array(
+        [
+            rules.slopes(rules.completed(level), mode)
+            for level, mode in zip(levels, real.mode[:, -1], strict=True)
+        ]
+    )
+    slopes, broken = by_window.mean(0), np.einsum("ws,wsr->r", np.nan_to_num(moves), by_window) / len(moves)
+    return slopes @ broken / (np.square(slopes).sum(1) + 1e-9), slopes, broken
+
+
+def sensor_error(sensors: Sensors, rules: RuleSet, departures: Departures, window: int) -> SensorError:
+    sizes, slopes, broken = error_sizes(rules, departures, window)
+    moved = np.nan_to_num(mean_of_present(departures.values[:, -window:])).mean(0)
+    # A sensor that has not itself moved that way is only a witness of the others.
+    suspect = (moved / (sizes + 1e-9) > 0.5) & np.isin(np.arange(len(sizes)), _free(sensors))
+    explained = suspect * sizes * (slopes @ broken) / (broken @ broken + 1e-9)
+    signal = int(explained.argmax())
+    squares = np.square(slopes[signal])
+    vouched = 1 - squares[signal :: len(sizes)].sum() / (squares.sum() + 1e-9)
+    is_alone = (np.delete(abs(moved) / rules.wander, signal) < _STILL).all()
+    return SensorError(signal, float(explained[signal]), float(vouched), bool(is_alone))
+
+
+def alike(sensors: Sensors, signal: int) -> list[int]:
+    """The signals that could have had a signal's error, itself included."""
+    return [
+        n
+        for n in _free(sensors)
+        if n == signal or _of_a_kind(sensors, sensors.names[n], sensors.names[signal])
+    ]
+
+
+def _free(sensors: Sensors) -> list[int]:
+    return [n for n, name in enumerate(sensors.names) if name not in sensors.context + sensors.angles]
 
 
 def _of_a_kind(sensors: Sensors, one: str, other: str) -> bool:

@@ -92,7 +92,7 @@ class EventSource(Source):
         )
         self._departures.values[:, :-faulty] = np.nan  # every episode begins in health
         surveyed = self._hosts(self._healthy[rng.permutation(len(self._healthy))[:SURVEYED]])
-        self._transplanter = Transplanter(baselines, surveyed, rng)
+        self._transplanter = Transplanter(baselines, self._departures, surveyed, rng)
 
     def draft(self, sites: Sequence[Site], rng: np.random.Generator) -> list[Draft]:
         departures, hours = self._departures, self._hours

@@ -11,7 +11,7 @@ from faultgraph.runtime.arrays import mean_of_present
 from faultgraph.synthesis.events.baselines import Baselines, Stretches
 from faultgraph.synthesis.events.departures import Departures
 from faultgraph.synthesis.events.rules import learned_rules
-from faultgraph.synthesis.events.sensor_faults import may_move, sensor_error
+from faultgraph.synthesis.events.sensor_faults import alike, error_sizes, moving_events
 from faultgraph.synthesis.laying import Limits
 from faultgraph.synthesis.rule_set import RuleSet
 from faultgraph.synthesis.screening import shown_rows
@@ -37,10 +37,13 @@ def draw_sizes(rng: np.random.Generator, *shape: int) -> np.ndarray:
 
 
 class Transplanter:
-    def __init__(self, baselines: Baselines, hosts: Stretches, rng: np.random.Generator) -> None:
-        """Some `hosts` show what the sensors can read."""
+    def __init__(
+        self, baselines: Baselines, departures: Departures, hosts: Stretches, rng: np.random.Generator
+    ) -> None:
+        """The `departures` show which faults are a sensor's, and some `hosts` what the sensors can read."""
         self.baselines, self._rng, sensors = baselines, rng, baselines.sensors
         self.rules: Callable[[str], RuleSet] = cache(partial(learned_rules, baselines))
+        self._moving = moving_events(sensors, self.rules, departures, baselines.features.window)
         surveyed = zip(hosts.asset[:_MOST_SURVEYED], hosts.signals, strict=False)
         readings = sensors.readings(np.concatenate([self._unscaled(*host) for host in surveyed]))
         self._limits = Limits.of_readings(readings.round(_DIGITS), sensors.names, sensors.units)
@@ -48,14 +51,14 @@ class Transplanter:
     def vary(self, departures: Departures) -> Change:
         """Each departure at a random size; that of a sensor on any sensor of its kind."""
         rng, window = self._rng, self.baselines.features.window
-        real, values = departures.real, departures.values.copy()
+        sensors, values = self.baselines.sensors, departures.values.copy()
         of_sensor = np.zeros(len(values), bool)
-        for n in np.flatnonzero(np.isin(departures.fault, list(filter(may_move, set(departures.fault))))):
-            level, departure = mean_of_present(np.stack([real.signals[n, -window:], values[n, -window:]]))
-            rules = self.rules(real.asset[n])
-            if error := sensor_error(self.baselines.sensors, rules, level, departure, real.mode[n, -1]):
+        for n, event in enumerate(departures.event.tolist()):
+            if event in self._moving and rng.random() < self._moving[event][1]:
+                signal, rules = self._moving[event][0], self.rules(departures.real.asset[n])
+                error = error_sizes(rules, departures.at(np.array([n])), window)[0][signal]
                 during, of_sensor[n], values[n] = ~np.isnan(values[n]).all(1), True, np.nan
-                values[n, during, rng.choice(error.alike)] = error.size * rng.choice([-1, 1])
+                values[n, during, rng.choice(alike(sensors, signal))] = error * rng.choice([-1, 1])
         size = draw_sizes(rng, len(values))
         return Change(departures, size, values * size[:, None, None], of_sensor)
 

@@ -35,7 +35,7 @@ def transplant_windows(
     """Each departure on one of the healthy `hosts`; if `adversarial`, as the KG-GAN corrects it."""
     host = choose_hosts(baselines.hour_of(departures.real.clock), baselines.hours(hosts), rng)
     healthy = baselines.stretches(hosts[host], host_assets[host], baselines.features.span)
-    transplanter = Transplanter(baselines, healthy, rng)
+    transplanter = Transplanter(baselines, departures, healthy, rng)
     change = transplanter.vary(departures)
     drafts = transplanter.draft(healthy, change)
     if adversarial:
