@@ -5,7 +5,7 @@ sensor next time. So a fault's events are read together, and its name is not rea
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,22 +40,24 @@ def moving_events(
     two sensors of a kind. Else it is even after one event, and falls with each that strikes the same again.
     """
     moving: dict[int, tuple[int, float]] = {}
-    for fault in dict.fromkeys(departures.fault):
-        errors = {}
-        for event in (events := np.unique(departures.event[departures.fault == fault]).tolist()):
-            windows = departures.at(np.flatnonzero(departures.event == event)[:_MOST_WINDOWS])
-            error = sensor_error(sensors, rules_of(windows.real.asset[0]), windows, window)
-            if error.explained >= _MOSTLY and error.vouched >= _VOUCHED:
-                errors[event] = error
-        for kind in {tuple(alike(sensors, error.signal)) for error in errors.values()}:
-            struck = {event: error for event, error in errors.items() if error.signal in kind}
-            if len(kind) < 2 or len(struck) < len(events) / 2:
-                continue
-            if len({error.signal for error in struck.values()}) > 1:
-                moving |= {event: (error.signal, 1.0) for event, error in struck.items()}
-            elif all(error.is_alone for error in struck.values()):
-                chance = float(expit((1 - len(events)) * np.log(len(kind))))
-                moving |= {event: (error.signal, chance) for event, error in struck.items()}
+    for fault in dict.fromkeys(departures.fault) if _free(sensors) else ():
+        events = {
+            event: departures.at(np.flatnonzero(departures.event == event)[:_MOST_WINDOWS])
+            for event in np.unique(departures.event[departures.fault == fault]).tolist()
+        }
+        errors = [sensor_error(rules_of, windows, window, _free(sensors)) for windows in events.values()]
+        clear = [error for error in errors if error.explained >= _MOSTLY and error.vouched >= _VOUCHED]
+        for kind in dict.fromkeys(tuple(alike(sensors, error.signal)) for error in clear):
+            struck = [error for error in clear if error.signal in kind]
+            wanders = len({error.signal for error in struck}) > 1
+            if (
+                len(kind) > 1
+                and len(struck) >= len(events) / 2
+                and (wanders or all(error.is_alone for error in struck))
+            ):
+                chance = 1.0 if wanders else float(expit((1 - len(events)) * np.log(len(kind))))
+                for event, windows in events.items():
+                    moving[event] = sensor_error(rules_of, windows, window, kind).signal, chance
     return moving
 
 
@@ -78,13 +80,16 @@ def error_sizes(
     return slopes @ broken / (np.square(slopes).sum(1) + 1e-9), slopes, broken
 
 
-def sensor_error(sensors: Sensors, rules: RuleSet, departures: Departures, window: int) -> SensorError:
+def sensor_error(
+    rules_of: Callable[[str], RuleSet], departures: Departures, window: int, among: Sequence[int]
+) -> SensorError:
+    rules = rules_of(departures.real.asset[0])
     sizes, slopes, broken = error_sizes(rules, departures, window)
     moved = np.nan_to_num(mean_of_present(departures.values[:, -window:])).mean(0)
     # A sensor that has not itself moved that way is only a witness of the others.
-    suspect = (moved / (sizes + 1e-9) > 0.5) & np.isin(np.arange(len(sizes)), _free(sensors))
+    suspect = moved / (sizes + 1e-9) > 0.5
     explained = suspect * sizes * (slopes @ broken) / (broken @ broken + 1e-9)
-    signal = int(explained.argmax())
+    signal = among[int(explained[list(among)].argmax())]
     squares = np.square(slopes[signal])
     vouched = 1 - squares[signal :: len(sizes)].sum() / (squares.sum() + 1e-9)
     is_alone = (np.delete(abs(moved) / rules.wander, signal) < _STILL).all()
