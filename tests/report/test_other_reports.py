@@ -73,13 +73,23 @@ def test_the_generation_report_has_no_blanks_when_the_history_is_one_export(open
 def test_the_generations_verdict_follows_the_real_faults_that_are_recognised():
     def headline(**f1):
         made = Synthesis("jitter", [Recording("one", ("a",), np.zeros((1, 1)))], {}, 1, {}, [])
-        table = pd.DataFrame({"f1": {"normal": 0.1} | f1})
+        table = pd.DataFrame({"two_sample_auc": 0.6, "f1": {"normal": 0.1} | f1})
         return verdict(made, Measures(table, table["f1"].mean(), np.nan, pd.DataFrame()))[0]
 
     assert headline(leak=0.9, jam=np.nan) == "The generated faults are fit to train on."
     assert headline(leak=0.9, jam=0.3).endswith("except for jam.")
     assert "too unlike" in headline(leak=0.5)
     assert "not checked" in headline(leak=np.nan)
+
+
+def test_the_generations_verdict_says_why_faults_that_trees_tell_from_real_ones_are_of_use():
+    made = Synthesis("jitter", [Recording("one", ("a",), np.zeros((1, 1)))], {}, 1, {}, [])
+    table = pd.DataFrame({"f1": 0.9, "two_sample_auc": 0.93, "diversity": 1.4}, ["leak"])
+    headline, account = verdict(
+        made, Measures(table, 0.9, np.nan, pd.DataFrame(), {"leak": ["flow", "heat"]})
+    )
+    assert headline.endswith("fit to train on beside your real ones.")
+    assert "real leak (AUC 0.93), mostly by flow and heat. They vary 1.4 times as much" in account
 
 
 def test_a_click_on_the_plants_drawing_shows_a_components_sensors_and_rules(opened, tmp_path):

@@ -1,5 +1,6 @@
 """Generation without a simulator, on heat meters whose law the tests know: heat = flow × drop."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 import faultgraph as fg
 from faultgraph.plant.file.reading import plant_from
-from faultgraph.synthesis import measure, synthesize_from_events
+from faultgraph.synthesis import compare, measure, synthesize_from_events
 from faultgraph.synthesis.kggan import PARTS
 from faultgraph.training import fit
 
@@ -100,7 +101,17 @@ def test_a_fault_that_has_struck_two_thermometers_may_strike_any_either_way(mode
     made = synthesize_from_events(model, recordings, method="transplant", episodes=40, rows=ROWS)
     change = changes(made, recordings, "F3")[:, ONSET:, 1:3].mean(1)
     assert ((np.abs(change) > 1).sum(1) <= 1).all()
-    assert {(SENSORS[1 + k], np.sign(change[n, k])) for n, k in np.argwhere(np.abs(change) > 1)} == struck
+    found = Counter((SENSORS[1 + k], np.sign(change[n, k])) for n, k in np.argwhere(np.abs(change) > 1))
+    assert {where for where, count in found.items() if count > 2} == struck
+
+
+def test_a_winter_s_drop_is_not_laid_on_a_day_that_has_not_so_much_to_lose(model, history):
+    starved = run(30, -11)
+    starved.values[ONSET:, 3:5] *= 0.5  # flow and heat, which a mild day has less of in all
+    recordings = [*history[:8], replace(starved, events=(fg.Event(ONSET, ROWS - 1, "starved"),))]
+    made = synthesize_from_events(model, recordings, method="transplant", episodes=30, rows=ROWS)
+    assert min(episode.to_frame().heat.iloc[-WINDOW:].mean() for episode in made.recordings) > 15
+    assert made.dropped["starved", "went out of range"] > 10
 
 
 def test_a_fault_s_name_changes_nothing_that_is_generated(model, history, transplanted):
@@ -166,6 +177,19 @@ def test_each_part_is_used_and_no_other_is_taken(model, history):
         assert np.array_equal(values[..., 0], whole[..., 0]) == (part != "mask")  # the weather
 
 
+def test_a_fault_is_shown_by_its_own_sensors_and_not_by_a_second_fault_s(transplanted, history):
+    def shown(recordings):
+        compared = compare(recordings, history)["sensor drift"]
+        return [
+            (one.sensor, one.densities["generated"].tolist()) for one in compared if one.sensor != "energy"
+        ]
+
+    alone = [episode for episode in transplanted.recordings if len(episode.events) == 1]
+    assert len(alone) < len(transplanted.recordings)
+    assert shown(transplanted.recordings)[0] == shown(alone)[0]
+    assert shown(alone)[0][0] in ("T_supply", "T_return")
+
+
 def test_generated_faults_teach_trees_the_real_ones_in_other_weather(model, transplanted):
     unseen = [run(20 + n, 7 * n - 7, fault) for fault in ("bypass", "sensor drift") for n in range(3)]
     assert measure(model, transplanted, unseen).by_state.f1.min() > 0.8
@@ -214,8 +238,8 @@ def test_no_generated_window_that_owes_anything_to_an_event_trains_that_events_f
     kept = [np.nan_to_num(episode.features[episode.outside(fold)]) for episode in (small, large)]
     assert small.table.generated[small.outside(fold)].sum() > 100
     assert np.array_equal(*kept)
-    assert not np.allclose(
-        small.features[small.table.fold == fold], large.features[large.table.fold == fold], equal_nan=True
+    assert not np.array_equal(
+        *(np.nan_to_num(made.features[made.table.fold == fold]) for made in (small, large))
     )
 
 

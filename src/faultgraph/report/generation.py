@@ -1,5 +1,6 @@
 """The report on generated episodes: the measures, and the KG-GAN paper's Figs. 7 to 10."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from faultgraph.synthesis import Comparison, Measures, Synthesis
 
 LOSS_POINTS = 150
 _RECOGNISED = 0.7  # the F1 from which a fault counts as recognised
+_TOLD_APART = 0.8  # the two-sample AUC from which generated windows are plainly not real ones
+_WIDER = 1.1  # the diversity from which they vary more than those
 _MEASURES = {
     "f1": "F1",
     "two_sample_auc": "Two-sample AUC",
@@ -72,20 +75,42 @@ def verdict(synthesis: Synthesis, measures: Measures) -> tuple[str, str]:
             "Nothing says that your plant's faults will look like these. Log the first real ones, and run "
             "this again.",
         )
+    areas = measures.by_state.loc[good, "two_sample_auc"]
+    unlike = areas.index[areas >= _TOLD_APART]
+    use = "fit to train on beside your real ones" if len(unlike) else "fit to train on"
     if poor.empty:
-        headline = "The generated faults are fit to train on."
+        headline = f"The generated faults are {use}."
     elif good.empty:
         headline = "The generated faults are too unlike your real ones to rely on."
     else:
-        headline = f"The generated faults are fit to train on, except for {in_words(poor)}."
+        headline = f"The generated faults are {use}, except for {in_words(poor)}."
     sentences = [
         f"A model trained on these {made} alone recognised {len(good)} of the "
         f"{counted(len(tested), 'fault')} in your recordings, with an F1 of {_RECOGNISED} or more.",
         "The generator built on those recordings, so expect less on new ones.",
     ]
+    if len(unlike):
+        sentences.append(_why_told_apart(measures, list(unlike)))
     if len(untested := f1.index[f1.isna()]):
         sentences.append(f"There is no real example to test {in_words(untested)} on.")
     return headline, " ".join(sentences)
+
+
+def _why_told_apart(measures: Measures, states: list[str]) -> str:
+    """A fault can be recognised from copies that are plainly not its real examples."""
+    found = measures.by_state.loc[states]
+    telling = Counter(name for state in states for name in measures.telling[state])
+    spread, area = found["diversity"].mean(), found["two_sample_auc"].mean()
+    cause = (
+        f"They vary {spread:.1f} times as much, in more sizes and conditions than your events have. "
+        if spread >= _WIDER
+        else "They lack something there that the real ones have. "
+    )
+    return (
+        f"Trees still tell generated from real {in_words(states)} (AUC {area:.2f}), "
+        f"mostly by {in_words([name for name, _ in telling.most_common(2)])}. {cause}"
+        "The faults were recognised all the same, but the episodes cannot replace real examples."
+    )
 
 
 def _solid(state: str, colours: Mapping[str, str]) -> str:

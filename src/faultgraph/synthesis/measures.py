@@ -1,7 +1,9 @@
 """Named measures of how like the real recordings the generated ones are, and the figures' numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -12,12 +14,12 @@ from sklearn.metrics import f1_score, pairwise_distances, roc_auc_score
 from faultgraph.data import NORMAL, UNKNOWN, Recording, unify
 from faultgraph.data.windows import cut_windows
 from faultgraph.plant import Plant, derive_rules, residuals
-from faultgraph.runtime.model import Model, spans_of
-from faultgraph.synthesis.comparisons import variety
+from faultgraph.runtime.model import ANY_ASSET, Model, spans_of
+from faultgraph.synthesis.comparisons import sole_states, variety
 from faultgraph.synthesis.events.source import conformed
 from faultgraph.synthesis.result import Synthesis
 
-WINDOW_ROWS = 30
+WINDOW_ROWS, TELLING = 30, 2
 MOST_WINDOWS, MOST_MAPPED = 600, 60  # of each state, on each side
 
 
@@ -36,6 +38,8 @@ class Measures:
     macro_f1: float
     rule_violations: float  # the share of all verdicts that went against a generated episode
     map: pd.DataFrame  # state, generated, x, y: a t-SNE of windows
+    # By state, the sensors and rules that most tell generated from real
+    telling: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -63,24 +67,34 @@ def measure(plant: Plant | Model, synthesis: Synthesis, real: Sequence[Recording
     """
     if isinstance(plant, Model):
         generated, known = (_seen(plant, side) for side in (synthesis.recordings, conformed(plant, real)))
+        nodes = [*plant.sensors.signal_names, *plant.rules]
+        subjects = np.repeat(nodes, generated.features.shape[1] // len(nodes))
     else:
         real = unify(real)
         rows = min(WINDOW_ROWS, max(map(len, real)) // 3, max(map(len, synthesis.recordings)) // 3)
         generated, known = _standardised(
             *(_windows(plant, synthesis, side, rows) for side in (synthesis.recordings, real))
         )
+        subjects = np.tile(
+            [*real[0].sensors, *(rule.name for rule in derive_rules(plant, real[0].sensors))], 3
+        )
     answers = _trees(seed).fit(generated.features, generated.state).predict(known.features)
-    by_state = {}
+    by_state: dict[str, dict[str, float]] = {}
+    telling = {}
     for state in dict.fromkeys(generated.state):
         ours, theirs = generated[generated.state == state], known[known.state == state]
-        by_state[state] = {"real_recordings": len(set(theirs.recording))} | _likeness(ours, theirs, seed)
+        by_state[state] = {"real_recordings": len(set(theirs.recording))}
+        if min(len(set(ours.example)), len(set(theirs.example))) > 1:
+            area, importance = _two_sample_test(ours, theirs, seed)
+            by_state[state] |= {"two_sample_auc": area} | _likeness(ours, theirs)
+            telling[state] = pd.Series(importance).groupby(subjects).sum().nlargest(TELLING).index.tolist()
         if len(theirs.state):
             by_state[state]["f1"] = f1_score(known.state == state, answers == state)
     columns = ["real_recordings", "f1", "two_sample_auc", "diversity", "nearest_real"]
     table = pd.DataFrame.from_dict(by_state, orient="index").reindex(columns=columns)
     matched, total = np.sum([(0, 0), *synthesis.verdicts.values()], axis=0)
     violations = float(1 - matched / total) if total else np.nan
-    return Measures(table, float(table["f1"].mean()), violations, _map(generated, known, seed))
+    return Measures(table, float(table["f1"].mean()), violations, _map(generated, known, seed), telling)
 
 
 def _windows(
@@ -93,13 +107,13 @@ def _windows(
     }
     features, states, numbers, firsts = [], [], [], []
     for number, recording in enumerate(recordings):
-        step_s, state = recording.step.total_seconds() if recording.step else None, recording.states()
+        step_s, state = recording.step.total_seconds() if recording.step else None, sole_states(recording)
         origin = (synthesis.origins.get(recording.name) or [recording.name])[0]
         for start, stop in recording.stretches():
             values = recording.values[start:stop]
             values = np.hstack([values, residuals(by_origin.get(origin, rules), values, step_s)])
             for first in range(0, stop - start - rows + 1, rows):
-                if len(set(state[start + first :][:rows])) == 1:
+                if len(set(state[start + first :][:rows])) == 1 and state[start + first] != UNKNOWN:
                     features.append(_summary(values[first : first + rows]))
                     states.append(state[start + first])
                     numbers.append(number)
@@ -115,7 +129,7 @@ def _seen(model: Model, recordings: Sequence[Recording]) -> WindowFeatures:
     cut = cut_windows(recordings, rows)
     states = np.concatenate(
         [
-            _sole_states(recording)[cut.start[cut.recording == n, None] + np.arange(rows)]
+            sole_states(recording)[cut.start[cut.recording == n, None] + np.arange(rows)]
             for n, recording in enumerate(recordings)
         ]
     )
@@ -125,21 +139,17 @@ def _seen(model: Model, recordings: Sequence[Recording]) -> WindowFeatures:
         MOST_WINDOWS
     )
     found = found[np.argsort(found.features)]  # which so far are the windows' places
+    assets = [
+        (recordings[n].asset or recordings[n].name) if model.fleet else ANY_ASSET for n in found.recording
+    ]
     features = [
         model.see(spans).features.reshape(len(spans.clock), -1)
-        for n in np.unique(found.recording)
-        for asset in [recordings[n].asset or recordings[n].name]
-        for spans in spans_of(cut[found.features[found.recording == n]], asset, model.sensors, model.span)
+        for asset, of_asset in groupby(zip(assets, found.features, strict=True), itemgetter(0))
+        for spans in spans_of(
+            cut[np.array([place for _, place in of_asset])], asset, model.sensors, model.span
+        )
     ]
     return replace(found, features=np.nan_to_num(np.concatenate(features)))
-
-
-def _sole_states(recording: Recording) -> np.ndarray:
-    """Each row's state, or `unknown` where it has two faults."""
-    faults = np.zeros(len(recording), int)
-    for event in recording.events:
-        faults[event.first : event.last + 1] += 1
-    return np.where(faults > 1, UNKNOWN, recording.states())
 
 
 def _examples(places: pd.DataFrame, rows: int) -> np.ndarray:
@@ -169,29 +179,30 @@ def _standardised(generated: WindowFeatures, real: WindowFeatures) -> tuple[Wind
     return scaled(generated), scaled(real)
 
 
-def _likeness(generated: WindowFeatures, real: WindowFeatures, seed: int) -> dict[str, float]:
-    if min(len(set(real.example)), len(set(generated.example))) < 2:
-        return {}
+def _likeness(generated: WindowFeatures, real: WindowFeatures) -> dict[str, float]:
     between = pairwise_distances(real.features)
     between[real.example[:, None] == real.example] = np.inf
     nearest = pairwise_distances(generated.features, real.features).min(axis=1)
     return {
-        "two_sample_auc": _two_sample_auc(generated, real, seed),
         "diversity": variety(generated.features) / max(variety(real.features), 1e-9),
         "nearest_real": float(np.median(nearest) / max(np.median(between.min(axis=1)), 1e-9)),
     }
 
 
-def _two_sample_auc(generated: WindowFeatures, real: WindowFeatures, seed: int) -> float:
-    """Trained on half of each side's examples and tested on the other half, both ways round."""
+def _two_sample_test(generated: WindowFeatures, real: WindowFeatures, seed: int) -> tuple[float, np.ndarray]:
+    """The AUC of trees that tell the two apart, and how much they use each feature.
+
+    They are trained on half of each side's examples and tested on the other half, both ways round.
+    """
     features = np.vstack([generated.features, real.features])
     is_real = np.arange(len(features)) >= len(generated.features)
     half = np.concatenate([np.unique(side.example, return_inverse=True)[1] % 2 for side in (generated, real)])
-    areas = []
+    areas, importance = [], np.zeros(features.shape[1])
     for tested in (half == 0, half == 1):
         trees = _trees(seed).fit(features[~tested], is_real[~tested])
         areas.append(roc_auc_score(is_real[tested], trees.predict_proba(features[tested])[:, 1]))
-    return float(np.mean(areas))
+        importance += trees.feature_importances_
+    return float(np.mean(areas)), importance
 
 
 def _map(generated: WindowFeatures, real: WindowFeatures, seed: int) -> pd.DataFrame:

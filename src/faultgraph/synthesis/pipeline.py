@@ -11,7 +11,7 @@ from faultgraph.data import NORMAL, Recording, name_key
 from faultgraph.errors import InputError
 from faultgraph.parallel import Progress
 from faultgraph.simulation import check_size, choose_faults
-from faultgraph.synthesis.result import BREAKS_RULE, UNSEEN, RuleCount, Synthesis
+from faultgraph.synthesis.result import BREAKS_RULE, IMPOSSIBLE, UNSEEN, RuleCount, Synthesis
 from faultgraph.synthesis.screening import Verdicts
 from faultgraph.synthesis.source import Draft, Site, Source
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 ATTEMPTS, ATTEMPTS_UNPROVEN = 20, 5  # at each episode; the fewer where none at its site has passed yet
 AT_ONCE = 5_000_000  # readings
-PRACTICE, PRACTICE_PLACES = 100, 6  # for the KG-GAN to learn from: drafts of each fault, and recordings
+PRACTICE_PLACES = 6  # recordings that the KG-GAN learns on
 
 
 def chosen_sites(source: Source, faults: Sequence[str] | None) -> dict[str, list]:
@@ -53,7 +53,7 @@ def trained_gan(
         raise InputError("The KG-GAN has no fault to learn. Name at least one.")
     if source.by_place:
         sites = {fault: places[:PRACTICE_PLACES] for fault, places in sites.items()}
-    wanted, drafts = in_turn(sites, PRACTICE, rng), []
+    wanted, drafts = in_turn(sites, source.practice, rng), []
     for group in _groups(source, wanted):
         drafts += source.draft([wanted[number] for number in group], rng)
     return KgGan(drafts, source.rules, rng, progress, steps, without)
@@ -156,10 +156,13 @@ class _Run:
             self.tested.update(verdict.held.keys())
             self.held.update(rule for rule, held in verdict.held.items() if held)
             self.heat_balance += verdict.heat_balance
-            if verdict.objection or not draft.visible:
-                self.dropped[
-                    self.logged(self.wanted[number][0]), BREAKS_RULE if verdict.objection else UNSEEN
-                ] += 1
+            flaws = {
+                BREAKS_RULE: verdict.objection,
+                UNSEEN: not draft.visible,
+                IMPOSSIBLE: not draft.possible,
+            }
+            if reason := next((reason for reason, found in flaws.items() if found), None):
+                self.dropped[self.logged(self.wanted[number][0]), reason] += 1
             else:
                 self.kept[number] = as_episode(self._source, draft, number), draft.origins
 

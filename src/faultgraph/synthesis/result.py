@@ -8,7 +8,8 @@ import pandas as pd
 from faultgraph.data import Recording
 from faultgraph.plant import Plant
 
-BREAKS_RULE, UNSEEN = "broke a rule", "showed in no sensor"  # why an episode is dropped
+# Why an episode is dropped
+BREAKS_RULE, UNSEEN, IMPOSSIBLE = "broke a rule", "showed in no sensor", "went out of range"
 
 
 class RuleCount(NamedTuple):

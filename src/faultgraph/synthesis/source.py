@@ -39,6 +39,7 @@ class Draft:
     events: tuple[Event, ...]  # none in a healthy episode
     origins: tuple[str, ...]  # the real recordings behind it: the host's, then those whose events it copies
     visible: bool = True
+    possible: bool = True  # false if its readings are out of any plant's reach
     host: Recording | None = None  # the real stretch, if the episode keeps its times and its other columns
     # For the KG-GAN
     family: str | None = None  # it learns each family apart, and leaves a draft without one as it is
@@ -61,6 +62,7 @@ class Source(ABC):
     makes_healthy = False  # whether it has healthy episodes to add to the real ones
     least_batch = 1  # fewer drafts take as long as so many, so a few that are missing get several attempts
     by_place = False  # whether its places are recordings, each costly to take up, and so finished one by one
+    practice = 100  # drafts of each fault for the KG-GAN to learn from
     losses: pd.DataFrame | None = None  # of its own training, if it has any
     collapsed: Sequence[str] = ()  # states for which that left it too little variety
 

@@ -44,12 +44,12 @@ def augment(
         return []
     if generator == "jitter":
         return [jitter_faults(features, table, singles, rng)]
-    made, laid = [], None
+    made, laid, tried = [], None, 0
     if generator != "mix":
         baselines, most = Baselines(sensors, stage, seasonal, fitted.assets), int(_TRANSPLANTED * singles)
-        laid = _transplant(baselines, examples, most, generator == "kg-gan", rng, progress)
+        laid, tried = _transplant(baselines, examples, most, generator == "kg-gan", rng, progress)
     if laid and len(laid.table):
-        singles -= 3 * len(laid.table) // 2
+        singles -= 3 * tried // 2
         shown = ~faint(stage, fitted, laid.features, laid.table) if seasonal else slice(None)
         made.append(Mixed(laid.features[shown], laid.table[shown]))
     made.append(mix_faults(stage, features, table, singles, pairs, rng))
@@ -79,8 +79,9 @@ def _transplant(
     adversarial: bool,
     rng: np.random.Generator,
     progress: Progress,
-) -> Mixed | None:
-    """Real faults on other healthy windows. Each is held out with its event's fold and with its host's.
+) -> tuple[Mixed | None, int]:
+    """Real faults on other healthy windows, and how many were tried. Each is held out with its event's fold
+    and with its host's.
 
     The faults that a simulator has made are left to it, unless the KG-GAN is asked for.
     """
@@ -90,9 +91,9 @@ def _transplant(
     real = np.flatnonzero(single & ~table["generated"] & ~table["state"].isin(simulated))
     hosts = np.flatnonzero(examples.real_healthy() & ~table["recovering"])
     if not len(real) or not len(hosts):
-        return None
+        return None, 0
     if not (adversarial or _varied(table, baselines.seasonal)):
-        return None
+        return None, 0
     past = (windows.start - windows.earliest)[hosts].clip(max=span - windows.length)
     hosts = hosts[past >= past.max() / 2]
     count = min(most, _MOST_OF_ONE * len(real), _MOST_READINGS // (span * len(baselines.sensors.names)) + 1)
@@ -112,7 +113,7 @@ def _transplant(
         generated=True,
         judged=False,
     )
-    return Mixed(_features(baselines, made)[made.visible], labels[made.visible])
+    return Mixed(_features(baselines, made)[made.visible], labels[made.visible]), count
 
 
 def _varied(table: pd.DataFrame, seasonal: bool) -> bool:

@@ -25,6 +25,7 @@ from faultgraph.synthesis.source import Draft, Site, Source, on_host
 
 METHODS = ("kg-gan", "transplant")
 TWO_AT_ONCE = 0.2  # the share of episodes with a second fault
+PRACTICE, MOST_PRACTICE = 40, 1600  # drafts for the KG-GAN: of each event, and in all
 SURVEYED = 200  # hosts
 
 
@@ -91,6 +92,9 @@ class EventSource(Source):
             baselines, self._pieces, assets, fault[wanted], event[wanted], self.rows
         )
         self._departures.values[:, :-faulty] = np.nan  # every episode begins in health
+        self.practice = max(
+            self.practice, min(PRACTICE * len(set(event[wanted])), MOST_PRACTICE) // len(self.sites)
+        )
         surveyed = self._hosts(self._healthy[rng.permutation(len(self._healthy))[:SURVEYED]])
         self._transplanter = Transplanter(baselines, self._departures, surveyed, rng)
 

@@ -5,6 +5,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from faultgraph.data import Event
 from faultgraph.runtime.arrays import mean_of_present
@@ -19,6 +20,8 @@ from faultgraph.synthesis.source import Draft, Example
 
 _SMALLEST, _LARGEST = 0.4, 1.8  # times the real fault
 _LEAST_SEEN = 0.6  # of the most that a fault moves any sensor: the host must have one that it moves so much
+_MARGIN = 0.1  # of the healthy range, by which a copy may leave it in any case
+_SCATTER = 2.5  # healthy wanders that a departure may hold besides its fault, and that grow with it
 _MOST_SURVEYED = 200  # hosts, whose readings show each sensor's limits
 _DIGITS = 4  # after the point; scaling in single precision blurs those that follow
 
@@ -44,6 +47,8 @@ class Transplanter:
         self.baselines, self._rng, sensors = baselines, rng, baselines.sensors
         self.rules: Callable[[str], RuleSet] = cache(partial(learned_rules, baselines))
         self._moving = moving_events(sensors, self.rules, departures, baselines.features.window)
+        levels = pd.DataFrame(mean_of_present(hosts.signals[:, -baselines.features.window :]))
+        self._lowest, self._highest = levels.min().to_numpy(), levels.max().to_numpy()
         surveyed = zip(hosts.asset[:_MOST_SURVEYED], hosts.signals, strict=False)
         readings = sensors.readings(np.concatenate([self._unscaled(*host) for host in surveyed]))
         self._limits = Limits.of_readings(readings.round(_DIGITS), sensors.names, sensors.units)
@@ -98,6 +103,7 @@ class Transplanter:
             tuple(events),
             origins=(),
             visible=visible and bool(events),
+            possible=self._is_possible(course + departure, n, changes),
             family=str(first.real.source[n]) if is_copy else None,
             asset=asset,
             mode=hosts.mode[n],
@@ -105,6 +111,28 @@ class Transplanter:
             if is_copy
             else None,
         )
+
+    def _is_possible(self, signals: np.ndarray, n: int, changes: Sequence[Change]) -> bool:
+        """Whether it ends no further outside the healthy range than its real faults did, for their size.
+
+        A winter's drop, laid on a mild day, would else return water colder than the rooms.
+        """
+        window, margin = self.baselines.features.window, _MARGIN * (self._highest - self._lowest)
+        low, high = self._lowest - margin, self._highest + margin
+        for change in changes:
+            if change.of_sensor[n]:
+                error = np.nan_to_num(change.values[n, -1])
+                low, high = low + error.clip(None, 0), high + error.clip(0, None)
+            elif not np.isnan(change.values[n]).all():
+                [real], size = (
+                    mean_of_present(change.real.real.signals[n, None, -window:]),
+                    max(change.size[n], 1),
+                )
+                grown = (size - 1) * _SCATTER * self.rules(change.real.real.asset[n]).wander
+                low = low - grown - size * np.fmax(self._lowest - real, 0)
+                high = high + grown + size * np.fmax(real - self._highest, 0)
+        [level] = mean_of_present(signals[None, -window:])
+        return not ((level < low) | (level > high)).any()
 
     def _unscaled(self, asset: str, signals: np.ndarray) -> np.ndarray:
         terms = self.baselines.terms(asset)

@@ -18,7 +18,7 @@ class Transplants(NamedTuple):
     host: np.ndarray  # its place among the hosts
     asset: np.ndarray
     clock: np.ndarray
-    visible: np.ndarray  # false where the host lacks the sensors that show the fault
+    visible: np.ndarray  # false where the host lacks the sensors that show the fault, or could not have it
     moved: np.ndarray  # whether it is a sensor's error, and so no longer at its logged component
 
 
@@ -43,5 +43,5 @@ def transplant_windows(
 
         drafts = KgGan(drafts, transplanter.rules, rng, progress).corrected(drafts, rng)
     readings = np.stack([transplanter.readings(draft) for draft in drafts])
-    visible = np.array([draft.visible for draft in drafts])
+    visible = np.array([draft.visible and draft.possible for draft in drafts])
     return Transplants(readings, host, healthy.asset, healthy.clock, visible, change.of_sensor)
