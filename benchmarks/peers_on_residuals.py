@@ -38,7 +38,7 @@ def residuals(train, test, window, seed):
     fold = examples.column("fold")
 
     def series(asset, chosen):
-        batches = SignalReader(inputs.sensors, inputs.features, asset.health).batches(chosen)
+        batches = SignalReader(inputs.sensors, inputs.features, asset.screen).batches(chosen)
         found = [asset.baselines[0].relations(signals, clock, window) for signals, _, clock in batches]
         return np.nan_to_num(np.concatenate(found)).transpose(0, 2, 1)
 

@@ -12,7 +12,8 @@ from cases import DATA
 
 import faultgraph as fg
 from faultgraph.plant import derive_rules, identify, load_plant
-from faultgraph.runtime.expected import expected
+from faultgraph.runtime.bands import FROM_OTHERS
+from faultgraph.runtime.expected import against_baseline
 
 RETURN, RULE = "t_ret_prim", "primary return at substation"
 YEAR, WINTER = slice("2022-09", "2023-08"), slice("2023-09", "2024-04")
@@ -38,13 +39,9 @@ def plant_errors(year: fg.Recording, winter: fg.Recording) -> np.ndarray:
 
 def baseline_errors(year: fg.Recording, winter: fg.Recording) -> np.ndarray:
     model = fg.Diagnoser(model="trees").fit([year]).fitted
-    [baseline], winter = model.asset(year.name).baselines, model.sensors.conform(winter)
-    clock = model.sensors.clock(winter.times.as_unit("ns").asi8, None)
-    departures = [
-        expected(model, baseline, winter.values[first:end], clock[end - 1], end - first).departure
-        for first, end in winter.stretches()
-    ]
-    return np.concatenate(departures)[:, baseline.relations.best, winter.sensors.index(RETURN)]
+    winter = model.sensors.conform(winter)
+    readings, value, _ = against_baseline(model, winter, 0, len(winter))
+    return (readings - value[:, FROM_OTHERS])[:, winter.sensors.index(RETURN)]
 
 
 def main() -> None:

@@ -98,7 +98,7 @@ def test_the_false_alarm_rate_holds_on_new_runs_when_faults_are_invisible(loop):
     assert 0.05 <= often <= 0.2  # the folds' noise cancels in their joint vote, so less than all is spent
 
 
-@pytest.mark.parametrize(("reading", "problem"), [(np.nan, "dead"), (-39.9, "frozen")])
+@pytest.mark.parametrize(("reading", "problem"), [(np.nan, "dead"), (-39.9, "dead"), (25.0, "frozen")])
 def test_a_failed_sensor_is_reported_and_diagnosis_goes_on(diagnoser, loop, reading, problem):
     new = with_column(loop("new", "blockage", seed=25), "return", reading, slice(50, None))
     diagnosis = diagnoser.diagnose(new)
@@ -283,7 +283,7 @@ def test_separate_frozen_spells_stay_apart(diagnoser, loop):
 @pytest.mark.parametrize("first", [53, 60, 67])
 def test_a_frozen_spell_is_timed_by_its_readings_and_not_by_its_windows(diagnoser, loop, first):
     new = with_column(loop("new", seed=25), "flow", 5.0, slice(first, first + 140))
-    diagnosis = diagnoser.diagnose(with_column(new, "flow", 4.0, slice(first + 140, first + 180)))
+    diagnosis = diagnoser.diagnose(with_column(new, "flow", 4.321, slice(first + 140, first + 180)))
     assert diagnosis.sensors[["start", "end"]].to_numpy(object).tolist() == [
         [new.times[first], new.times[first + 139]],
         [new.times[first + 140], new.times[first + 179]],

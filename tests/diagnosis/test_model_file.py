@@ -12,7 +12,9 @@ import safetensors.numpy
 
 import faultgraph as fg
 
-RELEASED = Path(__file__).with_name("released")  # written by version 0.1.0, with the windows that it gave
+RELEASED = Path(__file__).with_name(
+    "released"
+)  # written by released versions, with the windows that they gave
 
 
 @pytest.fixture
@@ -34,7 +36,7 @@ def rewrite(path, change=lambda content: None, change_arrays=lambda arrays: None
 def test_it_holds_only_json_and_safetensors(saved):
     with zipfile.ZipFile(saved) as archive:
         assert archive.namelist() == ["model.json", "weights.safetensors"]
-        assert json.loads(archive.read("model.json"))["format_version"] == 2
+        assert json.loads(archive.read("model.json"))["format_version"] == 3
         assert safetensors.numpy.load(archive.read("weights.safetensors"))
 
 
@@ -48,7 +50,7 @@ def test_a_file_cut_short_is_refused(saved, kept):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda content: content.update(format_version=3, model=None), "newer version"),
+        (lambda content: content.update(format_version=4, model=None), "newer version"),
         (lambda content: content["model"]["scorers"]["forest"].update(depth=10**12), "damaged"),
         (lambda content: content["model"]["scorers"]["networks"]["weights"][0].popitem(), "damaged"),
         (lambda content: content["model"]["sensors"]["names"].pop(), "damaged"),
@@ -103,10 +105,20 @@ def test_a_file_of_format_1_answers_as_it_did_and_can_be_saved_again(name, data,
     pd.testing.assert_frame_equal(windows[compared], before[compared], atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["building", "fleet"])
+def test_a_file_of_format_2_gives_its_probabilities_and_alarms(name, tmp_path):
+    fg.Diagnoser.load(RELEASED / f"{name}.fgm").save(tmp_path / "again.fgm")
+    new = fg.read_recordings(RELEASED / "buildings.csv.gz", asset="building")
+    diagnosis = fg.Diagnoser.load(tmp_path / "again.fgm").diagnose(new)
+    before = pd.read_csv(RELEASED / f"{name}-windows.csv.gz")
+    np.testing.assert_allclose(diagnosis.windows.filter(like="p_"), before.filter(like="p_"), atol=0.01)
+    assert set(diagnosis.alarms["fault"]) >= {"cold_tap", "sensor_frozen", "sensor_dead"}
+
+
 def test_a_file_of_format_1_can_be_adapted():
     table = fg.read_recordings(RELEASED / "loop.csv")[0].to_frame()[100:]
     model = fg.Diagnoser.load(RELEASED / "default.fgm")
-    assert set(model.adapt(table).diagnose(table).windows["fault"][1:]) == {"normal"}
+    assert set(model.adapt(table, healthy=True).diagnose(table).windows["fault"][1:]) == {"normal"}
 
 
 def test_diagnosis_loads_no_torch(saved, loop, tmp_path):

@@ -23,17 +23,21 @@ def with_gaps(recording):
     return replace(recording, values=values)
 
 
-def assert_as_diagnose(path, diagnoser, recording):
-    """Cut the rows by the file's own metadata, as a program without faultgraph would."""
+def assert_as_diagnose(path, diagnoser, recording, spans=1):
+    """Cut the rows by the file's own metadata, as a program without faultgraph would.
+
+    A sensor that froze before the span needs more `spans` than one.
+    """
     session = onnxruntime.InferenceSession(path)
     facts = {name: json.loads(text) for name, text in session.get_modelmeta().custom_metadata_map.items()}
     readings = recording.values[:, [recording.sensors.index(sensor) for sensor in facts["sensors"]]]
     windows = diagnoser.diagnose(recording).windows
     ours = windows[[f"p_{state}" for state in facts["states"]]].to_numpy()
     ends = range(facts["window"], len(readings) + 1, facts["window"])
-    spans = [readings[max(end - facts["span"], 0) : end].astype(np.float32) for end in ends]
-    batches = [span[None] for span in spans if len(span) < facts["span"]]
-    if whole := spans[len(batches) :]:
+    rows = spans * facts["span"]
+    cut = [readings[max(end - rows, 0) : end].astype(np.float32) for end in ends]
+    batches = [part[None] for part in cut if len(part) < rows]
+    if whole := cut[len(batches) :]:
         batches.append(np.stack(whole))
     inputs = [onnx_inputs(diagnoser.fitted, b) if facts["rules"] else {"readings": b} for b in batches]
     if "clock" in {given.name for given in session.get_inputs()}:
@@ -56,14 +60,15 @@ def test_the_command_exports_the_default_model_without_noise(diagnoser, loop, tm
     assert str(Path(fg.__file__).parent).encode() not in path.read_bytes()
     new = loop("new", "blockage", seed=20)
     assert_as_diagnose(path, diagnoser, new)
-    assert_as_diagnose(path, diagnoser, with_gaps(new))
+    assert_as_diagnose(path, diagnoser, with_gaps(new), spans=2)
 
 
 @pytest.mark.parametrize("settings", [{"model": "trees"}, {"preset": "paper", "epochs": 2}], ids=str)
 def test_other_models_answer_as_diagnose(settings, loop_history, loop, tmp_path):
     diagnoser = fg.Diagnoser(window=10, **settings).fit(loop_history)
     export_onnx(diagnoser.fitted, tmp_path / "loop.onnx")
-    assert_as_diagnose(tmp_path / "loop.onnx", diagnoser, with_gaps(loop("new", "cavitation", seed=21)))
+    new = with_gaps(loop("new", "cavitation", seed=21))
+    assert_as_diagnose(tmp_path / "loop.onnx", diagnoser, new, spans=2)
 
 
 def test_a_model_with_a_plant_takes_its_rules_residuals(tmp_path):
@@ -72,12 +77,12 @@ def test_a_model_with_a_plant_takes_its_rules_residuals(tmp_path):
     diagnoser = fg.Diagnoser(10, plant=plant, generator=None, epochs=1).fit(history)
     assert diagnoser.fitted.rules
     export_onnx(diagnoser.fitted, tmp_path / "plant.onnx")
-    assert_as_diagnose(tmp_path / "plant.onnx", diagnoser, with_gaps(new))
+    assert_as_diagnose(tmp_path / "plant.onnx", diagnoser, with_gaps(new), spans=2)
 
 
 def test_a_file_that_answers_otherwise_is_not_written(diagnoser, tmp_path, monkeypatch):
-    model, path, as_spans = diagnoser.fitted, tmp_path / "loop.onnx", onnx_export._as_spans
-    monkeypatch.setattr(onnx_export, "_as_spans", lambda rows, span: as_spans(rows * 2, span))
+    model, path, padded = diagnoser.fitted, tmp_path / "loop.onnx", onnx_export._padded
+    monkeypatch.setattr(onnx_export, "_padded", lambda rows, span: padded(rows * 2, span))
     path.write_text("the export before")
     with pytest.raises(fg.FaultgraphError, match="was not written"):
         export_onnx(model, path)

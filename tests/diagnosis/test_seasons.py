@@ -91,7 +91,7 @@ def test_the_context_sensor_can_itself_fail(year, winter, changed):
 
 
 @pytest.mark.parametrize(
-    ("reading", "fault"), [(np.nan, "sensor_dead"), (55.0, "sensor_frozen"), (-39.9, "sensor_frozen")]
+    ("reading", "fault"), [(np.nan, "sensor_dead"), (55.0, "sensor_frozen"), (-39.9, "sensor_dead")]
 )
 def test_a_failed_sensor_raises_an_alarm(year, winter, changed, reading, fault):
     alarms = year.diagnose(changed(winter, ONSET, END, T_tap=lambda t: reading)).alarms
@@ -128,7 +128,7 @@ def test_unlogged_faults_and_dropouts_in_the_history_do_not_blunt_it(building, w
     )
     model = fg.Diagnoser().fit(changed(history, "2025-03-01", "2025-04-01", T_tap=lambda t: np.nan))
     notes = " ".join(model.notes_)
-    assert "T_supply drops out to -39.9" in notes
+    assert 'stray readings that cannot be true, in "T_supply"' in notes
     assert "site 2025-01-0" in notes
     assert len(model.diagnose(changed(winter, ONSET, END, T_return=lambda t: t + 4 * (t > 25))).alarms) == 1
 

@@ -95,6 +95,7 @@ def test_tags_outlast_restarts_and_stop_waiting_in_silence(rig, diagnoser, tags,
             (receipt,) = service.receive([("a", FORMS["kepware"](lines[max(first - 40, 0) : first + 93]))])
             assert (receipt.accepted, receipt.late) == (len(lines[first : first + 93]), 0)
     with closing(Service(diagnoser.fitted, tmp_path, wait=pd.Timedelta("1us"))) as service:
+        service.catch_up()
         service.tick()
         rig.assert_same(rig.windows(service, "a"), from_file.windows)
         rig.assert_same(rig.alarms(service), from_file.alarms)
@@ -231,7 +232,7 @@ def test_a_node_that_telegraf_leaves_out_is_missing_and_not_held(rig, diagnoser)
     assert (alarm.fault, alarm.sensors, alarm.start) == (
         "sensor_dead",
         "pressure",
-        pd.Timestamp("2026-01-05 00:30"),
+        pd.Timestamp("2026-01-05 00:31"),  # its last reading lasts for a step
     )
 
 

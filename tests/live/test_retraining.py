@@ -39,7 +39,6 @@ def test_another_fault_after_a_verdict_is_a_new_alarm(rig, serving, tmp_path, ve
     assert (set(states[40:70]), set(states[80:])) == ({verdict}, {"unknown"})
 
 
-@pytest.mark.xfail(reason="the engine must raise a further `unknown` when other sensors depart")
 def test_an_unknown_fault_at_another_sensor_is_not_hidden_by_a_false_alarm(rig, serving):
     healthy = [rig.frame(("normal", 200), seed=seed).drop(columns="label") for seed in range(3)]
     client = serving(Diagnoser(rig.window, model="trees").fit(healthy))
@@ -50,7 +49,7 @@ def test_an_unknown_fault_at_another_sensor_is_not_hidden_by_a_false_alarm(rig, 
         assert first > 140 or len(client.get("/alarms").json()) == 1
         client.post("/streams/a/rows", json=rows[first : first + 10])
     dismissed, new = client.get("/alarms").json()
-    assert (dismissed["open"], new["open"], new["acknowledged"]) == (False, True, None)
+    assert (dismissed["verdict"], new["open"], new["acknowledged"]) == ("normal", True, None)
     assert (new["fault"], new["sensors"].split(";")[0]) == ("unknown", "supply")
 
 

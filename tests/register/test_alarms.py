@@ -157,7 +157,6 @@ def test_a_short_fault_is_not_lost_in_the_next(rig, diagnoser, answer):
 
 
 @pytest.mark.parametrize("sensor", ["supply", "pressure"], ids=["elsewhere", "a jump"])
-@pytest.mark.xfail(reason="the engine must raise a further `unknown` at once", strict=False)
 def test_a_false_unknown_hides_no_later_fault(rig, sensor):
     healthy = [rig.frame(("normal", 200), seed=seed).drop(columns="label") for seed in range(3)]
     day = rig.frame(("normal", 30), ("leak", 80)).drop(columns="label")
@@ -196,7 +195,8 @@ def test_the_stored_names_are_those_of_format_3():
     said = (
         '{"number":1,"fault":"leak","alike":[],"component":null,"sensors":["p"],"rules":[],"start":0,'
         '"raised":1,"end":2,"open":true,"confidence":0.9,"severity":1.0,"unit":"K","trend":"steady",'
-        '"size":"","check":"","findings":[],"explained":2,"urgency":1.0,"baseline":0,"channel":null}'
+        '"size":"","check":"","findings":[],"explained":2,"urgency":1.0,"channel":null,"certainty":0.9,'
+        '"shape":"level"}'
     )
     Alarm.model_validate_json(
         f'{{"id":1,"asset":"a","statement":{said},"number":1,"closed":null,"frozen":true,"pinned":false,'

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import pytest
-
 from faultgraph import Diagnoser
 
 
@@ -36,7 +34,9 @@ def test_a_false_alarm_is_learned_once_and_can_be_put_back(rig, diagnoser, comma
 
 def test_only_what_was_judged_is_learned(rig, diagnoser, command, state, tmp_path, monkeypatch):
     taught = []
-    monkeypatch.setattr(Diagnoser, "adapt", lambda self, recordings, _: taught.extend(recordings) or self)
+    monkeypatch.setattr(
+        Diagnoser, "adapt", lambda self, recordings, *_, **__: taught.extend(recordings) or self
+    )
     diagnoser.save(tmp_path / "rig.fgm")
     diagnoser.diagnose(rig.day()[:190], state=state)
     command("alarms state --id 1 --verdict burst --component P1")
@@ -51,7 +51,6 @@ def test_only_what_was_judged_is_learned(rig, diagnoser, command, state, tmp_pat
     assert [event.component for event in recording.events if event.fault == "burst"] == ["P1"]
 
 
-@pytest.mark.xfail(reason="`Diagnoser.adapt` must learn events as examples")
 def test_a_new_name_is_learned_by_a_model_without_a_fault_log(rig, command, state, tmp_path):
     healthy = [rig.frame(("normal", 200), seed=seed).drop(columns="label") for seed in range(3)]
     Diagnoser(rig.window, model="trees").fit(healthy).save(tmp_path / "rig.fgm")

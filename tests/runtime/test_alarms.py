@@ -3,8 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from faultgraph.runtime.alarms import AlarmTracker, Sighting
+from faultgraph.runtime.alarms import Sighting
+from faultgraph.runtime.departures import Glimpse
 from faultgraph.runtime.evidence import Persistence
+from faultgraph.runtime.tracker import AlarmTracker, Known
 from faultgraph.training.limits import count_alarms
 
 # A window's fault, strength and second fault. A capital is a gross one, and + is both faults at once.
@@ -20,13 +22,21 @@ WINDOWS = {
 }
 
 
+PLACES = {"a": (0.9, 0.1), "x": (0.1, 0.9)}  # x is fault a at another place
+SURE = {"p": "a", "q": "b"}  # those faults, at 99%
+
+
 def seen(answers):
-    for n, (fault, strength, second) in enumerate(map(WINDOWS.get, answers)):
-        yield Sighting(n, n, fault, 0.9, strength, strength, second, 0.8, (), np.zeros(0), np.zeros(0), 0.0)
+    for n, letter in enumerate(answers):
+        fault, strength, second = WINDOWS[(SURE | {"x": "a"}).get(letter, letter)]
+        rows, sites = Glimpse(n, np.zeros(0), 0.0), np.array(PLACES.get(letter, PLACES["a"]))
+        yield Sighting(
+            n, rows, fault, 0.99 if letter in SURE else 0.9, strength, strength, second, 0.8, sites
+        )
 
 
 def track(answers, weight=1.0, persistence=None):
-    tracker = AlarmTracker(persistence or Persistence(), weight)
+    tracker = AlarmTracker(Known(persistence or Persistence(), 1, (), [], ("a", "a"), {}), weight)
     return [alarm for sighting in seen(answers) for alarm in tracker.see(sighting)] + tracker.close()
 
 
@@ -48,7 +58,7 @@ def alarms_of(answers, **options):
         ("aaaaaabbbbbbb", [("a", 0, 5), ("b", 6, 12)]),
         ("aaaaaaabaabaaa", [("a", 0, 13)]),
         ("aa+++++aaaaaaa", [("b", 2, 6), ("a", 0, 13)]),
-        ("uuuuuuuuUUUU", [("unknown", 0, 8), ("unknown", 9, 11)]),
+        ("uuuuuuuuUUUU", [("unknown", 0, 7), ("unknown", 8, 11)]),
     ],
 )
 def test_windows_merge_with_persistence(answers, alarms):
@@ -73,19 +83,15 @@ def test_an_alarm_whose_windows_disagree_is_not_sure():
 @pytest.mark.parametrize(
     ("answers", "alarms"),
     [
-        ("aabbbbbbb", [("a", 0, 1), ("b", 2, 8)]),
-        ("aabb...", [("a", 0, 1), ("b", 2, 3)]),
-        ("aaab...", [("a", 0, 2)]),
-        ("aa...bbaaaa", [("a", 0, 1), ("a", 5, 10)]),
+        ("ppppbbbbbbb", [("a", 0, 3), ("b", 4, 10)]),
+        ("ppqq...", [("a", 0, 1), ("b", 2, 3)]),
+        ("pppb...", [("a", 0, 2)]),
+        ("aaaaaaxxxxxxx", [("a", 0, 5), ("a", 6, 12)]),
+        ("aaaaaaxaxaxaa", [("a", 0, 12)]),
     ],
 )
-def test_after_a_verdict_another_fault_gets_a_new_alarm(answers, alarms):
-    tracker, ended = AlarmTracker(Persistence(), 1.0), []
-    for n, sighting in enumerate(seen(answers)):
-        ended += tracker.see(sighting)
-        if n == 1:
-            tracker.settle()
-    assert [(alarm.fault, alarm.start, alarm.end) for alarm in ended + tracker.open] == alarms
+def test_a_sure_fault_keeps_its_alarm_and_another_place_gets_its_own(answers, alarms):
+    assert alarms_of(answers) == alarms
 
 
 def runs_of(letters):

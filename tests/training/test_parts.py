@@ -18,7 +18,6 @@ from faultgraph import InputError
 from faultgraph.diagnosis import GraphClassifier
 from faultgraph.nn import NetworkSettings, SensorNetwork
 from faultgraph.runtime.arrays import trimmed_mean
-from faultgraph.runtime.expected import expected
 from faultgraph.runtime.relations import DENSE, SPARSE
 from faultgraph.runtime.scorers import Votes
 from faultgraph.runtime.summaries import summarise
@@ -80,7 +79,9 @@ def test_the_trimmed_mean_is_scipys_of_the_present_rows(seed):
 
 def expected_values(rows, channel):
     model = fg.Diagnoser(10).fit(pd.DataFrame(rows).add_prefix("s")).fitted
-    return expected(model, model.assets[""].baselines[0], rows, np.nan, len(rows)).value[:, channel]
+    relations = model.assets[""].baselines[0].relations
+    residuals = relations(rows[None], np.zeros(1), len(rows))[0].reshape(len(rows), 4, -1)
+    return rows - residuals[:, channel] * relations.terms.scale
 
 
 def test_expected_values_are_each_sensors_regression_on_the_others():

@@ -33,6 +33,10 @@ def adapt(
         Path | None,
         typer.Option("--state", metavar="STATE", help="Learn from the verdicts of a daily job or a service."),
     ] = None,
+    healthy: Annotated[
+        bool,
+        typer.Option("--healthy", help="The plant was well outside the events, whatever the model says."),
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would change, and write nothing.")
     ] = False,
@@ -65,7 +69,7 @@ def adapt(
 
         recordings = read(data, events, label, remembered=before.sensors.reading)
         with console.progress_bar() as progress:
-            after = adapt_model(before, recordings, progress)
+            after = adapt_model(before, recordings, progress, healthy=healthy)
     account = list(after.notes[len(before.notes) :])
     if state:
         with closing(Register.existing(state, columns_of(before))) as register:

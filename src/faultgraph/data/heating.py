@@ -1,7 +1,12 @@
-"""Telling a heating plant's chief sensors by their names and units."""
+"""Telling a heating plant's chief sensors and the weather by their names and units."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+
+import pandas as pd
+
+from faultgraph.data.names import name_words, split_unit
+from faultgraph.data.recording import Recording
 
 _OUTDOORS = re.compile(
     r"\b(out ?doors?|out ?side|amb(ient)?|au(ss|ß)en|ext[eé]rieur\w*|buiten|u[td]e|oa)(temp\w*)?\b"
@@ -9,7 +14,15 @@ _OUTDOORS = re.compile(
 _DEGREES = re.compile(r"\b(t|°[cf])\b|°[cf]|temp")
 _OUTDOOR_TEMPERATURES = {"oat", "tamb", "toutdoor", "toutside", "outdoor"}
 _NOT_A_READING = re.compile(r"\b(set ?point|set|sp|soll\w*|limit|lockout|coil|diff\w*)\b")
+_OUT, _IN = (
+    re.compile(rf"(air )?(t|temp\w*) ?({side})|({side}) (air )?(t|temp\w*)") for side in ("out|ext\\w*", "in")
+)
+_SUN_OR_WIND = re.compile(
+    r"irradia|insolation|pyranomet|\b(ghi|dni|poa)\b|(solar|global) ?rad|einstrahlung|globalstrahl|"
+    r"wind ?(speed|spd|vel|geschw)|\bv wind\b"
+)
 
+_DRIVEN = re.compile(r"speed|rpm|current|amp|torque|valve|fan|pump|freq|load|duty|drehzahl|strom")
 _FLOW = re.compile(r"flow|volum|durchfl|flöde|débit|m3|m³|l/[hs]")
 _HEAT = re.compile(r"heat(?!ing)|power|energ|leistung|wärme|effekt|[km]wh?\b|gj")
 _TEMPERATURE = re.compile(r"temp|°|^t[_ ]|[_ ]t$")
@@ -26,6 +39,38 @@ def is_outdoor_temperature(name: str) -> bool:
         return False
     bare = {"".join(words.split()), *words.split()} - {"outdoor"} | {words.strip()}
     return bool(bare & _OUTDOOR_TEMPERATURES or (_OUTDOORS.search(words) and _DEGREES.search(words)))
+
+
+def weather_sensors(recording: Recording) -> tuple[str, ...]:
+    """Outdoor temperatures, the sun and the wind."""
+    return tuple(
+        name
+        for column, name in enumerate(recording.sensors)
+        if is_outdoor_temperature(name)
+        or (_SUN_OR_WIND.search(name_words(name)) and not _NOT_A_READING.search(name_words(name)))
+        or (_OUT.fullmatch(name_words(split_unit(name)[0])) and _reads_like_weather(recording, column))
+    )
+
+
+def _reads_like_weather(recording: Recording, column: int) -> bool:
+    """For a name such as `T_out`, which may as well be an outlet's."""
+    names, readings = recording.sensors, pd.Series(recording.values[:, column], recording.times).dropna()
+    low, high = readings.quantile([0.01, 0.99])
+    if not -50 < low <= high < (122 if "F" in recording.units.get(names[column], "") else 50):
+        return False
+    times = readings.index
+    if isinstance(times, pd.DatetimeIndex) and times[-1] - times[0] > pd.Timedelta(days=3):
+        warmer = (
+            readings[times.hour.isin(range(12, 18))].mean() - readings[times.hour.isin(range(2, 8))].mean()
+        )
+        if warmer > 0.5 and high - low > 4:
+            return True
+    return not any(_IN.fullmatch(name_words(split_unit(other)[0])) for other in names) and high < 35
+
+
+def can_stop(name: str) -> bool:
+    """Whether it names something that is 0 while a plant rests."""
+    return bool(_FLOW.search(text := name.casefold()) or _HEAT.search(text) or _DRIVEN.search(text))
 
 
 def flow_sensor(names: Sequence[str], units: Mapping[str, str], meters: Collection[str]) -> str | None:

@@ -40,7 +40,7 @@ def name_key(name: str) -> str:
 def split_unit(name: str) -> tuple[str, str]:
     """`T_supply [°C]` as name and unit; the unit is empty where the name ends in none."""
     found = re.fullmatch(r"(.+?)\s*[\[(（]\s*(.+?)\s*[\])）]", name)
-    if not found or not is_unit(found[2]) or (name[-1] != "]" and _is_label(found[2], _words(found[1]))):
+    if not found or not is_unit(found[2]) or (name[-1] != "]" and _is_label(found[2], name_words(found[1]))):
         return name, ""
     return found[1], found[2]
 
@@ -75,10 +75,10 @@ def match_sensors(wanted: Sequence[str], available: Sequence[str]) -> list[int |
 
 def is_difference(sensor: str) -> bool:
     """Whether a sensor's name says that it is a difference, whose unit is converted without an offset."""
-    return bool(_DIFFERENCE.search(_words(split_unit(sensor)[0])))
+    return bool(_DIFFERENCE.search(name_words(split_unit(sensor)[0])))
 
 
-def _words(name: str) -> str:
+def name_words(name: str) -> str:
     """In lower case, with a space between any two: `supplyT_1` is `supply t 1`."""
     return tidy(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)|[^\w∆△]|_", " ", name)).casefold()
 
@@ -123,6 +123,13 @@ def spell_sensor(name: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def spell_time(seconds: float) -> str:
+    """Roughly, in the largest unit that it has two of."""
+    units = {"day": 86_400, "hour": 3600, "minute": 60}
+    noun, size = next(((noun, size) for noun, size in units.items() if seconds >= 2 * size), ("second", 1))
+    return counted(round(seconds / size), noun)
 
 
 def spell_step(step: "pd.Timedelta") -> str:

@@ -192,7 +192,7 @@ class DailyJob:
         answered = watch.advance(assets, silent=True, threads=cores())
         for asset in assets:
             if (sent := self._delivered.get(asset.name)) and (windows := answered.get(asset.name)):
-                if windows.answers.dead.any() or windows.answers.frozen.any():
+                if windows.answers.failed.any():
                     recording, _ = kept_recording(watch.register, asset, int(windows.start[0]))
                     sent.failures += failures(self.model, recording, windows)
                 sent.unfamiliar += windows.unfamiliar()

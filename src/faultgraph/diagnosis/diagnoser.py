@@ -1,7 +1,7 @@
 """The diagnoser: it learns a plant's states from recordings, and finds them in new ones."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -47,6 +47,8 @@ class Diagnoser(BaseEstimator):
         window: int | str | pd.Timedelta | None = None,
         *,
         context: str | Sequence[str] | None = None,
+        kinds: Mapping[str, str] | None = None,
+        holidays: str | Path | Sequence[Any] | None = None,
         fleet: bool = False,
         model: str = "default",
         preset: str | None = None,
@@ -58,6 +60,8 @@ class Diagnoser(BaseEstimator):
     ) -> None:
         self.window = window
         self.context = context
+        self.kinds = kinds
+        self.holidays = holidays
         self.fleet = fleet
         self.model = model
         self.preset = preset
@@ -88,13 +92,16 @@ class Diagnoser(BaseEstimator):
         self.model_ = fit_model(read_recordings(recordings), settings, progress or no_progress, dask)
         return self
 
-    def adapt(self, recordings: Any, progress: Progress | None = None) -> Self:
-        """Extend the baselines with new healthy time: another season, operating point or asset."""
+    def adapt(self, recordings: Any, progress: Progress | None = None, *, healthy: bool = False) -> Self:
+        """Learn from more data: another season, operating point or asset, and more events.
+
+        Time outside events that the model calls a known fault is refused, unless it is known to be `healthy`.
+        """
         from faultgraph.training.adapt import adapt_model
 
         recordings = self._read(recordings)
         model = remembering(self.fitted, recordings[0].reading.get("rename", ()))
-        self.model_ = adapt_model(model, recordings, progress or no_progress)
+        self.model_ = adapt_model(model, recordings, progress or no_progress, healthy=healthy)
         return self
 
     def diagnose(
@@ -128,10 +135,7 @@ class Diagnoser(BaseEstimator):
     def represent(self, recordings: Any, stride: int | None = None) -> Representation:
         """The inside of the model for the windows that `diagnose` answers, in the same order."""
         model = self.fitted
-        whole = (
-            model.sensors.with_rates(chain.recording)
-            for chain in histories(model, self._read(recordings), False)
-        )
+        whole = (model.believed(chain.recording) for chain in histories(model, self._read(recordings), False))
         cut = ((recording.name, cut_windows([recording], model.window, stride)) for recording in whole)
         return represent(
             model,

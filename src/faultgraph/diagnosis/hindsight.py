@@ -13,7 +13,7 @@ from faultgraph.parallel import Progress, one_thread_each
 from faultgraph.register.alarm import Alarm
 from faultgraph.register.recordings import kept_recording
 from faultgraph.register.state import Register
-from faultgraph.register.watch import check_sensors, columns_of, memory_of
+from faultgraph.register.watch import check_sensors, columns_of
 from faultgraph.runtime.follow import Chain, Followed, follow
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.statement import PROBLEMS, Statement
@@ -67,7 +67,7 @@ def check_same_plant(register: Register, before: Model, model: Model) -> None:
     for name in names[:: len(names) // _TRIED_ASSETS + 1]:
         with register.reading():
             stored = list(register.windows.read(name, _TRIED_WINDOWS))
-        rows = memory_of(model) + _TRIED_WINDOWS * before.window
+        rows = model.memory + _TRIED_WINDOWS * before.window
         if followed := _answered_again(register, model, name, rows):
             healthy = [window["end"] for window in stored if window["fault"] == NORMAL]
             nearest = (np.searchsorted(followed.windows["end"], healthy, "right") - 1).clip(0)

@@ -20,7 +20,6 @@ from faultgraph.register.alarm import Alarm
 from faultgraph.register.entries import AssetEntry
 from faultgraph.register.recordings import LogLine, covered, fault_log, in_rows, kept_recording
 from faultgraph.register.state import Register
-from faultgraph.register.watch import memory_of
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.model_file import save_model
 from faultgraph.runtime.statement import PROBLEMS
@@ -61,7 +60,7 @@ def learn(register: Register, model: Model, progress: Progress = no_progress) ->
         )
     diagnoser = Diagnoser()
     diagnoser.model_ = model
-    adapted = diagnoser.adapt(recordings, progress).fitted
+    adapted = diagnoser.adapt(recordings, progress, healthy=True).fitted
     verdicts = model.settings.get(_LEARNED, {}) | {site: learned}
     adapted = adapted.but(settings=adapted.settings | {_LEARNED: verdicts})
     account = [_summary(taught, model, adapted), *adapted.notes[len(model.notes) :]]
@@ -106,7 +105,7 @@ def _lesson(
                 taught.append(alarm)
     if not spans:
         return None
-    before = memory_of(model) * ((asset.step or 1) if asset.clock.timed else 1)
+    before = model.memory * ((asset.step or 1) if asset.clock.timed else 1)
     first, last = min(span.first for span in spans), max(span.last for span in spans)
     recording, ticks = kept_recording(register, asset, first - before, last)
     log = fault_log(alarms, asset.clock.timed)

@@ -17,9 +17,12 @@ from faultgraph.data.names import closest
 from faultgraph.errors import FaultgraphError, InputError
 from faultgraph.io import replacing
 from faultgraph.runtime.arrays import Array
+from faultgraph.runtime.bands import Bands
 from faultgraph.runtime.baseline import FittedPlant
+from faultgraph.runtime.detectors import Detectors
 from faultgraph.runtime.model import ANY_ASSET, Model, Spans
 from faultgraph.runtime.networks import Networks
+from faultgraph.runtime.shapes import Shapes
 from faultgraph.runtime.stage import Stage
 
 TOLERANCE = 1e-3  # on a probability
@@ -51,7 +54,9 @@ def export_onnx(model: Model, path: str | Path, asset: str | None = None) -> flo
     readings, clock = _trial_readings(model, asset), np.linspace(0, 167, _TRIAL_WINDOWS)
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     theirs, faults = session.run(None, onnx_inputs(model, readings, clock, asset))
-    ours = model.answer([Spans(asset, readings.astype(float), clock)])
+    with np.errstate(all="ignore"):
+        spans, _ = model.asset(asset).screen.of_spans(readings.astype(float), model.span, model.window)
+    ours = model.answer([Spans(asset, spans, clock)])
     # Rounding can send a window down another branch of one tree, so the worst few do not count.
     difference = float(np.quantile(np.nan_to_num(np.abs(theirs - ours.probabilities)).max(1), 0.9))
     if not (difference <= TOLERANCE and np.mean(faults == ours.fault) > 0.9):
@@ -71,7 +76,9 @@ def onnx_inputs(
     inputs = {"readings": np.asarray(readings, np.float32)}
     clock = np.full(len(readings), np.nan) if clock is None else np.asarray(clock)
     with np.errstate(all="ignore"):
-        _, residuals = model.screen(Spans(asset, _as_spans(inputs["readings"], model.span), clock))
+        rows = _padded(inputs["readings"], model.span)
+        spans, _ = model.asset(asset).screen.of_spans(rows, model.span, model.window)
+        residuals = model.asset(asset).rule_residuals(spans, model.sensors.step_s)
     if residuals is not None:
         inputs["residuals"] = residuals.astype(np.float32)
     if needs_clock(model):
@@ -85,31 +92,33 @@ def needs_clock(model: Model) -> bool:
     )
 
 
-def _as_spans(rows: Array, span: int) -> Array:
-    """The last `span` rows, with NaN for those before the first."""
+def _padded(rows: Array, span: int) -> Array:
+    """After a span of NaN, which stands for the rows before the first."""
     xp = rows.__array_namespace__()
     unseen = xp.zeros_like(rows[:, :1, :]) + xp.full((span, 1), np.nan, dtype=rows.dtype)
-    spans = xp.concat([unseen, rows], axis=1)[:, -span:, :]
-    return xp.astype(xp.reshape(spans, (-1, span, rows.shape[2])), xp.float64)
+    return xp.astype(xp.concat([unseen, rows], axis=1), xp.float64)
 
 
 def _record(model: Model, name: str) -> onnx.ModelProto:
     inputs = {
         "readings": ndonnx.argument(shape=("batch", "rows", len(model.sensors.names)), dtype=ndonnx.float32)
     }
-    spans, rules = _as_spans(inputs["readings"], model.span), None
+    rows, rules = _padded(inputs["readings"], model.span), None
     if model.rules:
         inputs["residuals"] = ndonnx.argument(
             shape=("batch", "residual_rows", len(model.rules)), dtype=ndonnx.float32
         )
-        rules = _as_spans(inputs["residuals"], model.span)
-    clock = ndonnx.zeros_like(spans[:, 0, 0])
+        rules = _padded(inputs["residuals"], model.span)[:, -model.span :, :]
+        rules = ndonnx.reshape(rules, (-1, model.span, len(model.rules)))
+    clock = ndonnx.zeros_like(rows[:, 0, 0])
     if needs_clock(model):
         inputs["clock"] = ndonnx.argument(shape=("batch",), dtype=ndonnx.float32)
         clock = ndonnx.astype(inputs["clock"], ndonnx.float64)
-    recorded = _constants(model.but(assets={ANY_ASSET: model.asset(name)}))
+    recorded = _constants(model.but(assets={ANY_ASSET: model.asset(name)}, kept=None))
     asset = recorded.assets[ANY_ASSET]
-    decided, _ = recorded.decide(recorded.observe(asset, asset.health(spans, model.window), rules, clock))
+    decided, _ = recorded.decide(
+        recorded.observe(asset, *asset.screen.of_spans(rows, model.span, model.window), rules, clock)
+    )
     fault = ndonnx.take(ndonnx.asarray(np.array(model.answers)), decided.state % len(model.answers))
     return ndonnx.build(
         inputs, {"probabilities": ndonnx.astype(decided.probabilities, ndonnx.float32), "fault": fault}
@@ -122,7 +131,7 @@ def _constants(part: Any) -> Any:
         return _InlinedNetworks(graph=part.graph, weights=part.weights)
     if isinstance(part, np.ndarray):
         return ndonnx.asarray(part)
-    if isinstance(part, Stage) and not isinstance(part, FittedPlant):
+    if isinstance(part, Stage) and not isinstance(part, FittedPlant | Bands | Shapes | Detectors):
         return part.but(**{name: _constants(value) for name, value in part})
     if isinstance(part, dict):
         return {name: _constants(value) for name, value in part.items()}

@@ -11,13 +11,14 @@ import pandas as pd
 
 from faultgraph.data import Recording
 from faultgraph.data.clock import Clock
-from faultgraph.data.names import counted, listing
+from faultgraph.data.names import counted, listing, spell_time
 from faultgraph.diagnosis.ranking import rank
 from faultgraph.diagnosis.tally import Tallied, tally_table
 from faultgraph.register.alarm import ALL_ASSETS, Alarm, Status
 from faultgraph.register.fleet_events import find_events, summed_up
 from faultgraph.register.lines import ALARM_TYPES, MOMENT, alarm_line, typed
 from faultgraph.register.silence import reached_by, why_unseen
+from faultgraph.runtime.bands import FROM_OTHERS
 from faultgraph.runtime.expected import against_baseline
 from faultgraph.runtime.follow import Followed
 from faultgraph.runtime.model import Model
@@ -111,10 +112,8 @@ class Diagnosis:
         begin, end = ticks.searchsorted([said.start - margin, said.end + margin + 1]).tolist()
         if begin == end:
             return pd.DataFrame(columns=_TRACE_COLUMNS)
-        baselines = model.asset(recording.name).baselines
-        baseline = min(said.baseline, len(baselines) - 1)  # an earlier model may have raised it
-        readings, value, band = against_baseline(model, recording, begin, end, baseline)
-        channels = [baselines[0].relations.best] * len(columns)
+        readings, value, band = against_baseline(model, recording, begin, end)
+        channels = [FROM_OTHERS] * len(columns)
         if said.channel is not None:
             channels[0] = said.channel
         middle, width = (part[:, channels, columns].T.ravel() for part in (value, band))
@@ -246,10 +245,3 @@ def _notes(
             f"The model has no history of {listing(new)}, and judges by the other assets, which shows only "
             "gross faults. `faultgraph adapt` adds an asset from a few healthy days."
         )
-
-
-def spell_time(seconds: float) -> str:
-    """Roughly, in the largest unit that it has two of."""
-    units = {"day": 86_400, "hour": 3600, "minute": 60}
-    noun, size = next(((noun, size) for noun, size in units.items() if seconds >= 2 * size), ("second", 1))
-    return counted(round(seconds / size), noun)

@@ -41,7 +41,7 @@ def plant_offsets(model: Model, recordings: Sequence[Recording], fold: Fold) -> 
         if _first_alarm(model, untouched, untouched.values) is not None:
             continue
         asset, step_s = model.asset(untouched.name), sensors.step_s or np.nan
-        for column in np.flatnonzero(asset.health.used)[:_MOST_SENSORS]:
+        for column in np.flatnonzero(asset.screen.used)[:_MOST_SENSORS]:
             name = sensors.names[column]
             spread = 90 if name in sensors.angles else asset.baselines[0].relations.terms.scale[column]
             found = Planted(name, np.inf, sensors.difference_unit(name), np.nan, np.nan)

@@ -61,7 +61,9 @@ def run_trial(
         diagnoser.fit(fold.training(recordings))
         fit_s = time.perf_counter() - began
         if fold.adapted:
-            diagnoser.adapt([recordings[place][first:stop] for place, first, stop in fold.adapted])
+            diagnoser.adapt(
+                [recordings[place][first:stop] for place, first, stop in fold.adapted], healthy=True
+            )
     tested = rows_in(recordings, fold.test)
     # A recording is diagnosed whole, as in use: an answer may look back past the rows that are tested.
     whole = [RowRange(place, 0, len(recordings[place])) for place in tested]
@@ -98,7 +100,7 @@ def run_trial(
 
 
 def _spans(model: Model, windows: Windows) -> Iterator[Spans]:
-    windows = replace(windows, recordings=[model.sensors.with_rates(own) for own in windows.recordings])
+    windows = replace(windows, recordings=[model.believed(own) for own in windows.recordings])
     for number in np.unique(windows.recording):
         yield from spans_of(
             windows[windows.recording == number], windows.recordings[number].name, model.sensors, model.span

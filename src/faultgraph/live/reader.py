@@ -294,7 +294,7 @@ class Reader:
         return under_new_names(names, new_names(self.options.rename))
 
     def _absent(self, layout: _RowKeys, stream: str) -> list[str]:
-        used = self.model.asset(stream).health.used
+        used = self.model.asset(stream).screen.used
         return [name for place, name in enumerate(self.names) if used[place] and place not in layout.sensors]
 
     @staticmethod

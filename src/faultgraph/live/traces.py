@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from faultgraph.data import Recording
 from faultgraph.register.alarm_log import NotFound
 from faultgraph.register.entries import AssetEntry
 from faultgraph.register.recordings import kept_recording
 from faultgraph.register.state import Register
+from faultgraph.runtime.bands import FROM_OTHERS
 from faultgraph.runtime.expected import against_baseline
-from faultgraph.runtime.model import Model, Spans
+from faultgraph.runtime.model import Model
 from faultgraph.runtime.statement import Statement
 
 _WINDOWS, _MARGIN, _MOST_WINDOWS = 12, 4, 48  # window lengths: of the latest rows, around an alarm, in all
@@ -30,15 +30,14 @@ def traces(register: Register, model: Model, name: str, alarm: int | None, most:
     begin, names = int(ticks.searchsorted(first)), model.sensors.names
     if begin >= len(recording) - 1 or recording.sensors != names:
         return {"times": [], "sensors": [], "more": 0}
-    baseline = _nearest_baseline(model, recording)
-    readings, value, band = against_baseline(model, recording, begin, len(recording), baseline)
+    readings, value, band = against_baseline(model, recording, begin, len(recording))
     shown = slice((len(readings) - 1) % (every := len(readings) // _POINTS + 1), None, every)
     asset = model.asset(name)
     named = [names.index(sensor) for sensor in (said.sensors if said else ()) if sensor in names]
-    order = list(dict.fromkeys([*named, *np.flatnonzero(asset.health.used).tolist()]))
+    order = list(dict.fromkeys([*named, *np.flatnonzero(asset.screen.used).tolist()]))
     sensors = []
     for rank, column in enumerate(order[:most]):
-        channel = asset.baselines[baseline].relations.best
+        channel = FROM_OTHERS
         if said and not rank and said.channel is not None:
             channel = said.channel
         middle, width = value[shown, channel, column], band[shown, channel, column]
@@ -60,16 +59,6 @@ def _period(entry: AssetEntry, said: Statement | None, window: int) -> tuple[int
     last = last if said.open else min(last, said.end + _MARGIN * window)
     first = min(said.start - _MARGIN * window, last - _WINDOWS * window)
     return max(first, last - _MOST_WINDOWS * window), last
-
-
-def _nearest_baseline(model: Model, recording: Recording) -> int:
-    if len(model.asset(recording.name).baselines) == 1:
-        return 0
-    values, times = recording.values[-model.span :], recording.times
-    span = np.full((model.span, values.shape[1]), np.nan)
-    span[-len(values) :] = model.sensors.rates(values)
-    clock = np.array([np.nan]) if times is None else model.sensors.clock(recording.ticks()[-1:], times.tz)
-    return int(model.see(Spans(recording.name, span[None], clock)).baseline[0])
 
 
 def _numbers(values: np.ndarray) -> list[float | None]:

@@ -10,7 +10,13 @@ from pydantic_core import to_json
 from faultgraph.data import NO_DATA, UNKNOWN
 from faultgraph.data.clock import Clock
 from faultgraph.register.alarm import FLEET_EVENT, SEPARATOR, Alarm, Status
-from faultgraph.runtime.statement import RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN, Statement
+from faultgraph.runtime.statement import (
+    RULE_BROKEN,
+    SENSOR_DEAD,
+    SENSOR_FROZEN,
+    SENSOR_IMPLAUSIBLE,
+    Statement,
+)
 
 Line = dict[str, Any]
 
@@ -37,12 +43,15 @@ ALARM_TYPES = {
     "status": "str",
     "verdict": "object",
     "event": "Int64",
+    "certainty": "float64",
+    "shape": "str",
 }
 _SPOKEN = {
     UNKNOWN: "unknown fault",
     NO_DATA: "no data",
     SENSOR_DEAD: "dead sensor",
     SENSOR_FROZEN: "frozen sensor",
+    SENSOR_IMPLAUSIBLE: "implausible readings",
     RULE_BROKEN: "broken rule",
     FLEET_EVENT: "fleet-wide event",
     UNLIKE_PEERS: "unlike its peers",
@@ -90,6 +99,8 @@ def alarm_line(alarm: Alarm, clock: Clock, status: Status | None = None) -> Line
         "status": status or ("new" if not alarm.acknowledged else "standing" if said.open else "ended"),
         "verdict": alarm.verdict and alarm.verdict.fault,
         "event": alarm.event,
+        "certainty": math.nan if said.certainty is None else said.certainty,
+        "shape": said.shape,
     }
 
 

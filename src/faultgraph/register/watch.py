@@ -70,11 +70,6 @@ def columns_of(model: Model) -> Columns:
     return Columns(model.sensors.names, tuple(model.sensors.units.get(n, "") for n in model.sensors.names))
 
 
-def memory_of(model: Model) -> int:
-    """The rows that an answer may look back on."""
-    return getattr(model, "memory", model.span)
-
-
 def check_sensors(register: Register, wanted: Columns) -> None:
     """A model may gain or lose a few sensors."""
     kept = register.rows.columns.sensors
@@ -102,7 +97,7 @@ class Watch:
         self.register, self.model, self.stride = register, model, stride or model.window
         self.wait, self.final, self.fingerprint = wait, final, fingerprint(model)
         self.keep_rows = keep_rows or register.fact("keep_rows", KEEP_ROWS)
-        self.memory = memory_of(model)
+        self.memory = model.memory
         self.columns = columns_of(model).with_units_of(register.rows.columns)
         made_with = f"{engine_fingerprint()} {self.fingerprint} {self.stride}"
         self._made_with = hashlib.sha256(made_with.encode()).hexdigest()[:16]
@@ -295,7 +290,7 @@ class Watch:
         return windows
 
     def _add_windows(self, asset: AssetEntry, windows: Answered, run: int | None) -> None:
-        failed = windows.answers.dead[-1] | windows.answers.frozen[-1]
+        failed = windows.answers.failed[-1]
         block = {name: column.tolist() for name, column in windows.columns(self.model).items()}
         self.register.windows.add(
             asset.name, block, tuple(compress(self.columns.sensors, failed.tolist())), run

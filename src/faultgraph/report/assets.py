@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -83,9 +83,8 @@ def shown_assets(
             chart = timeline(recording, lanes, colours)
             states = list(dict.fromkeys(bar.state for bars in lanes.values() for bar in bars))
             states += [NO_DATA] * (NO_DATA not in states and len(recording.stretches()) > 1)
-            rates = sensors.with_rates(recording)
             heating = heating_plots(
-                replace(rates, values=model.asset(recording.name).health.possible(rates.values)),
+                model.believed(recording),
                 chief,
                 units,
                 [bar for bar in raised if bar.state not in PROBLEMS],

@@ -84,3 +84,14 @@ def softmax(logits: Array) -> Array:
     xp = namespace(logits)
     powers = xp.exp(logits - xp.max(logits, axis=-1, keepdims=True))
     return powers / xp.sum(powers, axis=-1, keepdims=True)
+
+
+def last_marked(marked: Array) -> Array:
+    """In each row along axis 1, the number of the last marked row up to it, or 0."""
+    xp = namespace(marked)
+    if xp is np:
+        return np.maximum.accumulate(marked * np.arange(marked.shape[1])[:, None], axis=1)
+    # ONNX has no running maximum. Its sort is stable, and so puts the marked rows first and in order.
+    marks = xp.astype(marked, xp.int64)
+    so_far, order = xp.cumulative_sum(marks, axis=1), xp.argsort(1 - marks, axis=1)
+    return xp.where(so_far > 0, xp.take_along_axis(order, xp.maximum(so_far - 1, 0), axis=1), 0)

@@ -7,8 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from faultgraph.runtime.arrays import Array, columns, filled, highest_present, mean_of_present, namespace
-from faultgraph.runtime.health import SensorHealth
+from faultgraph.runtime.bands import Bands, Expected
+from faultgraph.runtime.detectors import Detectors, Scale
 from faultgraph.runtime.relations import Relations
+from faultgraph.runtime.screen import Screen
+from faultgraph.runtime.shapes import Shapes
 from faultgraph.runtime.stage import Stage
 from faultgraph.runtime.terms import Terms
 
@@ -42,6 +45,7 @@ class Baseline(Stage):
     """The relations of one stretch of healthy history, and how their residuals' summaries scatter in it."""
 
     relations: Relations
+    bands: Bands
     centre: np.ndarray  # (node, feature)
     scale: np.ndarray  # (node, feature)
     coverage: Coverage | None = None  # None without a context
@@ -52,6 +56,9 @@ class Layout(Stage):
 
     terms: Terms  # of an asset of average size
     partners: tuple[tuple[int, ...], ...]  # for each signal, those in its sparse relation
+    scales: tuple[Scale, ...] = ()  # of the detectors
+    rows_per_alarm: float = 0.0  # healthy ones, in which the detectors may raise one false alarm
+    mode_names: tuple[str, ...] = ()  # in words, such as "stopped"
     angles: tuple[int, ...] = ()  # the signals that are sines
     seasonal: bool = False  # the history had weeks or more, and windows are judged by their look-back
     sized: tuple[int, ...] = ()  # the signals that grow with an asset's size, such as heat and flow
@@ -112,11 +119,38 @@ class FittedPlant(Stage):
 
 
 class Asset(Stage):
-    health: SensorHealth
+    screen: Screen
     baselines: tuple[Baseline, ...] = Field(min_length=1)  # training's, then one for each `adapt`
+    shapes: Shapes
+    detectors: Detectors
     plant: FittedPlant | None = None
     history: Literal["own", "short", "none"] = "own"  # with a short one or none, it borrows from its peers
     unlike_peers: dict[str, float] = Field(default_factory=dict)  # sensors, and by how much in their units
 
     def rule_residuals(self, readings: np.ndarray, step_s: float | None) -> np.ndarray | None:
         return self.plant.residuals(readings, step_s) if self.plant else None
+
+    def expect(self, signals: np.ndarray, clock: np.ndarray, rounding: np.ndarray, rows: int) -> Expected:
+        """Each row as the baseline sees it under which it is likeliest, in the first one's scale and modes.
+
+        See `Bands` for the arguments.
+        """
+        first, *later = self.baselines
+        best = first.bands(first.relations, signals, clock, rounding, rows)
+        for baseline in later:
+            other = baseline.bands(baseline.relations, signals, clock, rounding, rows)
+            ours, theirs = first.relations.terms, baseline.relations.terms
+            size, moved = theirs.scale / ours.scale, (theirs.centre - ours.centre) / ours.scale
+            other = other._replace(
+                value=other.value * size + moved, residual=other.residual * size, spread=other.spread * size
+            )
+            better = _misfit(other) < _misfit(best)
+            for name in set(Expected._fields) - {"signals", "error", "mode"}:
+                getattr(best, name)[better] = getattr(other, name)[better]
+        return best
+
+
+def _misfit(expected: Expected) -> np.ndarray:
+    """Minus the log likelihood of each row, by Student's t with four degrees of freedom."""
+    spreads = expected.residual / expected.spread
+    return np.nansum(2.5 * np.log1p(spreads**2 / 4) + np.log(expected.spread), axis=(2, 3))

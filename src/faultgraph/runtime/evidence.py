@@ -16,6 +16,8 @@ class Persistence(Stage):
     clear_after: PositiveFloat = 3  # healthy windows
     split_after: PositiveFloat = 6  # an alarm keeps its fault's name, and another fault gets its own alarm
     sensor_after: PositiveFloat = 2  # a failed sensor or a broken rule raises an alarm
+    cycle: PositiveFloat = 1  # in which the plant goes through all that it does, such as a day
+    named_only: bool = False  # whether faults without a name are left to the detectors
     longest_break: float = 0  # a longer break in time ends all alarms
     timed_rules: tuple[str, ...] = ()  # these have a duration of their own, and raise an alarm once broken
 

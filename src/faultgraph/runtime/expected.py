@@ -6,57 +6,67 @@ import numpy as np
 
 from faultgraph.data import Recording
 from faultgraph.data.times import nanoseconds
-from faultgraph.runtime.baseline import Baseline
-from faultgraph.runtime.model import Model
-from faultgraph.runtime.relations import CHANNELS
-from faultgraph.runtime.summaries import LEVEL, SPREAD
+from faultgraph.runtime.bands import FROM_CONTEXT, FROM_OTHERS, Expected
+from faultgraph.runtime.baseline import Asset
+from faultgraph.runtime.departures import Glimpse
+from faultgraph.runtime.model import Model, expect_rows, score_rows
+from faultgraph.runtime.shapes import Scored
+from faultgraph.runtime.terms import WEEK_H
 
-_BAND = 2.0  # healthy spreads on each side
+# A third way to expect a signal that is on or off: as the timetable has it, whichever it is now
+BY_TIMETABLE = 2
+BAND = 2.0  # healthy spreads on each side
+_BEYOND = 0.05  # of a sensor's range in training: no expected value lies further outside it
 
 
-class Expected(NamedTuple):
-    """Each is (row, channel, sensor)."""
+class Compared(NamedTuple):
+    """Each is (row, way, sensor), for the ways FROM_CONTEXT, FROM_OTHERS and BY_TIMETABLE."""
 
     value: np.ndarray
     departure: np.ndarray  # the reading less the expected value; an angle's is the shorter way round
     band: np.ndarray  # healthy readings lie within this of the value
 
 
-def expected(model: Model, baseline: Baseline, readings: np.ndarray, clock: float, rows: int) -> Expected:
-    """For the last `rows` of unbroken readings (row, sensor). `clock` is that of the last."""
-    sensors, features, relations = model.sensors, model.features, baseline.relations
-    signals, terms = sensors.signals(readings)[None], relations.terms
-    with np.errstate(all="ignore"):
-        (value,), (spread,) = relations.expected(signals, np.array([clock]), rows)
-    band = np.full_like(value, np.nan)
-    if features.summaries:
-        level, swing = ([features.place(n, name) for n in range(len(CHANNELS))] for name in (LEVEL, SPREAD))
-        centre, scale = baseline.centre[: terms.signals], baseline.scale[: terms.signals]
-        value = value + centre[:, level].T * spread * terms.scale
-        band = _BAND * np.hypot(np.exp(centre[:, swing]), scale[:, level]).T * spread * terms.scale
-    value, band = sensors.readings(value), band[..., : len(sensors.names)]
-    departure, angles = readings[-rows:, None] - value, np.isin(sensors.names, sensors.angles)
-    departure[..., angles], band[..., angles] = (
-        (departure[..., angles] + 180) % 360 - 180,
-        np.degrees(band[..., angles]),
-    )
-    return Expected(value, departure, band)
+def scored(model: Model, asset: str, glimpse: Glimpse) -> Scored:
+    """Of all the rows in a glimpse."""
+    rows, terms = len(glimpse.span), model.asset(asset).baselines[0].relations.terms
+    clock = terms.hours_of_week(np.array([glimpse.clock]), rows) + 0 * glimpse.clock
+    return score_rows(model.sensors, model.asset(asset), glimpse.span[None], clock % WEEK_H, rows)
 
 
-def against_baseline(
-    model: Model, recording: Recording, begin: int, end: int, baseline: int
-) -> list[np.ndarray]:
-    """Those rows' readings (row, sensor), and their expected values and bands (row, channel, sensor)."""
+def compared(model: Model, asset: Asset, expected: Expected, readings: np.ndarray) -> Compared:
+    """One stream's expected signals as values that its sensors can have, beside readings (row, sensor)."""
+    sensors, terms = model.sensors, asset.baselines[0].relations.terms
+    ways = [FROM_CONTEXT, FROM_OTHERS, FROM_CONTEXT]
+    value, spread = expected.value[0][:, ways], expected.spread[0][:, ways]
+    for number, (signal, _) in enumerate(asset.shapes.gates):
+        off = asset.shapes.off[number]
+        value[:, BY_TIMETABLE, signal] = np.where(
+            expected.odds[0, :, number] < 0, off, expected.when_on[0, :, number]
+        )
+        spread[:, BY_TIMETABLE, signal] = spread[:, FROM_CONTEXT, signal].min()
+    value = sensors.readings(value * terms.scale + terms.centre)
+    band = (BAND * spread * terms.scale)[..., : len(sensors.names)]
+    low, high = asset.screen.usual
+    least, most = np.where(low < 0, -np.inf, 0), high + _BEYOND * (high - low)
+    value = value.clip(np.maximum(low - _BEYOND * (high - low), least), most)
+    departure, angles = readings[:, None] - value, np.isin(sensors.names, sensors.angles)
+    departure[..., angles] = (departure[..., angles] + 180) % 360 - 180
+    band[..., angles] = np.degrees(band[..., angles])
+    return Compared(value, departure, band)
+
+
+def against_baseline(model: Model, recording: Recording, begin: int, end: int) -> list[np.ndarray]:
+    """Those rows' readings (row, sensor), and their expected values and bands (row, way, sensor)."""
     asset, parts = model.asset(recording.name), []
     for first, stop in recording.stretches():
         if (rows := min(stop, end) - max(first, begin)) > 0:
-            stop = min(stop, end)
-            readings = model.sensors.rates(recording.values[max(first, begin - model.span) : stop])
-            clock = np.nan
-            if (times := recording.times) is not None:
-                clock = model.sensors.clock(nanoseconds(times[stop - 1 : stop]), times.tz)[0]
-            value, _, band = expected(
-                model, asset.baselines[baseline], asset.health.possible(readings), clock, rows
-            )
-            parts.append((readings[-rows:], value, band))
+            part = recording[max(first, begin - model.span) : min(stop, end)]
+            readings, clock = model.sensors.rates(part.values)[-rows:], np.full(len(part), np.nan)
+            if part.times is not None:
+                clock = model.sensors.clock(nanoseconds(part.times), part.times.tz)
+            expected = expect_rows(model.sensors, asset, model.believed(part).values[None], clock[None], rows)
+            with np.errstate(all="ignore"):
+                value, _, band = compared(model, asset, expected, readings)
+            parts.append((readings, value, band))
     return [np.concatenate(part) for part in zip(*parts, strict=True)]

@@ -1,95 +1,93 @@
 """Why an alarm was raised: its sensors, its component and the rules that broke, as an engineer would say."""
 
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from faultgraph.data import spell_sensor
-from faultgraph.data.names import listing
-from faultgraph.runtime.alarms import RULE_BROKEN, SENSOR_DEAD, Alarm, Sighting
-from faultgraph.runtime.arrays import mean_of_present, trimmed_mean
-from faultgraph.runtime.expected import expected
+from faultgraph.runtime.alarms import RULE_BROKEN, SETTING_CHANGED, Alarm
+from faultgraph.runtime.arrays import mean_of_present
+from faultgraph.runtime.bands import FROM_CONTEXT
+from faultgraph.runtime.blame import Cited, Scene, changed_setting, cite
+from faultgraph.runtime.departures import Glimpse
 from faultgraph.runtime.model import Model, Spans
-from faultgraph.runtime.relations import CONTEXT
-from faultgraph.runtime.summaries import LEVEL, LOOK_BACK, SPREAD, TRIMMED_LEVEL
+from faultgraph.runtime.shapes import Shape
+from faultgraph.runtime.spells import trouble_in_words
+from faultgraph.runtime.summaries import LEVEL, LOOK_BACK
+from faultgraph.runtime.wording import finding, reading, setting_finding
 
 _MOST_SENSORS, _MOST_RULES = 3, 2
-_SUSPECTS = 12  # sensors that are tried by mending them; the others stand too near their healthy values
-_WORTH_NAMING = 0.25  # of the first sensor's part
-_CONTEXT_LEAVES = 0.4  # of the departure, at most, once a context sensor is mended
 _CLEAR = 4.0  # healthy spreads
+_SHAPES = {
+    Shape.LEVEL: "level",
+    Shape.SWING: "swing",
+    Shape.ON_OFF: "on_off",
+    Shape.STARTS: "starts",
+    Shape.RANGE: "range",
+}
 
 
 class Explanation(NamedTuple):
+    fault: str
     component: str | None
     sensors: tuple[str, ...]  # the most telling first
     rules: tuple[str, ...]
     findings: tuple[str, ...]  # a clause for each sensor and rule
-    baseline: int = 0  # the number of the asset's baseline that it was measured against
-    channel: int | None = None  # the relation that the first sensor departs from
+    first: Cited | None = None
+
+    @property
+    def shape(self) -> str:
+        return _SHAPES[self.first.shape] if self.first else ""
 
 
-class _Window(NamedTuple):
-    """One window of an alarm, as the model saw it."""
+class _Trusted(NamedTuple):
+    """A glimpse as the plant's rules saw it."""
 
-    model: Model
-    asset: str
-    clock: float
-    readings: np.ndarray  # (span, sensor), the trusted ones
+    spans: Spans
+    readings: np.ndarray  # (span, sensor), without failed sensors
     rules: np.ndarray | None  # (span, rule)
-    rows: int  # those that it is judged by, less any from before the alarm began
+    rows: int  # of the look-back, less any from before the alarm began
 
     @classmethod
-    def of(cls, model: Model, asset: str, alarm: Alarm, sighting: Sighting) -> "_Window":
-        screened, rules = model.screen(Spans(asset, sighting.span[None], np.array([sighting.clock])))
-        lasted = (
-            round((sighting.end - alarm.start) / (sighting.end - sighting.start) * (model.window - 1)) + 1
-        )
-        rows = int(np.clip(lasted, model.window, model.window * (LOOK_BACK if model.layout.seasonal else 1)))
-        return cls(
-            model, asset, sighting.clock, screened.readings[0], None if rules is None else rules[0], rows
-        )
-
-    def against(self, baseline: int) -> tuple[np.ndarray, np.ndarray]:
-        """The typical expected value and departure from it, (channel, sensor), where the departure shows."""
-        own = self.model.asset(self.asset).baselines[baseline]
-        value, departure, _ = expected(self.model, own, self.readings, self.clock, self.rows)
-        # A fault that shows only while the plant runs is not to be averaged with its stand-still.
-        size = np.abs(departure)
-        showing = size >= trimmed_mean(size.reshape(1, self.rows, -1)).reshape(size.shape[1:]) / 2
-        typical = (mean_of_present(np.where(showing, part, np.nan)[None])[0] for part in (value, departure))
-        return next(typical), next(typical)
+    def of(cls, model: Model, asset: str, alarm: Alarm, glimpse: Glimpse) -> "_Trusted":
+        spans = Spans(asset, glimpse.span[None], np.array([glimpse.clock]))
+        readings, _, rules = model.trusted(spans)
+        lasted = (glimpse.end - alarm.start) // (model.sensors.step_ns or 1) + 1
+        rows = int(np.clip(lasted, model.window, LOOK_BACK * model.window))
+        return cls(spans, readings[0], None if rules is None else rules[0], rows)
 
 
 def explain(model: Model, asset: str, alarm: Alarm) -> Explanation:
-    """Explain an alarm from the window that showed its fault most clearly."""
+    """Explain an alarm from the rows that showed its fault most clearly."""
     with np.errstate(all="ignore"):
-        if alarm.subjects:
+        if alarm.problems:
             return _explain_problem(model, asset, alarm)
-        window = _Window.of(model, asset, alarm, alarm.clearest)
-        seen = model.see(Spans(asset, window.readings[None], np.array([window.clock])))
-        features, baseline = np.nan_to_num(seen.features[0]), int(seen.baseline[0])
-        component = _component(model, alarm)
-        sensors = _telling_sensors(window, baseline, features, alarm.fault, component)
-        rules = _broken_rules(window, baseline, features, component)
-        sensors[1:] = [sensor for sensor in sensors[1:] if _stands_out(window, baseline, features, sensor)]
-        against = window.against(baseline)
-        channels = [_channel(window, baseline, features, sensor) for sensor in sensors]
-        findings = [
-            _finding(window, baseline, features, against, *pair)
-            for pair in zip(sensors, channels, strict=True)
-        ]
-    names = tuple(model.sensors.names[sensor] for sensor in sensors)
-    return Explanation(component, names, tuple(rules), (*findings, *rules.values()), baseline, channels[0])
+        scene, component = Scene.of(model, asset, alarm, alarm.clearest), _component(model, alarm)
+        if alarm.unnamed and (setting := changed_setting(scene, alarm)):
+            return _explain_setting(scene, alarm, *setting)
+        trusted = _Trusted.of(model, asset, alarm, alarm.clearest)
+        cited = cite(
+            scene, alarm, [component] if component else [], _cleared_by_plant(model, trusted, component)
+        )
+        rules = _broken_rules(model, trusted, component)
+        findings = [finding(scene, alarm, one, one is cited[0]) for one in cited]
+    names = tuple(model.sensors.names[one.sensor] for one in cited)
+    return Explanation(alarm.fault, component, names, tuple(rules), (*findings, *rules.values()), cited[0])
 
 
-def severity(model: Model, asset: str, alarm: Alarm, why: Explanation, sighting: Sighting) -> float:
-    """How far the first sensor was from its expected value in that window, in its own unit."""
-    if why.channel is None:
+def severity(model: Model, asset: str, alarm: Alarm, why: Explanation, glimpse: Glimpse) -> float:
+    """How far the first sensor was from its expected value in those rows, in its own unit; for a swing, its
+    size.
+    """
+    if why.first is None:
         return np.nan
     with np.errstate(all="ignore"):
-        _, departure = _Window.of(model, asset, alarm, sighting).against(why.baseline)
-    return float(f"{departure[why.channel, model.sensors.names.index(why.sensors[0])]:.3g}")
+        scene = Scene.of(model, asset, alarm, glimpse)
+        departure = scene.compared.departure[:, why.first.way, why.first.sensor]
+        if why.first.shape in (Shape.SWING, Shape.STARTS):
+            rows = departure[None, scene.during, None]
+            return float(f"{np.sqrt(2 * mean_of_present((rows - mean_of_present(rows)) ** 2))[0, 0]:.3g}")
+        return float(f"{scene.typical(departure[:, None])[0]:.3g}")
 
 
 class Assessed(NamedTuple):
@@ -99,16 +97,16 @@ class Assessed(NamedTuple):
     alike: tuple[str, ...] = ()  # other faults that the sensors cannot tell from it
 
 
-def assessed(model: Model, asset: str, alarm: Alarm, why: Explanation, sighting: Sighting) -> Assessed:
+def assessed(model: Model, asset: str, alarm: Alarm, why: Explanation, glimpse: Glimpse) -> Assessed:
     """What the plant file, if there is one, makes of a named fault's rows up to that window."""
     plant = model.asset(asset).plant
     if not plant or alarm.fault not in model.states:
         return Assessed(why.component)
     from faultgraph.plant import assess
 
-    window = _Window.of(model, asset, alarm, sighting)
+    window = _Trusted.of(model, asset, alarm, glimpse)
     lasted = int(min(alarm.named * model.window, model.span)) or 1
-    rows = lasted if sighting.end == alarm.end else window.rows
+    rows = lasted if glimpse is alarm.latest else window.rows
     found = assess(
         plant.plant, alarm.fault, window.readings[-rows:], plant.sensors, model.sensors.step_s, why.component
     )
@@ -119,34 +117,37 @@ def assessed(model: Model, asset: str, alarm: Alarm, why: Explanation, sighting:
     )
 
 
+def _explain_setting(scene: Scene, alarm: Alarm, sensor: int, followed: bool) -> Explanation:
+    sensors = scene.model.sensors
+    name, told = sensors.names[sensor], (setting_finding(scene, sensor, followed),)
+    first = Cited(sensor, Shape.LEVEL, FROM_CONTEXT)
+    if followed:
+        return Explanation(SETTING_CHANGED, None, (name,), (), told, first)
+    return Explanation(alarm.fault, None, (name, sensors.follows[name]), (), told, first)
+
+
 def _explain_problem(model: Model, asset: str, alarm: Alarm) -> Explanation:
     names, plant = model.sensors.names, model.asset(asset).plant
     if alarm.fault == RULE_BROKEN and plant:
-        residuals = _Window.of(model, asset, alarm, alarm.latest).rules
+        residuals = _Trusted.of(model, asset, alarm, alarm.latest).rules
         assert residuals is not None
         sizes = dict(zip(plant.rule_names, plant.misses(residuals[-model.window :]), strict=True))
         rules = [rule for rule in plant.rules if rule.name in alarm.subjects][:_MOST_RULES]
         sensors = tuple(dict.fromkeys(names[column] for rule in rules for column in rule.columns))
         findings = tuple(rule.sentence(sizes[rule.name]) for rule in rules)
         return Explanation(
+            alarm.fault,
             next(iter(rules[0].components), None),
             sensors[:_MOST_SENSORS],
             tuple(rule.name for rule in rules),
             findings,
         )
-    if len(alarm.subjects) > _MOST_SENSORS:
-        verb = "give no readings" if alarm.fault == SENSOR_DEAD else "are frozen"
-        return Explanation(None, alarm.subjects, (), (f"{listing(alarm.subjects, _MOST_SENSORS)} {verb}",))
-    found = []
-    for name in alarm.subjects:
-        level = trimmed_mean(alarm.latest.span[None, -model.window :])[0, names.index(name)]
-        state = (
-            "gives no readings"
-            if alarm.fault == SENSOR_DEAD
-            else f"is frozen at {_reading(model, name, level)}"
-        )
-        found.append(f"{spell_sensor(name)} {state}")
-    return Explanation(None, alarm.subjects, (), tuple(found))
+    found: list[str] = []
+    for trouble, group in groupby(sorted(alarm.problems, key=lambda p: p.trouble), lambda p: p.trouble):
+        problems = list(group)
+        read = [reading(model.sensors, problem.subject, problem.reading) for problem in problems]
+        found += trouble_in_words(trouble, [problem.subject for problem in problems], read)
+    return Explanation(alarm.fault, None, alarm.subjects, (), tuple(found))
 
 
 def _component(model: Model, alarm: Alarm) -> str | None:
@@ -155,50 +156,9 @@ def _component(model: Model, alarm: Alarm) -> str | None:
     return max(own, key=own.__getitem__, default=None)
 
 
-def _telling_sensors(
-    window: _Window, baseline: int, features: np.ndarray, fault: str, component: str | None
-) -> list[int]:
-    """Put each sensor's expected values in place of its readings, and see how much of the alarm goes.
-
-    Two things can go: the odds of the fault against `normal`, and the departure from healthy values.
-    The faulty sensor takes its traces in all the others' residuals with it, and so outranks them.
-    """
-    model, asset = window.model, window.model.asset(window.asset)
-    present = ~np.isnan(window.readings[-model.window :]).all(0)
-    outlying = np.where(present, _departure(features[: len(present)]), -1)
-    suspects = np.argsort(-outlying, kind="stable")[: min(_SUSPECTS, max(present.sum(), 1))].tolist()
-    trials = np.repeat(window.readings[None], len(suspects) + 1, axis=0)
-    own = asset.baselines[baseline]
-    mended = expected(model, own, window.readings, window.clock, model.span).value[:, own.relations.best]
-    trials[np.arange(1, len(trials)), :, suspects] = (
-        mended[:, suspects].T if model.layout.seasonal else np.nan
-    )
-    rules = asset.rule_residuals(trials, model.sensors.step_s)
-    seen = model.features((own,), model.sensors.signals(trials), rules, np.full(len(trials), window.clock))
-    left = np.nan_to_num(seen.unwidened)
-    if model.layout.seasonal and (profiles := model.decision.profiles):
-        measures = [np.sqrt(_departure(profiles.spreads(left) / profiles.spread[0]))]
-    else:
-        measures = [_departure(left).sum(1)]
-    if fault in model.states:
-        odds = np.log(model.decision.blend(model.scorers(seen.features)))
-        measures.append(odds[:, model.states.index(fault)] - odds[:, 0])
-    parts = np.sum([(m[0] - m[1:]) / max(abs(m[0]), 1) for m in measures], axis=0)
-    # Most faults look a little like other weather, so a context sensor must account for nearly all.
-    excused = np.isin(suspects, own.relations.terms.context) & (
-        measures[0][1:] > _CONTEXT_LEAVES * measures[0][0]
-    )
-    excused |= np.isin(suspects, _cleared_by_plant(window, component))
-    parts[excused] = np.minimum(parts[excused], 0.5 * np.max(parts[~excused], initial=0))
-    first, *others = np.argsort(-parts, kind="stable")[:_MOST_SENSORS].tolist()
-    return [
-        suspects[n] for n in [first, *(n for n in others if parts[n] > _WORTH_NAMING * abs(parts[first]))]
-    ]
-
-
-def _cleared_by_plant(window: _Window, component: str | None) -> list[int]:
+def _cleared_by_plant(model: Model, window: _Trusted, component: str | None) -> list[int]:
     """The sensors on which the plant's rules show that the fault does not lie, unless it is named at one."""
-    model, plant = window.model, window.model.asset(window.asset).plant
+    plant = model.asset(window.spans.asset).plant
     if not plant or window.rules is None or not plant.plant.substations:
         return []
     from faultgraph.plant.graph.assessment import sound_inputs
@@ -207,21 +167,16 @@ def _cleared_by_plant(window: _Window, component: str | None) -> list[int]:
     return sound_inputs(plant.plant, plant.sensors, dict(zip(plant.rules, strain, strict=True)), component)
 
 
-def _departure(features: np.ndarray) -> np.ndarray:
-    """How far the features along the last axis lie outside the healthy scatter."""
-    return np.square((np.abs(features) - 1).clip(0)).sum(-1)
-
-
-def _broken_rules(
-    window: _Window, baseline: int, features: np.ndarray, component: str | None
-) -> dict[str, str]:
+def _broken_rules(model: Model, window: _Trusted, component: str | None) -> dict[str, str]:
     """The rules that are far from their healthy values and outside their tolerance, each with its sentence.
 
     Those at the component come first.
     """
-    model, asset = window.model, window.model.asset(window.asset)
+    asset = model.asset(window.spans.asset)
     if not asset.plant or window.rules is None:
         return {}
+    seen = model.see(window.spans)
+    features, baseline = np.nan_to_num(seen.features[0]), int(seen.baseline[0])
     first, level, rules = len(model.sensors.signal_names), model.features.place(0, LEVEL), asset.plant.rules
     sizes = np.abs(np.sinh(features[first:, level]))
     excess = (
@@ -235,54 +190,3 @@ def _broken_rules(
         key=lambda n: (component not in (*rules[n].components, *rules[n].sensors), -sizes[n]),
     )
     return {rules[n].name: rules[n].sentence(excess[n]) for n in broken[:_MOST_RULES]}
-
-
-def _channel(window: _Window, baseline: int, features: np.ndarray, sensor: int) -> int:
-    """The relation with the other sensors, unless the sensor keeps to it and departs from its context."""
-    model, best = window.model, window.model.asset(window.asset).baselines[baseline].relations.best
-    if not model.features.summaries:
-        return best
-    summary = TRIMMED_LEVEL if model.layout.seasonal else LEVEL
-    context, others = (
-        abs(np.sinh(features[sensor, model.features.place(n, summary)])) for n in (CONTEXT, best)
-    )
-    return CONTEXT if others < min(_CLEAR, context) else best
-
-
-def _stands_out(window: _Window, baseline: int, features: np.ndarray, sensor: int) -> bool:
-    """Whether the sensor itself is outside its healthy scatter, and not just part of another's relation."""
-    stage, channel = window.model.features, _channel(window, baseline, features, sensor)
-    told = [name for name in stage.summaries if name in (LEVEL, TRIMMED_LEVEL, SPREAD)]
-    return not told or any(
-        abs(np.sinh(features[sensor, stage.place(channel, name)])) > _CLEAR / 2 for name in told
-    )
-
-
-def _finding(
-    window: _Window,
-    baseline: int,
-    features: np.ndarray,
-    against: tuple[np.ndarray, np.ndarray],
-    sensor: int,
-    channel: int,
-) -> str:
-    """What stands out most about a sensor: its level or its swing."""
-    model, name = window.model, window.model.sensors.names[sensor]
-    if model.features.summaries:
-        level, spread = (model.features.place(channel, summary) for summary in (LEVEL, SPREAD))
-        own = np.abs(np.sinh(features[sensor]))
-        if own[level] < min(_CLEAR, own[spread]) and own[spread] > _CLEAR / 2:
-            scale = model.asset(window.asset).baselines[baseline].scale[sensor, spread]
-            times = np.exp(np.sinh(features[sensor, spread]) * scale)
-            swing = "hardly moves" if times < 0.2 else f"swings {times:.1f} times as much as in healthy time"
-            return f"{spell_sensor(name)} {swing}"
-    value, departure = (part[channel, sensor] for part in against)
-    side = "above" if departure > 0 else "below"
-    amount = model.sensors.amount(name, departure)
-    return f"{spell_sensor(name)} is {amount} {side} the expected {_reading(model, name, value)}"
-
-
-def _reading(model: Model, sensor: str, value: float) -> str:
-    digits = max(3, len(f"{abs(value):.0f}"))
-    number = np.format_float_positional(value, digits, fractional=False, trim="-")
-    return f"{number} {model.sensors.unit(sensor)}".strip()

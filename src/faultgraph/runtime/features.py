@@ -39,13 +39,21 @@ class Features(Stage):
     summaries: tuple[str, ...]  # with none, the features are the window's scaled readings, as in the paper
 
     def __call__(
-        self, baselines: tuple[Baseline, ...], signals: Array, rules: Array | None, clock: Array
+        self,
+        baselines: tuple[Baseline, ...],
+        signals: Array,
+        rules: Array | None,
+        clock: Array,
+        rounding: Array | None = None,
     ) -> Seen:
-        """Each window as seen from the baseline that is nearest to it in context, and then in features."""
+        """Each window as seen from the baseline that is nearest to it in context, and then in features.
+
+        `rounding` (window, signal) is the step of readings that are coarser than in training.
+        """
         xp = namespace(signals)
-        best, least = self._seen_from(baselines[0], signals, rules, clock), None
+        best, least = self._seen_from(baselines[0], signals, rules, clock, rounding), None
         for number, baseline in enumerate(baselines[1:], 1):
-            seen = self._seen_from(baseline, signals, rules, clock)
+            seen = self._seen_from(baseline, signals, rules, clock, rounding)
             least, misfit = _misfit(best) if least is None else least, _misfit(seen)
             nearer, least = misfit < least, xp.minimum(misfit, least)
             best = Seen(
@@ -75,12 +83,17 @@ class Features(Stage):
         padded = xp.concat([of_rules, *[xp.zeros_like(of_rules)] * (len(CHANNELS) - 1)], axis=-1)
         return xp.concat([of_signals, padded], axis=1)
 
-    def scaled(self, baseline: Baseline, summaries: Array, beyond: Array) -> Seen:
+    def scaled(
+        self, baseline: Baseline, summaries: Array, beyond: Array, rounding: Array | None = None
+    ) -> Seen:
         xp = namespace(summaries)
         spreads = (self._without_ended(baseline, summaries) - baseline.centre) / baseline.scale
+        levels = [self.place(channel, LEVEL) for channel in range(len(CHANNELS)) for _ in self.summaries]
+        if rounding is not None and anywhere(rounding > 0):
+            blur = self._blur(baseline, rounding) / columns(baseline.scale, levels) ** 2
+            spreads = spreads / xp.sqrt(1 + blur)
         features = unwidened = squashed(spreads)
         if baseline.coverage and anywhere(beyond > 0):
-            levels = [self.place(channel, LEVEL) for channel in range(len(CHANNELS)) for _ in self.summaries]
             widening = _WIDENING * columns(baseline.scale, levels) * baseline.coverage.reach
             features = squashed(spreads / (1 + beyond[:, None, None] * widening))
         return Seen(features, unwidened, beyond, xp.zeros_like(beyond, dtype=xp.int64))
@@ -93,10 +106,23 @@ class Features(Stage):
         levels = mean_of_present(terms.scaled(signals[:, -LOOK_BACK * self.window :, :]))
         return xp.astype(baseline.coverage.beyond(levels, terms.context), xp.float32)
 
-    def _seen_from(self, baseline: Baseline, signals: Array, rules: Array | None, clock: Array) -> Seen:
+    def _blur(self, baseline: Baseline, rounding: Array) -> Array:
+        """The variance that rounding adds to each feature's residual, (window, node, feature)."""
+        xp, relations = namespace(rounding), baseline.relations
+        error = xp.astype(rounding / (2 * relations.terms.scale), relations.terms.fill.dtype)
+        by_channel = xp.permute_dims(relations.blur(error * error), (0, 2, 1))
+        signals = np.arange(baseline.centre.shape[0])
+        blur = columns(by_channel, np.repeat(range(len(CHANNELS)), len(self.summaries)).tolist())
+        is_signal = xp.asarray((signals < relations.terms.signals)[:, None])
+        return xp.where(is_signal, xp.take(blur, xp.asarray(signals % relations.terms.signals), axis=1), 0.0)
+
+    def _seen_from(
+        self, baseline: Baseline, signals: Array, rules: Array | None, clock: Array, rounding: Array | None
+    ) -> Seen:
         xp, beyond = namespace(signals), self.beyond(baseline, signals)
         if self.summaries:
-            return self.scaled(baseline, self.summarise(baseline.relations, signals, rules, clock), beyond)
+            summaries = self.summarise(baseline.relations, signals, rules, clock)
+            return self.scaled(baseline, summaries, beyond, rounding)
         readings = baseline.relations.terms.scaled(signals[:, -self.window :, :])
         features = xp.astype(
             (xp.permute_dims(readings, (0, 2, 1)) - baseline.centre) / baseline.scale, xp.float32

@@ -9,8 +9,9 @@ import numpy as np
 from faultgraph.data import UNFAMILIAR, Recording, concatenate, join_histories, match_sensors
 from faultgraph.data.clock import Clock, clock_of
 from faultgraph.data.histories import chains
-from faultgraph.runtime.health import standstills
+from faultgraph.runtime.alarms import PROBLEM_OF
 from faultgraph.runtime.model import Answers, Model
+from faultgraph.runtime.spells import find_spells
 from faultgraph.runtime.statement import Statement, is_suspect, statements
 from faultgraph.runtime.stream import Finding, Stream, answer
 from faultgraph.runtime.volumes import Volumes, volumes
@@ -59,7 +60,7 @@ class Answered(NamedTuple):
 
 
 class Failure(NamedTuple):
-    """A spell in which a sensor was dead or frozen."""
+    """A spell in which a sensor was dead, frozen or implausible."""
 
     sensor: str
     problem: str
@@ -104,7 +105,7 @@ def absent_from(model: Model, recording: Recording) -> tuple[str, ...]:
 
 def is_excused(model: Model, asset: str, absent: Sequence[str]) -> bool:
     """A fleet's asset that never had a sensor needs no column for it, and a newcomer may lack any."""
-    used, names = model.asset(asset).health.used, model.sensors.names
+    used, names = model.asset(asset).screen.used, model.sensors.names
     return model.fleet and (asset not in model.assets or not any(used[names.index(name)] for name in absent))
 
 
@@ -120,7 +121,8 @@ def follow(
     recording, ticks = chain.recording, chain.recording.ticks()
     stream, findings = Stream.of(model, recording, stride), []
     if unanswered:
-        deque(stream.take(model, ticks[:unanswered], recording.values[:unanswered]), maxlen=0)
+        earlier = stream.take(model, ticks[:unanswered], recording.values[:unanswered], heeded=False)
+        deque(answer(model, earlier), maxlen=0)
     stream.absent = chain.absent
     for finding in answer(
         model, stream.take(model, ticks[unanswered:], recording.values[unanswered:]), threads
@@ -160,20 +162,19 @@ def joined(model: Model, findings: Sequence[Finding]) -> Answered:
 
 
 def failures(model: Model, recording: Recording, windows: Answered) -> Iterator[Failure]:
-    (start, end, answers), names = windows, model.sensors.names
-    for sensor in np.flatnonzero(answers.dead.any(axis=0)):
-        edges = np.flatnonzero(np.diff(answers.dead[:, sensor], prepend=False, append=False)).reshape(-1, 2)
-        for first, stop in edges.tolist():
-            yield Failure(names[sensor], "dead", int(start[first]), int(end[stop - 1]), stop - first)
-    if answers.frozen.any():
-        ticks = recording.ticks()
-        readings = model.asset(recording.name).health.possible(model.sensors.with_rates(recording).values)
-        for sensor in np.flatnonzero(answers.frozen.any(axis=0) & ~np.isnan(readings).all(axis=0)):
-            # A spell is the whole run of equal readings, and not just the windows in which it was noticed.
-            noticed = np.searchsorted(ticks, end[answers.frozen[:, sensor]]).clip(max=len(ticks) - 1)
-            runs = Counter(zip(*standstills(readings[:, sensor], noticed), strict=True))
-            for (first, last), count in runs.items():
-                yield Failure(names[sensor], "frozen", int(ticks[first]), int(ticks[last]), count)
+    """Those that some window was answered without."""
+    if not windows.answers.failed.any():
+        return
+    screen, ticks = model.asset(recording.name).screen, recording.ticks()
+    for spell in find_spells(
+        screen.whole(model.sensors.with_rates(recording)), screen.used, model.window // 2 + 1
+    ):
+        start, end = int(ticks[spell.first]), int(ticks[spell.last])
+        during = windows.answers.failed[(windows.end >= start) & (windows.start <= end)]
+        for sensor in spell.sensors:
+            if count := int(during[:, sensor].sum()):
+                problem = PROBLEM_OF[spell.trouble].removeprefix("sensor_")
+                yield Failure(model.sensors.names[sensor], problem, start, end, count)
 
 
 def _conformed(model: Model, parts: list[Recording], allow_missing: bool) -> Chain:

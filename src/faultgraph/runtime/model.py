@@ -1,15 +1,18 @@
-"""A fitted model: the stages in a row. Each window is answered from its own span of rows alone."""
+"""A fitted model: the stages in a row. A window is answered, and a row scored, from its span alone."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from faultgraph.data import UNKNOWN
+from faultgraph.data import UNKNOWN, Recording
 from faultgraph.data.times import nanoseconds
 from faultgraph.data.windows import Windows
 from faultgraph.runtime.arrays import Array, blanked, count, namespace
+from faultgraph.runtime.bands import Expected
 from faultgraph.runtime.baseline import Asset, Layout
 from faultgraph.runtime.decision import (
     NO_DATA_STATE,
@@ -21,25 +24,31 @@ from faultgraph.runtime.decision import (
 )
 from faultgraph.runtime.evidence import Persistence
 from faultgraph.runtime.features import Features, Seen
-from faultgraph.runtime.health import Screened
+from faultgraph.runtime.kept import KeptExamples
 from faultgraph.runtime.scorers import Scorers, Votes
 from faultgraph.runtime.sensors import Sensors
+from faultgraph.runtime.shapes import Scored
 from faultgraph.runtime.stage import Stage
+from faultgraph.runtime.terms import LAGS
 from faultgraph.runtime.trust import Epoch, Trust
 
 ANY_ASSET = ""  # the name of a single plant's asset, and in a fleet of the one that stands in for newcomers
+_REACHED = 0.25  # of a fault's largest departure
 
 
 class Spans(NamedTuple):
     """Some windows of one asset, each with the rows before it."""
 
     asset: str
-    readings: np.ndarray  # (window, span, sensor), NaN before a recording's start or a break in time
-    clock: np.ndarray  # (window,) the hour of the week at the last row; NaN without times
+    readings: (
+        np.ndarray
+    )  # (window, span, sensor), screened; NaN before a recording's start or a break in time
+    clock: np.ndarray  # (window,) at the last row; NaN without times
+    frozen: np.ndarray | None = None  # bool (window, sensor): in the last row
 
 
 def spans_of(windows: Windows, asset: str, sensors: Sensors, rows: int) -> Iterator[Spans]:
-    """Chosen windows of one asset's recordings, whose meters are rates already, a batch at a time."""
+    """Chosen windows of one asset's screened recordings, a batch at a time."""
     for batch in windows.batches(rows):
         clock = np.full(len(batch), np.nan)
         for number in np.unique(batch.recording):
@@ -54,8 +63,7 @@ class Observed(NamedTuple):
     """What an asset's own stages make of its windows."""
 
     seen: Seen
-    dead: Array  # bool (window, sensor)
-    frozen: Array  # bool (window, sensor)
+    failed: Array  # bool (window, sensor)
     blind: Array  # bool (window,): over half the sensors have failed
 
 
@@ -69,8 +77,7 @@ class Answers(NamedTuple):
     pair_confidence: np.ndarray  # (window,) that both are
     sites: np.ndarray  # (window, site)
     beyond: np.ndarray  # (window,) how far the context is outside the range that the baseline covers
-    dead: np.ndarray  # bool (window, sensor)
-    frozen: np.ndarray  # bool (window, sensor)
+    failed: np.ndarray  # bool (window, sensor): dead, frozen or implausible
     broken: np.ndarray  # bool (window, rule)
 
 
@@ -84,6 +91,7 @@ class Model(Stage):
     persistence: Persistence = Persistence()
     trust: Trust
     history: tuple[Epoch, ...] = ()  # of the first network
+    kept: KeptExamples | None = None
     notes: tuple[str, ...] = ()  # what training chose or left out, a sentence each
     settings: dict[str, Any] = Field(default_factory=dict)  # what it was trained with
 
@@ -94,6 +102,11 @@ class Model(Stage):
     @property
     def span(self) -> int:
         return self.features.span
+
+    @property
+    def memory(self) -> int:
+        """The rows that an alarm can rest on."""
+        return self.span + max(asset.detectors.memory for asset in self.assets.values())
 
     @property
     def states(self) -> tuple[str, ...]:
@@ -118,6 +131,23 @@ class Model(Stage):
         plant = self.assets[ANY_ASSET].plant
         return plant.rule_names if plant else ()
 
+    @cached_property
+    def reach(self) -> dict[str, frozenset[int]]:
+        """The signals in which each fault shows."""
+        if not (profiles := self.decision.profiles):
+            return {}
+        node = profiles.watched // self.assets[ANY_ASSET].baselines[0].centre.shape[1]
+        size = np.abs(profiles.centre - profiles.centre[0]) * (node < self.layout.terms.signals)
+        plain = size > np.maximum(size.max(axis=1, keepdims=True) * _REACHED, 1)
+        return {
+            state: frozenset(node[marks].tolist()) for state, marks in zip(self.states, plain, strict=True)
+        }
+
+    def believed(self, recording: Recording) -> Recording:
+        """A conformed recording with its meters as rates, less the readings that the screen rejects."""
+        rates = self.sensors.with_rates(recording)
+        return replace(rates, values=self.asset(recording.name).screen.whole(rates).readings)
+
     def asset(self, name: str) -> Asset:
         return self.assets.get(name) or self.assets[ANY_ASSET]
 
@@ -141,41 +171,26 @@ class Model(Stage):
         return Answers(
             *(names[decided.state], decided.confidence, decided.strength, size, decided.probabilities),
             *(names[second], pair_confidence, sites),
-            *(observed.seen.beyond, observed.dead, observed.frozen, np.concatenate(broken)),
+            *(observed.seen.beyond, observed.failed, np.concatenate(broken)),
         )
 
     def no_answers(self) -> Answers:
         """The answers to no windows."""
-        names, numbers, sensors = (
-            np.empty(0, object),
-            np.empty(0),
-            np.empty((0, len(self.sensors.names)), bool),
-        )
+        names, numbers = np.empty(0, object), np.empty(0)
         probabilities, sites = np.empty((0, len(self.probable))), np.empty((0, len(self.scorers.sites)))
-        broken = np.empty((0, len(self.rules)), bool)
+        failed, broken = (np.empty((0, len(part)), bool) for part in (self.sensors.names, self.rules))
         return Answers(
-            names,
-            numbers,
-            numbers,
-            numbers,
-            probabilities,
-            names,
-            numbers,
-            sites,
-            numbers,
-            sensors,
-            sensors,
-            broken,
+            names, numbers, numbers, numbers, probabilities, names, numbers, sites, numbers, failed, broken
         )
 
-    def observe(self, asset: Asset, screened: Screened, rules: Array | None, clock: Array) -> Observed:
+    def observe(
+        self, asset: Asset, readings: Array, failed: Array, rules: Array | None, clock: Array
+    ) -> Observed:
         """`rules` are the residuals of the plant's rules, (window, span, rule)."""
-        seen = self.features(asset.baselines, self.sensors.signals(screened.readings), rules, clock)
-        # Under a context that it has never met, the baseline cannot know which sensors should move.
-        frozen = screened.frozen & (seen.beyond == 0)[:, None]
-        blind = 2 * count(screened.dead | screened.frozen, 1) > count(asset.health.used, 0)
-        dead = screened.dead & (asset.history != "none")  # a newcomer may simply lack the sensor
-        return Observed(seen, dead, frozen, blind)
+        rounding = self.sensors.rounding_of_signals(asset.screen.rounding(readings[:, -self.window :, :]))
+        seen = self.features(asset.baselines, self.sensors.signals(readings), rules, clock, rounding)
+        blind = 2 * count(failed, 1) > count(asset.screen.used, 0)
+        return Observed(seen, failed, blind)
 
     def decide(self, observed: Observed) -> tuple[Decided, Votes]:
         xp, votes = namespace(observed.blind), self.scorers(observed.seen.features)
@@ -188,20 +203,40 @@ class Model(Stage):
             state, confidence, xp.where(blind, 0.0, strength), blanked(probabilities, blind[:, None])
         ), votes
 
-    def screen(self, spans: Spans) -> tuple[Screened, np.ndarray | None]:
-        """The readings that can be trusted, and the residuals of the plant's rules in them."""
+    def trusted(self, spans: Spans) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """The readings without failed sensors, which those are, and the residuals of the plant's rules."""
         asset = self.asset(spans.asset)
-        screened = asset.health(spans.readings, self.window)
-        return screened, asset.rule_residuals(screened.readings, self.sensors.step_s)
+        readings, failed = asset.screen.without_failed(spans.readings, self.window, spans.frozen)
+        return readings, failed, asset.rule_residuals(readings, self.sensors.step_s)
 
     def see(self, spans: Spans) -> Seen:
         with np.errstate(all="ignore"):
-            return self.observe(self.asset(spans.asset), *self.screen(spans), spans.clock).seen
+            return self.observe(self.asset(spans.asset), *self.trusted(spans), spans.clock).seen
 
     def _observe_with_rules(self, spans: Spans) -> tuple[Observed, np.ndarray]:
-        asset, (screened, rules) = self.asset(spans.asset), self.screen(spans)
+        asset, (readings, failed, rules) = self.asset(spans.asset), self.trusted(spans)
         broken = np.zeros((len(spans.clock), len(self.rules)), bool)
         if asset.plant and asset.plant.watched and rules is not None:
-            strain = asset.plant.strain(screened.readings, rules, self.sensors.step_s, self.window)
+            strain = asset.plant.strain(readings, rules, self.sensors.step_s, self.window)
             broken = strain > [asset.plant.watched.get(name, np.inf) for name in self.rules]
-        return self.observe(asset, screened, rules, spans.clock), broken
+        return self.observe(asset, readings, failed, rules, spans.clock), broken
+
+
+def score_rows(sensors: Sensors, asset: Asset, readings: np.ndarray, clock: np.ndarray, rows: int) -> Scored:
+    """The last `rows` of screened readings (stream, row, sensor). `clock` is that of every row."""
+    expected = expect_rows(sensors, asset, readings, clock, rows + asset.shapes.lag)
+    with np.errstate(all="ignore"):
+        return asset.shapes(expected)
+
+
+def expect_rows(
+    sensors: Sensors, asset: Asset, readings: np.ndarray, clock: np.ndarray, rows: int
+) -> Expected:
+    read = rows + LAGS
+    if (lacking := read + 1 - readings.shape[1]) > 0:
+        readings = np.pad(readings, [(0, 0), (lacking, 0), (0, 0)], constant_values=np.nan)
+        clock = np.pad(clock, [(0, 0), (lacking, 0)], "edge")
+    with np.errstate(all="ignore"):
+        pairs = np.stack([readings[:, -read - 1 : -1], readings[:, -read:]], axis=2)
+        rounding = sensors.rounding_of_signals(asset.screen.rounding(pairs))
+        return asset.expect(sensors.signals(readings), clock[:, -read:], rounding, rows)

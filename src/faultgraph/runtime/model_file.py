@@ -13,9 +13,10 @@ import safetensors.numpy
 from faultgraph.data import MAX_UNPACKED_BYTES
 from faultgraph.errors import InputError
 from faultgraph.io import replacing
-from faultgraph.runtime.model import ANY_ASSET, Model, Spans
+from faultgraph.runtime.model import ANY_ASSET, Model
+from faultgraph.runtime.stream import Stream, answer
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Migration = Callable[[dict[str, Any], dict[str, np.ndarray]], Model]  # from an older file's JSON and arrays
 
@@ -66,7 +67,8 @@ def _check_sound(model: Model) -> None:
         raise ValueError("an array holds NaN or infinity")
     average = model.sensors.readings(model.assets[ANY_ASSET].baselines[0].relations.terms.centre)
     readings = average * (1 + 1e-9 * np.arange(model.span)[:, None])
-    model.answer([Spans(ANY_ASSET, readings[None], np.zeros(1))])
+    stream = Stream.new(model, ANY_ASSET)
+    list(answer(model, stream.take(model, np.arange(model.window), readings[: model.window])))
 
 
 def _arrays_in(part: Any) -> Iterator[np.ndarray]:

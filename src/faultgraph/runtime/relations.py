@@ -1,5 +1,7 @@
 """How each signal follows its context and the other signals in healthy time, and what that leaves over."""
 
+from functools import cached_property
+
 import numpy as np
 
 from faultgraph.runtime.arrays import Array, anywhere, blanked, namespace
@@ -54,13 +56,41 @@ class Relations(Stage):
             residuals = blanked(residuals, xp.isnan(clock)[:, None, None] & xp.asarray(timed))
         return residuals
 
-    def expected(self, signals: np.ndarray, clock: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray]:
-        """What each relation expects, and the relative spread around it: (window, row, channel, signal)."""
-        terms, _ = self.terms(signals, clock, rows)
-        mode, count = self.terms.modes(terms), self.terms.signals
-        residuals = self.of_terms(terms, mode).reshape(len(terms), rows, len(CHANNELS), count)
-        expected = (terms[:, :, None, count : 2 * count] - residuals) * self.terms.scale + self.terms.centre
-        return expected, self.spread[mode]
+    def from_others(self, rows: np.ndarray, mode: int) -> np.ndarray:
+        """The `best` channel's residuals, of the terms (row, term) of rows in one mode."""
+        weights, first = self.weights[self.best][mode], self.terms.signals
+        return rows[:, first : first + len(weights)] @ weights
+
+    def passed_on(self, variance: np.ndarray, mode: np.ndarray) -> np.ndarray:
+        """What errors add to the variance of those residuals, (..., signal).
+
+        `variance` is that of each signal's error now, and then in the rows before: (..., 2 × signal).
+        """
+        passed = np.zeros((*mode.shape, self.terms.signals), np.float32)
+        for number, leaning in enumerate(self._leaning):
+            chosen = (mode == number) & variance.any(axis=-1)
+            passed[chosen] = variance[chosen] @ leaning
+        return passed
+
+    def blur(self, variance: Array) -> Array:
+        """The same at its worst in any mode, from the present row alone: (window, channel, signal)."""
+        xp, count, parts = namespace(variance), self.terms.signals, []
+        for weights, read in zip(self.weights, terms_read(count), strict=True):
+            present = weights[:, count - read.start : 2 * count - read.start, :]
+            parts.append(variance @ xp.max(present * present, axis=0))
+        return xp.stack(parts, axis=1)
+
+    @cached_property
+    def _leaning(self) -> np.ndarray:
+        """Each residual's squared weights on each signal, now and before: (mode, 2 × signal, signal)."""
+        squares, count = self.weights[self.best] ** 2, self.terms.signals
+        leaning = np.concatenate([squares[:, :count], 0 * squares[:, :count]], axis=1)
+        if squares.shape[1] > count + 1:
+            lags = squares[:, count + 1 : (1 + LAGS) * count + 1]
+            leaning[:, count:] = lags.reshape(len(squares), LAGS, count, count).sum(axis=1)
+            for signal in self.terms.context:
+                leaning[:, signal] += squares[:, self.terms.curves_of(signal) - count].sum(axis=1)
+        return leaning
 
     def of_terms(self, terms: Array, mode: Array) -> Array:
         """The residuals of rows' terms (window, row, term), in the signals' standard deviations."""

@@ -8,10 +8,13 @@ import pandas as pd
 from pydantic import Field
 
 from faultgraph.data import MAX_SENSORS, Recording, conform, to_rates
+from faultgraph.data.kinds import Kind
 from faultgraph.runtime.arrays import Array, columns, namespace
 from faultgraph.runtime.stage import Stage
+from faultgraph.runtime.terms import WEEK_H
 
-_HOUR_NS, _WEEK_H = 3600 * 10**9, 168
+_HOUR_NS = 3600 * 10**9
+_DAYS_BACK = 8  # for which a clock tells whether they were holidays
 _EPOCH_H = 72  # 1 January 1970 was a Thursday
 
 
@@ -22,6 +25,9 @@ class Sensors(Stage):
     meters: tuple[str, ...] = ()  # cumulative, and read as their rise in each step
     angles: tuple[str, ...] = ()  # degrees that wrap at 360
     context: tuple[str, ...] = ()
+    kinds: dict[str, Kind] = Field(default_factory=dict)  # of the sensors that are no measurements
+    follows: dict[str, str] = Field(default_factory=dict)  # for a set point, the sensor that it governs
+    holidays: np.ndarray | None = None  # days since 1970
     timezone: str | None = None  # whose clock the baselines' rhythms keep to
     reading: dict[str, Any] = Field(default_factory=dict)  # the options that read the training data
 
@@ -37,6 +43,9 @@ class Sensors(Stage):
     def signal_names(self) -> tuple[str, ...]:
         """The sensor behind each signal. An angle has two."""
         return self.names + self.angles
+
+    def is_measurement(self, sensor: str) -> bool:
+        return sensor not in self.kinds
 
     def conform(self, recording: Recording, allow_missing: bool = False) -> Recording:
         return conform(recording, self.names, self.step, self.units, allow_missing=allow_missing)
@@ -74,6 +83,14 @@ class Sensors(Stage):
         cosines = xp.cos(columns(radians, [self.names.index(angle) for angle in self.angles]))
         return xp.concat([xp.where(is_angle, xp.sin(radians), readings), cosines], axis=-1)
 
+    def rounding_of_signals(self, rounding: Array) -> Array:
+        """The steps that readings are rounded to (..., sensor), as those of their signals."""
+        return (
+            columns(rounding, [self.names.index(name) for name in self.signal_names])
+            if self.angles
+            else rounding
+        )
+
     def readings(self, signals: np.ndarray) -> np.ndarray:
         """The inverse of `signals`."""
         readings = signals[..., : len(self.names)].copy()
@@ -83,8 +100,16 @@ class Sensors(Stage):
         return readings
 
     def clock(self, ticks: np.ndarray, zone: object) -> np.ndarray:
-        """Hours since Monday 00:00, of times in nanoseconds: since 1970 UTC if they have a `zone`."""
+        """Hours since Monday 00:00, of times in nanoseconds: since 1970 UTC if they have a `zone`.
+
+        A week times 2 to the power of n is added if the day n days before is a holiday.
+        """
         if zone and (own := self.timezone or str(zone)) != "UTC":
             times = pd.DatetimeIndex(np.asarray(ticks, np.int64).view("datetime64[ns]"), tz="UTC")
             ticks = times.tz_convert(own).tz_localize(None).to_numpy("datetime64[ns]").view(np.int64)
-        return (ticks % (_WEEK_H * _HOUR_NS) / _HOUR_NS + _EPOCH_H) % _WEEK_H
+        clock = (ticks % (WEEK_H * _HOUR_NS) / _HOUR_NS + _EPOCH_H) % WEEK_H
+        if self.holidays is not None:
+            days, each = np.unique(ticks // (24 * _HOUR_NS), return_inverse=True)
+            back = np.arange(_DAYS_BACK)
+            clock += WEEK_H * (np.isin(days[:, None] - back, self.holidays) @ 2**back)[each]
+        return clock

@@ -6,7 +6,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from faultgraph.runtime.alarms import PROBLEMS, RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN, Alarm
+from faultgraph.runtime.alarms import (
+    PROBLEMS,
+    RULE_BROKEN,
+    SENSOR_DEAD,
+    SENSOR_FROZEN,
+    SENSOR_IMPLAUSIBLE,
+    SETTING_CHANGED,
+    Alarm,
+)
 from faultgraph.runtime.explanation import Explanation, assessed, explain, severity
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.stream import Stream
@@ -16,6 +24,8 @@ __all__ = [
     "RULE_BROKEN",
     "SENSOR_DEAD",
     "SENSOR_FROZEN",
+    "SENSOR_IMPLAUSIBLE",
+    "SETTING_CHANGED",
     "Drafts",
     "Statement",
     "is_suspect",
@@ -45,7 +55,9 @@ class Statement(BaseModel):
     raised: int
     end: int
     open: bool
-    confidence: float
+    confidence: float  # in the name
+    certainty: float | None = None  # that something is wrong
+    shape: str = ""  # of the first sensor's departure: level, swing, on_off or starts
     severity: float | None = None  # the first sensor's departure from its expected value
     unit: str = ""  # of the severity
     trend: Trend = "steady"
@@ -54,8 +66,7 @@ class Statement(BaseModel):
     findings: tuple[str, ...] = ()  # a whole clause for each sensor and rule
     explained: int | None = None  # the moment that the findings are from
     urgency: float = 0  # the larger, surer and more present, the higher
-    baseline: int = 0  # the number of the asset's baseline that it was measured against
-    channel: int | None = None  # the relation that the first sensor departs from
+    channel: int | None = None  # the way in which the first sensor's value is expected
 
 
 class _Draft(NamedTuple):
@@ -84,16 +95,17 @@ def statements(
 def is_suspect(stream: Stream) -> bool:
     """Whether there is evidence of a fault, too little as yet for an alarm."""
     evidence = stream.tracker.evidence
-    return bool(evidence.level) and not evidence.raised
+    return bool(evidence.level) and not stream.tracker.faults
 
 
 def _state(model: Model, stream: Stream, alarm: Alarm, is_open: bool, drafts: Drafts) -> Statement:
     sites = zip(model.scorers.sites, alarm.sites, strict=True)
     shares = [share for (fault, _), share in sites if fault == alarm.fault]
-    explained = alarm.latest if alarm.subjects else alarm.clearest
-    grounds = alarm.fault, explained.end, shares.index(max(shares)) if shares else None
-    quiet = 0 if alarm.subjects else stream.tracker.evidence.healthy + alarm.unnamed_for
-    progress = alarm.end, quiet, is_open
+    explained, departure = alarm.latest if alarm.problems else alarm.clearest, alarm.departure
+    shape = departure and (departure.sign[1:4], departure.hours())
+    grounds = alarm.fault, alarm.start, explained.end, shares.index(max(shares)) if shares else None, shape
+    quiet = alarm.quiet + (0 if alarm.unnamed else alarm.unnamed_for)
+    progress = alarm.end, alarm.shown, alarm.faulty, alarm.peak, quiet, is_open
     draft = drafts.pop(alarm.number, None)
     if draft is None or (draft.grounds, draft.progress) != (grounds, progress):
         why = draft.why if draft and draft.grounds == grounds else explain(model, stream.asset, alarm)
@@ -111,7 +123,7 @@ def _statement(
     departure, found = severity(*measured), assessed(*measured)
     return Statement(
         number=alarm.number,
-        fault=alarm.fault,
+        fault=why.fault,
         alike=found.alike,
         component=found.component,
         sensors=why.sensors,
@@ -121,6 +133,8 @@ def _statement(
         end=alarm.end,
         open=is_open,
         confidence=round(alarm.confidence, 6),
+        certainty=round(alarm.certainty, 6),
+        shape=why.shape,
         severity=None if np.isnan(departure) else departure,
         unit="" if np.isnan(departure) else model.sensors.difference_unit(why.sensors[0]),
         trend=_trend(alarm),
@@ -128,14 +142,13 @@ def _statement(
         check=found.check,
         findings=why.findings,
         explained=alarm.clearest.end,
-        urgency=alarm.confidence * np.log1p(alarm.recent_size) / (1 + quiet) if is_open else 0,
-        baseline=why.baseline,
-        channel=why.channel,
+        urgency=alarm.certainty * np.log1p(max(alarm.recent_size, 1)) / (1 + quiet) if is_open else 0,
+        channel=why.first and why.first.way,
     )
 
 
 def _trend(alarm: Alarm) -> Trend:
-    if alarm.subjects:
+    if alarm.problems or not alarm.earlier_size:
         return "steady"
     ratio = alarm.recent_size / alarm.earlier_size
     return "growing" if ratio > _TREND else "easing" if ratio < 1 / _TREND else "steady"

@@ -125,7 +125,7 @@ def _windows(
 
 def _seen(model: Model, recordings: Sequence[Recording]) -> WindowFeatures:
     """The model's features of windows without overlap that each hold one state."""
-    recordings, rows = [model.sensors.with_rates(recording) for recording in recordings], model.window
+    recordings, rows = [model.believed(recording) for recording in recordings], model.window
     cut = cut_windows(recordings, rows)
     states = np.concatenate(
         [

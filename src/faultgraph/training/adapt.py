@@ -1,110 +1,204 @@
-"""Extending a model's baselines with new healthy data. What it knows of faults stays as it is."""
+"""Extending a model: new healthy time goes to its baselines and limits, and new events to its scorers."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from faultgraph.data import Recording, join_histories
+from faultgraph.data import Recording, join_histories, match_sensors
 from faultgraph.data.names import counted, listing
 from faultgraph.data.windows import FORTNIGHT, healthy_time
 from faultgraph.errors import InputError
 from faultgraph.parallel import Progress, one_thread_each
 from faultgraph.runtime.baseline import Asset, Baseline
-from faultgraph.runtime.model import ANY_ASSET, Model
+from faultgraph.runtime.model import ANY_ASSET, Answers, Model
+from faultgraph.runtime.screen import Screen
 from faultgraph.training.assets import Shared, borrow_asset, fit_asset, see
+from faultgraph.training.bands import shifted_bands
 from faultgraph.training.baselines import fit_coverage
+from faultgraph.training.detectors import quiet_on
 from faultgraph.training.examples import Examples, in_folds, label_windows
-from faultgraph.training.health import fit_health
 from faultgraph.training.knowledge import fit_plant
 from faultgraph.training.layout import fit_layout
+from faultgraph.training.limits import limits_anew
+from faultgraph.training.mixing import Labelled, together
+from faultgraph.training.notes import spell_notes
+from faultgraph.training.pace import Pace, pace_of
 from faultgraph.training.samples import SignalReader, quantiles
+from faultgraph.training.screening import screen_history
+from faultgraph.training.tails import HealthyTime
 
 MOST_BASELINES = 8  # of one asset; each costs as much time as the first
 _FEWEST_WINDOWS = 4
 _OWN_HISTORY = 12 * FORTNIGHT  # from which a new asset needs no peers
+_SURE = 0.9
 
 
-def adapt_model(model: Model, recordings: Sequence[Recording], progress: Progress) -> Model:
+def adapt_model(
+    model: Model, recordings: Sequence[Recording], progress: Progress, *, healthy: bool = False
+) -> Model:
+    """Time outside events that the model calls a known fault is refused, unless it is known to be
+    `healthy`.
+    """
     if not model.features.summaries:
         raise InputError("A model trained with --preset paper has no baseline to adapt. Train it again.")
-    sensors = model.sensors
-    recordings = [
-        sensors.with_rates(sensors.conform(own, allow_missing=model.fleet))
-        for own in join_histories(recordings)
-    ]
-    stride = model.window if model.layout.seasonal else max(model.window // 4, 1)
-    examples = label_windows(
-        [replace(own, generated=False) for own in recordings], model.window, stride, model.fleet
-    )
-    examples = examples[np.flatnonzero(examples.real_healthy())]
-    if examples.column("in_step").sum() < _FEWEST_WINDOWS:
+    sensors, pace, given = model.sensors, pace_of(model), join_histories(recordings)
+    rates = [replace(sensors.with_rates(sensors.conform(part, True)), generated=False) for part in given]
+    known = {name: asset.screen for name, asset in model.assets.items() if asset.history != "none"}
+    history = screen_history(sensors, rates, model.window, model.fleet, known)
+    screens, believed = history.screens, history.recordings
+    notes = [*_sensor_notes(model, given), *spell_notes(sensors, rates, history)]
+    examples = label_windows(believed, model.window, pace.stride(model.fleet), model.fleet)
+    well, faulty = (examples[np.flatnonzero(examples.real_healthy() == is_well)] for is_well in (True, False))
+    windows = int(well.column("in_step").sum())
+    if windows < _FEWEST_WINDOWS and not (healthy or len(faulty)):
         raise InputError(
-            f"The recordings hold {counted(examples.column('in_step').sum(), 'healthy window')} of "
-            f"{model.window} "
-            f"rows, and adapting needs {_FEWEST_WINDOWS}. Give a longer stretch of healthy time."
+            f"The recordings hold {counted(windows, 'healthy window')} of {model.window} rows, and adapting "
+            f"needs {_FEWEST_WINDOWS}. Give a longer stretch of healthy time."
         )
-    examples = in_folds(examples, model.layout.seasonal, seed=0)
-    assets, shared, names = (
-        dict(model.assets),
-        Shared(sensors, model.features, model.layout),
-        set(examples.table["asset"]),
-    )
     with one_thread_each(), np.errstate(all="ignore"):
-        for done, (name, _, own) in enumerate(examples.by_asset()):
-            progress("Adapting", done / len(names))
-            known = assets.get(name)
-            assets[name] = (
-                _extended(model, known, own)
-                if known and known.history != "none"
-                else _new(model, shared, own)
+        if not healthy:
+            _check_healthy(model, well)
+        if len(well):
+            model = _with_healthy(model, in_folds(well, pace.seasonal, seed=0), screens, pace, progress)
+            whose = f" of {listing(sorted(set(well.table['asset'])))}" if model.fleet else ""
+            notes.append(f"Adapted to {counted(windows, 'healthy window')}{whose}.")
+        if len(faulty) and not model.kept:
+            notes.append(
+                "The events are left out: this model keeps no examples. Train it again to add faults."
             )
-    whose = f" of {listing(sorted(names))}" if model.fleet else ""
-    note = f"Adapted to {counted(examples.column('in_step').sum(), 'healthy window')}{whose}."
-    return model.but(assets=assets, notes=(*model.notes, note))
+        elif len(faulty):
+            from faultgraph.training.relearning import learned_note, relearned
+
+            model = relearned(model, _labelled(model, examples), pace, progress)
+            notes.append(learned_note(faulty.table))
+    if healthy:  # also those rows that fill no window
+        model = model.but(assets=model.assets | _quiet_assets(model, believed))
+    return model.but(notes=(*model.notes, *notes))
 
 
-def _new(model: Model, shared: Shared, examples: Examples) -> Asset:
+def _sensor_notes(model: Model, recordings: Sequence[Recording]) -> list[str]:
+    names, given = model.sensors.names, list(dict.fromkeys(n for part in recordings for n in part.sensors))
+    places = match_sensors(names, given)
+    absent = [name for name, place in zip(names, places, strict=True) if place is None]
+    added = [name for place, name in enumerate(given) if place not in places]
+    if len(absent) > len(names) / 2 or (absent and added and not model.fleet):
+        model.sensors.conform(recordings[0])  # more likely another plant or a new name, which this tells
+    notes = [f"There is no {listing(absent)} now, and the model does without."] * bool(absent)
+    return notes + [f"The model does not read {listing(added)}. Train it again to add sensors."] * bool(added)
+
+
+def _answers(model: Model, examples: Examples) -> Answers:
+    batches = (asset.spans(model.sensors, model.span) for _, _, asset in examples.by_asset())
+    parts = [model.answer([spans]) for batch in batches for spans in batch]
+    return Answers(*map(np.concatenate, zip(model.no_answers(), *parts, strict=True)))
+
+
+def _check_healthy(model: Model, examples: Examples) -> None:
+    """At a new operating point the scorers may name anything, so only a fault that looks like itself
+    counts.
+    """
+    for name, _, of_asset in examples.by_asset() if len(model.states) > 1 else ():
+        answers = _answers(model, of_asset)
+        for fault in model.states[1:]:
+            if (share := np.mean((answers.fault == fault) & (answers.confidence > _SURE))) > 0.5:
+                raise InputError(
+                    f'The model calls {share:.0%} of {name or "this"} data "{fault}", '
+                    "and would learn that as healthy. Log the fault with --events, or say with --healthy "
+                    "that the plant was well."
+                )
+
+
+def _labelled(model: Model, examples: Examples) -> Labelled:
+    shared = Shared(model.sensors, model.features, model.layout)
+    return together(
+        [
+            Labelled(see(shared, model.asset(name), part).features, part.table)
+            for name, _, part in examples.by_asset()
+        ]
+    )
+
+
+def _with_healthy(
+    model: Model, examples: Examples, screens: dict[str, Screen], pace: Pace, progress: Progress
+) -> Model:
+    assets, names = dict(model.assets), set(examples.table["asset"])
+    for done, (name, _, of_asset) in enumerate(examples.by_asset()):
+        progress("Adapting", done / len(names))
+        if of_asset.column("in_step").sum() < _FEWEST_WINDOWS:
+            continue
+        if name in assets:
+            assets[name] = _extended(model, assets[name].but(screen=screens[name]), of_asset)
+        else:
+            assets[name] = _new(model, of_asset, screens[name])
+    model = model.but(assets=assets)
+    if (limits := model.decision.limits) and not model.fleet:  # a fleet's are set on all its assets
+        answers = _answers(model, examples)
+        limits = limits_anew(limits, answers.probabilities[:, 0], answers.size, examples.table, pace)
+        model = model.but(decision=model.decision.but(limits=limits))
+    return model
+
+
+def _quiet_assets(model: Model, recordings: Sequence[Recording]) -> dict[str, Asset]:
+    """Each with limits under which its detectors are silent in that healthy time."""
+    assets: dict[str, Asset] = {}
+    for recording in recordings:
+        name = recording.asset or recording.name if model.fleet else ANY_ASSET
+        if asset := assets.get(name) or model.assets.get(name):
+            times = [HealthyTime.of(recording, model.window)]
+            assets[name] = asset.but(detectors=quiet_on(model.sensors, asset, times, model.span, sure=True))
+    return assets
+
+
+def _new(model: Model, examples: Examples, screen: Screen) -> Asset:
+    shared = Shared(model.sensors, model.features, model.layout)
     if plant := model.assets[ANY_ASSET].plant:
         plant = plant.but(content=fit_plant(plant.plant, examples.windows.recordings).model_dump(mode="json"))
     if healthy_time(examples.windows.recordings) >= _OWN_HISTORY:
-        return fit_asset(shared, examples, np.arange(len(examples)), plant, False).asset
-    return borrow_asset(shared, examples, list(model.assets.values()), plant)
+        return fit_asset(shared, examples, np.arange(len(examples)), screen, plant, False).asset
+    return borrow_asset(shared, examples, screen, list(model.assets.values()), plant)
 
 
 def _extended(model: Model, asset: Asset, examples: Examples) -> Asset:
-    """The asset with one more baseline. Weeks of data have their own relations; less shifts the nearest."""
+    """The asset with one more baseline. Weeks of data have their own relations; less shifts the nearest.
+
+    Each limit is the wider of the old one and that which the new data asks for.
+    """
     shared, history = (
         Shared(model.sensors, model.features, model.layout),
         healthy_time(examples.windows.recordings),
     )
-    health, new = asset.health, fit_health(examples, model.layout.seasonal)
-    may_rest = np.array(
-        [np.minimum(health.may_rest[0], new.may_rest[0]), np.maximum(health.may_rest[1], new.may_rest[1])]
-    )
-    asset = asset.but(health=health.but(may_rest=may_rest))
-    if model.layout.seasonal and history >= FORTNIGHT:
-        if not model.fleet:
-            sample = SignalReader(model.sensors, model.features, asset.health).sample(examples)
-            shared = shared._replace(
-                layout=fit_layout(model.sensors, [sample], history, True, model.layout.partners)
-            )
+    first = asset.baselines[0].relations.terms
+    sample = SignalReader(model.sensors, model.features, asset.screen).sample(examples)
+    if first.rhythm and history >= FORTNIGHT:
+        terms = (
+            first if model.fleet else fit_layout(model.sensors, [sample], history, True, model.layout).terms
+        )
+        shared = shared._replace(layout=model.layout.but(terms=terms, sized=()))
+        places = np.arange(len(examples))
         (baseline,) = fit_asset(
-            shared, examples, np.arange(len(examples)), asset.plant, False
+            shared, examples, places, asset.screen, asset.plant, False, asset.shapes
         ).asset.baselines
     else:
         baseline = _shifted(shared, asset, examples)
-    first, *later = asset.baselines
-    return asset.but(baselines=(first, *later[2 - MOST_BASELINES :], baseline))
+    low, high = quantiles(first.scaled(sample.rows), [0.001, 0.999])
+    shapes = asset.shapes.but(
+        ends=np.array([np.fmin(low, asset.shapes.ends[0]), np.fmax(high, asset.shapes.ends[1])])
+    )
+    oldest, *later = asset.baselines
+    asset = asset.but(baselines=(oldest, *later[2 - MOST_BASELINES :], baseline), shapes=shapes)
+    times = [HealthyTime.of(recording, model.window) for recording in examples.windows.recordings]
+    return asset.but(detectors=quiet_on(model.sensors, asset, times, model.span, sure=False))
 
 
 def _shifted(shared: Shared, asset: Asset, examples: Examples) -> Baseline:
     nearest = asset.baselines[np.bincount(see(shared, asset, examples).baseline).argmax()]
-    reader = SignalReader(shared.sensors, shared.features, asset.health, asset.plant)
-    summaries = reader.summaries(nearest.relations, examples)
+    reader = SignalReader(shared.sensors, shared.features, asset.screen, asset.plant)
+    summaries, sample = reader.summaries(nearest.relations, examples), reader.sample(examples)
     low, centre, high = quantiles(summaries, [0.16, 0.5, 0.84])
     return nearest.but(
+        bands=shifted_bands(nearest, sample),
         centre=np.where(np.isnan(summaries).all(0), nearest.centre, centre),
         scale=np.maximum(nearest.scale, (high - low) / 2),
-        coverage=fit_coverage(nearest.relations.terms, reader.sample(examples), len(centre)),
+        coverage=fit_coverage(nearest.relations.terms, sample, len(centre)),
     )

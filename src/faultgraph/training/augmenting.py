@@ -6,6 +6,7 @@ import pandas as pd
 from faultgraph.data import NORMAL
 from faultgraph.data.windows import BATCH_READINGS
 from faultgraph.parallel import Progress
+from faultgraph.runtime.baseline import Layout
 from faultgraph.runtime.features import Features
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.synthesis.events.baselines import Baselines, by_asset
@@ -13,7 +14,7 @@ from faultgraph.synthesis.events.departures import find_departures
 from faultgraph.synthesis.events.windows import Transplants, transplant_windows
 from faultgraph.training.assets import FittedAssets
 from faultgraph.training.examples import Examples
-from faultgraph.training.mixing import Mixed, draw_faults, jitter_faults, mirror_healthy, mix_faults
+from faultgraph.training.mixing import Labelled, draw_faults, jitter_faults, mirror_healthy, mix_faults
 from faultgraph.training.profiles import fit_profiles
 
 VISIBLE = 2.0  # healthy spreads: a fault that shows less, as at its slow start, teaches nothing
@@ -27,7 +28,7 @@ _MOST_OF_ONE = 15  # transplants of a real window, on average
 _FEWEST_RUNS = 3
 
 
-def augment(
+def transplanted(
     generator: str | None,
     sensors: Sensors,
     stage: Features,
@@ -35,38 +36,48 @@ def augment(
     kept: np.ndarray,
     rng: np.random.Generator,
     progress: Progress,
-) -> list[Mixed]:
-    """Windows made from the `kept` ones among the fitted examples."""
-    features, examples = fitted.seen.features[kept], fitted.examples[kept]
-    table, seasonal = examples.table, fitted.layout.seasonal
-    singles, pairs = _MIXED_SEASONAL if seasonal else _MIXED
+) -> tuple[Labelled, int]:
+    """The faults of the `kept` examples, laid on healthy windows' readings; and how many were tried."""
+    examples, seasonal, laid, tried = fitted.examples[kept], fitted.layout.seasonal, None, 0
+    if generator not in (None, "jitter", "mix"):
+        baselines = Baselines(sensors, stage, seasonal, fitted.assets)
+        most = int(_TRANSPLANTED * (_MIXED_SEASONAL if seasonal else _MIXED)[0])
+        laid, tried = _transplant(baselines, examples, most, generator == "kg-gan", rng, progress)
+    if not (laid and len(laid.table)):
+        return Labelled(fitted.seen.features[:0], examples.table[:0]), 0
+    shown = ~faint(stage, fitted.layout, *laid) if seasonal else slice(None)
+    return Labelled(laid.features[shown], laid.table[shown]), tried
+
+
+def mixed(
+    generator: str | None,
+    stage: Features,
+    layout: Layout,
+    real: Labelled,
+    laid: int,
+    rng: np.random.Generator,
+) -> list[Labelled]:
+    """Windows made from the features of real ones. The more are `laid` on readings, the fewer."""
+    (features, table), (singles, pairs) = real, _MIXED_SEASONAL if layout.seasonal else _MIXED
     if generator is None:
         return []
     if generator == "jitter":
         return [jitter_faults(features, table, singles, rng)]
-    made, laid, tried = [], None, 0
-    if generator != "mix":
-        baselines, most = Baselines(sensors, stage, seasonal, fitted.assets), int(_TRANSPLANTED * singles)
-        laid, tried = _transplant(baselines, examples, most, generator == "kg-gan", rng, progress)
-    if laid and len(laid.table):
-        singles -= 3 * tried // 2
-        shown = ~faint(stage, fitted, laid.features, laid.table) if seasonal else slice(None)
-        made.append(Mixed(laid.features[shown], laid.table[shown]))
-    made.append(mix_faults(stage, features, table, singles, pairs, rng))
+    made = [mix_faults(stage, features, table, max(singles - 3 * laid // 2, 0), pairs, rng)]
     healthy = table["state"] == NORMAL
     scarce = (healthy & table["in_step"]).sum() < _FEW_HEALTHY
     settled = np.flatnonzero(healthy & ~table["recovering"])
-    if scarce and len(settled) and not healthy.all() and _varied(table, seasonal):
+    if scarce and len(settled) and not healthy.all() and _varied(table, layout.seasonal):
         made.append(mirror_healthy(stage, features[settled], table.iloc[settled], _MIRRORED, rng))
     return made
 
 
-def faint(stage: Features, fitted: FittedAssets, features: np.ndarray, table: pd.DataFrame) -> np.ndarray:
+def faint(stage: Features, layout: Layout, features: np.ndarray, table: pd.DataFrame) -> np.ndarray:
     """Marks the windows in which a fault barely shows.
 
     A fault that is faint nearly throughout is left to the scorers, which may see more.
     """
-    distance = fit_profiles(stage, fitted.layout, features[:1], np.zeros(1, int), 1)(features)
+    distance = fit_profiles(stage, layout, features[:1], np.zeros(1, int), 1)(features)
     state = table["state"].to_numpy()
     marked = pd.Series((distance < VISIBLE) & (state != NORMAL))
     return (marked & (marked.groupby(state).transform("mean") <= 0.8)).to_numpy()
@@ -79,7 +90,7 @@ def _transplant(
     adversarial: bool,
     rng: np.random.Generator,
     progress: Progress,
-) -> tuple[Mixed | None, int]:
+) -> tuple[Labelled | None, int]:
     """Real faults on other healthy windows, and how many were tried. Each is held out with its event's fold
     and with its host's.
 
@@ -113,7 +124,7 @@ def _transplant(
         generated=True,
         judged=False,
     )
-    return Mixed(_features(baselines, made)[made.visible], labels[made.visible]), count
+    return Labelled(_features(baselines, made)[made.visible], labels[made.visible]), count
 
 
 def _varied(table: pd.DataFrame, seasonal: bool) -> bool:

@@ -10,12 +10,16 @@ from faultgraph.runtime.arrays import mean_of_present
 from faultgraph.runtime.baseline import Baseline, Coverage, Layout
 from faultgraph.runtime.features import Features, Seen
 from faultgraph.runtime.relations import CHANNELS, CONTEXT, DENSE, DYNAMIC, SPARSE, Relations
+from faultgraph.runtime.shapes import Shapes
 from faultgraph.runtime.summaries import LOGARITHMIC, LOOK_BACK, TRIMMED_LEVEL
 from faultgraph.runtime.terms import Terms
+from faultgraph.training.bands import HealthyRows, find_gates, fit_bands
+from faultgraph.training.detectors import bare_shapes, fit_shapes
 from faultgraph.training.examples import Examples
 from faultgraph.training.modes import stopped_modes
 from faultgraph.training.regression import fit_fill, fit_weights, moments
 from faultgraph.training.samples import Sample, SignalReader, quantiles
+from faultgraph.training.timetable import with_timetable
 
 _SEARCHES = 2  # for unlogged faults, each followed by a new fit
 _SUSPECT = 8.0  # times the scatter of most windows, from which a lasting departure is an unlogged fault
@@ -23,6 +27,7 @@ _MOST_SUSPECT = 0.2  # of the healthy time
 _MOST_SCALED = 3000  # windows that the features' scatter is measured on
 _AT_ONCE = 1000  # windows that a thread takes at a time
 _YEAR_H = 8766
+_RARE, _RARE_UNSEEN = 0.01, 0.1  # of the context at each end: after a year, and more before
 
 # Floors under the spreads, in the signals' standard deviations
 _LEAST_SCALE = 1e-3
@@ -35,32 +40,37 @@ class Fitted(NamedTuple):
     baseline: Baseline
     seen: Seen  # the examples, each from relations that were fitted without its block
     suspect: np.ndarray  # bool (window,): supposedly healthy, but most likely in an unlogged fault
+    without: dict[int, Baseline]  # for each block, as fitted on the others
+    shapes: Shapes
 
 
-class _Rows(NamedTuple):
-    """The healthy rows that relations are fitted on."""
-
-    terms: np.ndarray  # (row, term)
-    mode: np.ndarray
-    block: np.ndarray
-    weight: np.ndarray
-
-
-def fit_baseline(reader: SignalReader, layout: Layout, examples: Examples, sample: Sample) -> Fitted:
+def fit_baseline(
+    reader: SignalReader, layout: Layout, examples: Examples, sample: Sample, known: Shapes | None = None
+) -> Fitted:
     """Each example's residuals come from relations that were fitted without its block of time. They are then
     as large as those of a new run, and neither scorers nor limits mistake every new run for a fault.
+
+    A further baseline of an asset keeps the gates that are `known`.
     """
     features, healthy, block = reader.features, examples.real_healthy(), examples.column("block")
     layout = layout.but(terms=layout.terms.but(fill=fit_fill(layout.terms.scaled(sample.rows).clip(-10, 10))))
-    terms, (values, weight) = layout.terms, sample.terms(layout.terms)
+    layout = layout.but(terms=with_timetable(layout.terms, sample))
+    terms, (values, plain) = layout.terms, sample.terms(layout.terms)
     mode = terms.modes(values)
-    weight = _robust_weights(values[:, terms.signals : 2 * terms.signals], mode, weight, layout.seasonal)
-    rows = _Rows(values, mode, np.repeat(block[sample.places], sample.window), weight)
+    weight = _robust_weights(values[:, terms.signals : 2 * terms.signals], mode, plain, layout.seasonal)
+    rows = HealthyRows(values, mode, np.repeat(block[sample.places], sample.window), weight, plain)
     suspect = np.zeros(len(examples), bool)
+    # Short of a year, a history's rarest weather is the edge of a season that it has not seen.
+    years = (healthy & examples.column("in_step")).sum() * features.window * terms.step_h / _YEAR_H
+    rare = _RARE + _RARE_UNSEEN * max(1 - years, 0) if terms.rhythm else 0.0
     if not features.summaries:
-        return _for_raw_inputs(
-            reader, _fit_relations(layout, rows, np.unique(block), sample.window)[0], examples
+        relations, without = _fit_relations(layout, rows, np.unique(block), sample.window)
+        scatter = _of_raw_inputs(reader, relations, examples)
+        baseline, others, shapes = _with_bands(
+            reader, layout, sample, rows, relations, without, scatter, known, rare
         )
+        seen = [features((baseline,), *batch) for batch in reader.batches(examples)]
+        return Fitted(baseline, Seen(*map(np.concatenate, zip(*seen, strict=True))), suspect, others, shapes)
     # Windows with a short past go together, since a batch without gaps takes half the time.
     windows = examples.windows
     short_past = windows.start - windows.earliest < features.span - windows.length
@@ -68,38 +78,68 @@ def fit_baseline(reader: SignalReader, layout: Layout, examples: Examples, sampl
     ends = np.union1d(np.flatnonzero(np.diff(block[order])) + 1, range(_AT_ONCE, len(order), _AT_ONCE))
     chunks = np.split(order, ends.astype(int))
     for search in range(_SEARCHES + 1):
-        kept = rows._replace(weight=weight * ~np.repeat(suspect[sample.places], sample.window))
+        trusted = ~np.repeat(suspect[sample.places], sample.window)
+        kept = rows._replace(weight=weight * trusted, plain_weight=plain * trusted)
         relations, without = _fit_relations(layout, kept, np.unique(block), LOOK_BACK * features.window)
         tasks = ((without[block[part[0]]], examples[part]) for part in chunks)
         # A seasonal history's windows are too short for threads to gain.
         jobs = 1 if layout.seasonal else None
         parts = list(run_all(reader.summaries, tasks, len(chunks), jobs=jobs, threads=True))
         summaries = np.concatenate(parts)[np.argsort(order)]
-        baseline = _with_scatter(features, layout, relations, summaries[healthy & ~suspect], sample)
+        scatter = _scatter(features, layout, relations, summaries[healthy & ~suspect], sample, rare)
         if not layout.seasonal or search == _SEARCHES:
             break
-        found = _suspects(features, baseline, summaries, healthy)
+        found = _suspects(features, terms, scatter.centre, summaries, healthy)
         if np.mean(found != suspect) < 0.005:
             break
         suspect = found
+    baseline, others, shapes = _with_bands(
+        reader, layout, sample, kept, relations, without, scatter, known, rare
+    )
     beyond = np.zeros(len(examples), np.float32)
     if terms.context:
         batches = reader._replace(plant=None).batches(examples)
         beyond = np.concatenate([features.beyond(baseline, signals) for signals, _, _ in batches])
-    return Fitted(baseline, features.scaled(baseline, summaries, beyond), suspect)
+    return Fitted(baseline, features.scaled(baseline, summaries, beyond), suspect, others, shapes)
 
 
-def _for_raw_inputs(reader: SignalReader, relations: Relations, examples: Examples) -> Fitted:
-    """The paper's inputs are the readings, standardised over all training data. Relations only explain."""
-    terms, batches = relations.terms, list(reader.batches(examples))
-    rows = np.ma.masked_invalid(np.concatenate([terms.scaled(signals[:, -1]) for signals, _, _ in batches]))
-    centre, scale = rows.mean(0).filled(0)[:, None], rows.std(0).filled(0)[:, None]
-    scale = np.where(scale > _LEAST_SCALE, scale, 1)
-    baseline = Baseline(relations=relations, centre=centre, scale=scale)
-    parts = [reader.features((baseline,), *batch) for batch in batches]
-    return Fitted(
-        baseline, Seen(*map(np.concatenate, zip(*parts, strict=True))), np.zeros(len(examples), bool)
+class _Scatter(NamedTuple):
+    """Of the features in healthy time."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    coverage: Coverage | None = None
+
+
+def _with_bands(
+    reader: SignalReader,
+    layout: Layout,
+    sample: Sample,
+    rows: HealthyRows,
+    relations: Relations,
+    without: dict[int, Relations],
+    scatter: _Scatter,
+    known: Shapes | None,
+    rare: float,
+) -> tuple[Baseline, dict[int, Baseline], Shapes]:
+    terms, screen = relations.terms, reader.screen
+    gates, off = find_gates(terms, rows) if known is None else (known.gates, known.off)
+    rounded = (screen.coarsest > 0) | np.isin(reader.sensors.names, reader.sensors.meters)
+    rounding = reader.sensors.rounding_of_signals(screen.resolution * rounded / 12**0.5)
+    bands, others = fit_bands(
+        relations, without, rows, gates, rounding / terms.scale, sample.window, rare / 2
     )
+    baseline = Baseline(relations=relations, bands=bands, **scatter._asdict())
+    shapes = fit_shapes(baseline, sample, bare_shapes(layout, sample.window).but(gates=gates, off=off))
+    return baseline, {n: baseline.but(relations=without[n], bands=others[n]) for n in without}, shapes
+
+
+def _of_raw_inputs(reader: SignalReader, relations: Relations, examples: Examples) -> _Scatter:
+    """The paper's inputs are the readings, standardised over all training data. Relations only explain."""
+    rows = [relations.terms.scaled(signals[:, -1]) for signals, _, _ in reader.batches(examples)]
+    known = np.ma.masked_invalid(np.concatenate(rows))
+    centre, scale = known.mean(0).filled(0)[:, None], known.std(0).filled(0)[:, None]
+    return _Scatter(centre, np.where(scale > _LEAST_SCALE, scale, 1))
 
 
 def fit_coverage(terms: Terms, sample: Sample, nodes: int, trimmed: float = 0.0) -> Coverage | None:
@@ -141,7 +181,7 @@ def _robust_weights(signals: np.ndarray, mode: np.ndarray, weights: np.ndarray, 
 
 
 def _fit_relations(
-    layout: Layout, rows: _Rows, blocks: np.ndarray, look_back: int
+    layout: Layout, rows: HealthyRows, blocks: np.ndarray, look_back: int
 ) -> tuple[Relations, dict[int, Relations]]:
     """The relations of all rows, and for each block those of the other rows."""
     terms = layout.terms
@@ -178,7 +218,7 @@ def _fit_relations(
 
 
 def _wander(
-    terms: Terms, residuals: np.ndarray, rows: _Rows, look_back: int
+    terms: Terms, residuals: np.ndarray, rows: HealthyRows, look_back: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """How far the residuals' level wanders between look-backs: (mode, channel, signal), and in all.
 
@@ -205,11 +245,10 @@ def _tail(sizes: np.ndarray) -> np.ndarray:
     return np.minimum(tail, 3 * bulk)
 
 
-def _with_scatter(
-    features: Features, layout: Layout, relations: Relations, healthy: np.ndarray, sample: Sample
-) -> Baseline:
+def _scatter(
+    features: Features, layout: Layout, relations: Relations, healthy: np.ndarray, sample: Sample, rare: float
+) -> _Scatter:
     """Centre each feature on its healthy median, and scale it by its scatter."""
-    hours, trimmed = len(healthy) * features.window * relations.terms.step_h, 0.0
     healthy = healthy[:: len(healthy) // _MOST_SCALED + 1]
     low, centre, high = quantiles(healthy, [0.16, 0.5, 0.84])
     departure = healthy - centre
@@ -218,26 +257,24 @@ def _with_scatter(
         scale, signals = quantiles(np.abs(departure), [0.96])[0] / 2, relations.terms.signals
         least = [0.1 if name in LOGARITHMIC else _LEAST_SEASONAL_SCALE for name in features.summaries]
         scale[:signals] = np.hypot(scale[:signals], least * len(CHANNELS))
-        # Short of a year, a history's rarest weather is the edge of a season that it has not seen.
-        trimmed = 0.08 if hours < 0.6 * _YEAR_H else 0.01
     else:
         known = np.count_nonzero(~np.isnan(healthy), axis=0).clip(1)
         scale = np.maximum((high - low) / 2, 0.05 * np.sqrt(np.nansum(departure**2, axis=0) / known))
-    coverage = fit_coverage(relations.terms, sample, len(centre), trimmed)
+    coverage = fit_coverage(relations.terms, sample, len(centre), rare)
     scale = scale.clip(_LEAST_SCALE).astype(np.float32)
-    return Baseline(relations=relations, centre=centre, scale=scale, coverage=coverage)
+    return _Scatter(centre, scale, coverage)
 
 
 def _suspects(
-    features: Features, baseline: Baseline, summaries: np.ndarray, healthy: np.ndarray
+    features: Features, terms: Terms, centre: np.ndarray, summaries: np.ndarray, healthy: np.ndarray
 ) -> np.ndarray:
     """Healthy windows in a stretch where some relation is off for long, and by far more than is usual.
 
     Such a stretch widens the tails itself, so the scatter is measured here by the bulk of the windows.
     """
-    signals = baseline.relations.terms.signals
+    signals = terms.signals
     places = [features.place(channel, TRIMMED_LEVEL) for channel in (CONTEXT, DYNAMIC)]
-    departure = np.abs(summaries - baseline.centre)[:, :signals, places].reshape(len(summaries), -1)[healthy]
+    departure = np.abs(summaries - centre)[:, :signals, places].reshape(len(summaries), -1)[healthy]
     bulk = np.hypot(quantiles(departure, [0.75])[0] / 1.15, _LEAST_SEASONAL_SCALE)
     far = pd.Series(np.nan_to_num(departure / bulk).max(1))
     lasting = far.rolling(3 * LOOK_BACK, center=True, min_periods=1).median()

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from faultgraph.runtime.baseline import Layout
 from faultgraph.runtime.decision import OTHER_ANSWERS, Decision, Distances, distances
 from faultgraph.runtime.features import Features, Seen
 from faultgraph.runtime.scorers import Votes
 from faultgraph.runtime.trust import Trust
-from faultgraph.training.assets import FittedAssets
 from faultgraph.training.blend import fit_blend
 from faultgraph.training.examples import balanced, thinned
 from faultgraph.training.limits import HeldOut, count_alarms, fit_limits
@@ -21,18 +21,21 @@ _MOST_BLENDED = 12_000  # windows
 
 def fit_decision(
     stage: Features,
-    fitted: FittedAssets,
+    layout: Layout,
+    table: pd.DataFrame,
+    seen: Seen,
     data: TrainingSet,
     trained: Trained,
     pace: Pace,
     rng: np.random.Generator,
+    detector_alarms: int = 0,
 ) -> tuple[Decision, Trust]:
     """The model's blend and limits are set on all held-out windows. To measure the trust in them, they are
     set again without each fold, and that fold is judged.
     """
-    table, states = fitted.examples.table, data.states
+    states = data.states
     labels, fold = data._replace(table=table).labels(), table["fold"].to_numpy()
-    votes = trained.held_out_votes(fitted.seen.features, fold)
+    votes = trained.held_out_votes(seen.features, fold)
     # A single short event has hardly a window apart from its other folds. Without its windows, the blend
     # would learn that everything is healthy.
     scarce = table.groupby("state")["judged"].transform("mean") < 0.5
@@ -46,17 +49,15 @@ def fit_decision(
     single = (data.table["second"] == states[0]).to_numpy()
     for number in np.unique(fold):
         own, rest = fold == number, data.outside(number) & single
-        profiles = fit_profiles(stage, fitted.layout, data.features[rest], data.labels()[rest], len(states))
-        seen = Seen(*(part[own] for part in fitted.seen))
+        profiles = fit_profiles(stage, layout, data.features[rest], data.labels()[rest], len(states))
+        held_out = Seen(*(part[own] for part in seen))
         for whole, part in zip(
-            apart, distances(profiles, seen, _of(votes, own), probabilities[own]), strict=True
+            apart, distances(profiles, held_out, _of(votes, own), probabilities[own]), strict=True
         ):
             whole[own] = part
     decision = Decision(
         blend=blend,
-        profiles=fit_profiles(
-            stage, fitted.layout, data.features[single], data.labels()[single], len(states)
-        ),
+        profiles=fit_profiles(stage, layout, data.features[single], data.labels()[single], len(states)),
         limits=fit_limits(HeldOut(table, labels, probabilities, apart), pace, rng),
     )
 
@@ -74,7 +75,9 @@ def fit_decision(
         )
     alarms = None
     if pace.budget.a_year and (healthy := HeldOut(table, labels, probabilities, apart).in_step()).any():
-        alarms = count_alarms(strength[healthy], pace.persistence), pace.years(healthy.sum())
+        raising = healthy & ((answers > 0) | (not pace.persistence.named_only))
+        by_scorers = count_alarms((strength * raising)[healthy], pace.persistence)
+        alarms = by_scorers + detector_alarms, pace.years(healthy.sum())
     return decision, _judge(table, states, probabilities, answers, alarms)
 
 

@@ -118,6 +118,10 @@ def _labels(recording: Recording, starts: np.ndarray, window: int) -> dict[str, 
     }
 
 
+def states_in(table: pd.DataFrame) -> tuple[str, ...]:
+    return (NORMAL, *sorted({*table["state"], *table["second"]} - {NORMAL}))
+
+
 def thinned(table: pd.DataFrame, most: int, rng: np.random.Generator) -> np.ndarray:
     """The places of at most so many rows, taken from the largest groups so that rare faults keep all theirs.
 

@@ -6,33 +6,35 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from faultgraph.data import NORMAL, Recording
+from faultgraph.data import Recording
 from faultgraph.errors import InputError
 from faultgraph.parallel import Progress, one_thread_each
 from faultgraph.runtime.features import Features
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.training.assets import FittedAssets, fit_assets
-from faultgraph.training.augmenting import augment, faint
+from faultgraph.training.augmenting import faint, mixed, transplanted
 from faultgraph.training.deciding import decide_as_in_paper, fit_decision
 from faultgraph.training.examples import (
     Examples,
     in_folds,
     label_windows,
     random_fifth,
+    states_in,
     thinned,
     with_generated,
 )
+from faultgraph.training.keeping import packed
 from faultgraph.training.knowledge import Knowledge, apply_plant
 from faultgraph.training.layout import choose_features, partner_edges
-from faultgraph.training.notes import baseline_notes, unlearned_notes, window_note
-from faultgraph.training.pace import Pace, choose_pace
-from faultgraph.training.preparing import prepare
+from faultgraph.training.mixing import Labelled, together
+from faultgraph.training.notes import baseline_notes, spell_notes, unlearned_notes, window_note
+from faultgraph.training.pace import Pace
+from faultgraph.training.preparing import prepare, screened_at_pace
 from faultgraph.training.recipes import Recipe, recipe_for
 from faultgraph.training.scorers import TrainingSet, train_scorers
 from faultgraph.training.settings import Settings
 
-_OVERLAP = 4  # training windows that begin within one window's length
 _MOST_WINDOWS = 12_000  # more cost time and teach little, since neighbours overlap
 _MOST_NODE_WINDOWS = 650_000  # and so with many sensors
 
@@ -46,6 +48,7 @@ class TrainingInputs(NamedTuple):
     features: Features
     fitted: FittedAssets
     data: TrainingSet
+    worth_keeping: Labelled | None
     notes: list[str]
 
 
@@ -69,26 +72,28 @@ def training_inputs(
 ) -> TrainingInputs:
     progress("Cutting windows", 0.0)
     sensors, recordings, notes = prepare(recordings, settings)
-    pace = choose_pace(recordings, sensors.step, settings)
+    pace, history = screened_at_pace(sensors, recordings, settings)
+    notes += spell_notes(sensors, recordings, history)
+    recordings = history.recordings
     if settings.window is None:
         notes.append(window_note(pace))
     knowledge = apply_plant(sensors, recordings, settings, progress)
     features = choose_features(pace, recipe.raw, knowledge.memory)
     examples = _examples(recordings, knowledge, features, settings, recipe.as_in_paper, pace, rng)
-    fitted = fit_assets(sensors, features, examples, pace.seasonal, knowledge.plants, progress, dask)
+    fitted = fit_assets(sensors, features, examples, pace, history.screens, knowledge.plants, progress, dask)
     if recipe.as_in_paper:
-        data = _as_in_paper(fitted, rng)
+        data, worth_keeping = _as_in_paper(fitted, rng), None
     else:
-        data = _training_set(sensors, features, fitted, settings.method, rng, progress)
+        data, worth_keeping = _training_set(sensors, features, fitted, settings.method, rng, progress)
     notes += [*knowledge.notes, *baseline_notes(sensors, fitted)]
     notes += unlearned_notes(recordings, data.states, pace.window)
-    return TrainingInputs(sensors, pace, knowledge, features, fitted, data, notes)
+    return TrainingInputs(sensors, pace, knowledge, features, fitted, data, worth_keeping, notes)
 
 
 def model_from(
     inputs: TrainingInputs, settings: Settings, recipe: Recipe, rng: np.random.Generator, progress: Progress
 ) -> Model:
-    sensors, pace, knowledge, features, fitted, data, notes = inputs
+    sensors, pace, knowledge, features, fitted, data, worth_keeping, notes = inputs
     edges = knowledge.edges
     if edges is None and recipe.related:
         edges = partner_edges(fitted.layout)
@@ -97,7 +102,17 @@ def model_from(
     if recipe.as_in_paper:
         decision, trust = decide_as_in_paper(trained, data)
     else:
-        decision, trust = fit_decision(features, fitted, data, trained, pace, rng)
+        decision, trust = fit_decision(
+            features,
+            fitted.layout,
+            fitted.examples.table,
+            fitted.seen,
+            data,
+            trained,
+            pace,
+            rng,
+            fitted.detector_alarms,
+        )
     return Model(
         sensors=sensors,
         layout=fitted.layout,
@@ -108,6 +123,7 @@ def model_from(
         persistence=pace.persistence.but(timed_rules=knowledge.timed_rules),
         trust=trust,
         history=trained.history,
+        kept=worth_keeping and packed(worth_keeping, edges, rng),
         notes=tuple(notes),
         settings=settings.as_json(),
     )
@@ -124,7 +140,7 @@ def _examples(
 ) -> Examples:
     """Labelled windows in folds. All are thinned but the healthy ones that false alarms are counted on."""
     window, seasonal = pace.window, pace.seasonal
-    stride = window if as_in_paper or settings.fleet else max(1, window // _OVERLAP)
+    stride = window if as_in_paper else pace.stride(settings.fleet)
     examples = label_windows([*recordings, *knowledge.generated], window, stride, settings.fleet)
     in_a_row = examples.real_healthy() & (seasonal or bool(pace.budget.a_year))
     others = np.flatnonzero(~in_a_row)
@@ -145,10 +161,6 @@ def _most_windows(nodes: int) -> int:
     return min(_MOST_WINDOWS, _MOST_NODE_WINDOWS // nodes)
 
 
-def _states(table: pd.DataFrame) -> tuple[str, ...]:
-    return (NORMAL, *sorted({*table["state"], *table["second"]} - {NORMAL}))
-
-
 def _training_set(
     sensors: Sensors,
     stage: Features,
@@ -156,25 +168,25 @@ def _training_set(
     generator: str | None,
     rng: np.random.Generator,
     progress: Progress,
-) -> TrainingSet:
-    """The examples, and more that are generated from them."""
+) -> tuple[TrainingSet, Labelled]:
+    """The examples with more that are generated from them, and those that are worth keeping."""
     features, table = fitted.seen.features, fitted.examples.table
-    states, folds, kept = _states(table), sorted(set(table["fold"])), np.arange(len(table))
+    kept = np.arange(len(table))
     if fitted.layout.seasonal:
-        kept = kept[~faint(stage, fitted, features, table)]
+        kept = kept[~faint(stage, fitted.layout, features, table)]
         kept = kept[thinned(table.iloc[kept], _most_windows(features.shape[1]) // 2, rng)]
     elif len(table) > (most := _most_windows(len(sensors.names))):
         kept = thinned(table, most, rng)
-    made = augment(generator, sensors, stage, fitted, kept, rng, progress)
-    features = np.concatenate([features[kept], *(own.features for own in made)])
-    table = pd.concat([table.iloc[kept], *(own.table for own in made)], ignore_index=True)
-    return TrainingSet(features, table, states, folds)
+    real = Labelled(features[kept], table.iloc[kept].reset_index(drop=True))
+    laid, tried = transplanted(generator, sensors, stage, fitted, kept, rng, progress)
+    made = mixed(generator, stage, fitted.layout, real, tried, rng)
+    return TrainingSet.of([real, laid, *made]), together([real, laid])
 
 
 def _as_in_paper(fitted: FittedAssets, rng: np.random.Generator) -> TrainingSet:
     """Four fifths of each state's windows train, and the rest, drawn at random, validate."""
     table = fitted.examples.table
-    if len(states := _states(table)) == 1:
+    if len(states := states_in(table)) == 1:
         raise InputError("The paper's model needs examples of faults. Give --events or --label.")
     fold = np.where(random_fifth(pd.factorize(table["state"])[0], rng), 0, 1)
     return TrainingSet(fitted.seen.features, table.assign(fold=fold, also=fold), states, folds=[0])

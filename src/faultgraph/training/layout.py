@@ -13,10 +13,11 @@ from faultgraph.runtime.features import Features
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.runtime.summaries import BASIC, FALL, LOOK_BACK, RISE, ROBUST
 from faultgraph.runtime.terms import Terms
-from faultgraph.training.modes import find_switches
+from faultgraph.training.modes import find_switches, name_modes
 from faultgraph.training.pace import Pace
 from faultgraph.training.regression import choose_partners, fit_fill, mean_and_covariance, moments, twins
 from faultgraph.training.samples import Sample, quantiles
+from faultgraph.training.timetable import empty_timetable
 
 _DAY = pd.Timedelta(days=1)
 _BENDS = [0.2, 0.4, 0.6, 0.8]  # quantiles of the context
@@ -35,11 +36,14 @@ def fit_layout(
     samples: Sequence[Sample],
     history: pd.Timedelta,
     seasonal: bool,
-    partners: tuple[tuple[int, ...], ...] | None = None,
+    earlier: Layout | None = None,
 ) -> Layout:
-    """From samples of one or several assets of the same size, with so much healthy `history`."""
+    """From samples of one or several assets of the same size, with so much healthy `history`.
+
+    The scale and the partners of an `earlier` layout are kept.
+    """
     rows, window = np.concatenate([sample.rows for sample in samples]), samples[0].window
-    centre, scale = _centre_and_scale(rows)
+    centre, scale = (earlier.terms.centre, earlier.terms.scale) if earlier else _centre_and_scale(rows)
     context = tuple(n for n, name in enumerate(sensors.signal_names) if name in sensors.context)
     scaled = (rows - centre) / scale
     step = sensors.step or _DAY
@@ -59,14 +63,21 @@ def fit_layout(
         else "daily",
         step_h=step / pd.Timedelta(hours=1),
     )
+    if terms.rhythm == "weekly":
+        terms = terms.but(timetable=empty_timetable(terms.step_h))
     found = [sample.terms(terms) for sample in samples]
+    pooled = np.concatenate([rows[weights == weights.max()] for rows, weights in found])
+    pooled = pooled[:: len(pooled) // 20_000 + 1]
     if seasonal:
-        pooled = np.concatenate([rows[weights == weights.max()] for rows, weights in found])
-        terms = terms.but(switches=find_switches(terms, pooled[:: len(pooled) // 20_000 + 1]))
+        terms = terms.but(switches=find_switches(terms, pooled))
     angles = tuple(map(sensors.names.index, sensors.angles))
-    if partners is None:
-        partners = choose_partners(_within_modes(terms, found), twins(terms.signals, angles))
-    return Layout(terms=terms, partners=partners, seasonal=seasonal, angles=angles)
+    partners = (
+        earlier.partners
+        if earlier
+        else choose_partners(_within_modes(terms, found), twins(terms.signals, angles))
+    )
+    names = name_modes(sensors, terms, pooled)
+    return Layout(terms=terms, partners=partners, seasonal=seasonal, angles=angles, mode_names=names)
 
 
 def partner_edges(layout: Layout) -> np.ndarray:
@@ -81,6 +92,9 @@ def _centre_and_scale(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and standard deviation, with spikes cut off."""
     known = np.ma.masked_invalid(rows.clip(*quantiles(rows, [0.002, 0.998])))
     centre, scale = known.mean(0).filled(0), known.std(0).filled(0)
+    # A standby pump is off in nearly all rows, and its few hours of work are no spikes.
+    lowest, usual, highest = quantiles(rows, [0.5 / len(rows) ** 0.75, 0.9, 1 - 0.5 / len(rows) ** 0.75])
+    scale = np.where(usual == lowest, np.maximum(scale, (highest - lowest) / 5), scale)
     moving = scale > 1e-9 * np.abs(centre)
     if not moving.any():
         raise InputError(

@@ -1,10 +1,12 @@
 """Setting the limits within the false alarm budget, on windows that baselines and scorers had not seen."""
 
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from faultgraph.errors import InputError
 from faultgraph.runtime.decision import Distances, Limits, likeliest_fault
 from faultgraph.runtime.evidence import Evidence, Persistence
 from faultgraph.training.pace import Pace
@@ -15,12 +17,12 @@ _LENIENCY = 0.25  # with more, a gross new fault passes for a known one
 # On the healthy distance, whose tail is estimated from few windows. It is wider where it overrules scorers.
 _MARGIN_ALONE, _MARGIN = 1.1, 2.0
 # Held-out weeks are more like the rest of their history than next year is, so the distance has a floor.
-_LEAST_DISTANCE, _AT_RATE = 3.0, 2.0  # healthy spreads, at so many false alarms a year
+_LEAST_DISTANCE, _USUAL = 3.0, 0.98  # healthy spreads, and the share of healthy windows within them
+_SCORERS_SHARE = 0.5  # of the false alarms a year
 _ENOUGH_RECORDINGS = 20  # real ones; generated ones repeat their oddities, and would count them many times
 # Of the faulty windows that a limit finds, the share that it still finds when it is extrapolated. No vote is
 # ever 0, so a limit that reached too far would find none.
 _FOUND_KEPT = 0.9
-_COUNTABLE = 10  # alarms; a history that is allowed fewer cannot measure a stricter budget
 
 
 class HeldOut(NamedTuple):
@@ -59,6 +61,22 @@ def fit_limits(held: HeldOut, pace: Pace, rng: np.random.Generator) -> Limits:
     return limits.but(novelty=max(float(np.quantile(novelty, _KNOWN_KEPT)), _LEAST_NOVELTY))
 
 
+def limits_anew(
+    limits: Limits, normal: np.ndarray, distance: np.ndarray, table: pd.DataFrame, pace: Pace
+) -> Limits:
+    """No tighter than before, and wide enough for new healthy windows with that `p_normal` and distance."""
+    judged, share = ~np.isnan(normal) & table["in_step"].to_numpy(), pace.budget.share
+    if not share or judged.sum() < 2:
+        return limits
+    probability = _extrapolated(normal[judged], share) if limits.normal_probability else 0
+    return limits.but(
+        normal_probability=min(limits.normal_probability, probability),
+        healthy_distance=max(
+            limits.healthy_distance, _MARGIN_ALONE * float(np.quantile(distance[judged], 1 - share))
+        ),
+    )
+
+
 def count_alarms(strength: np.ndarray, persistence: Persistence) -> int:
     """The alarms that windows of these strengths raise, one after the other."""
     alarms, reached = 0, 0
@@ -73,33 +91,23 @@ def count_alarms(strength: np.ndarray, persistence: Persistence) -> int:
 
 
 def _within_rate(healthy: HeldOut, a_year: float, pace: Pace) -> Limits:
-    """The tightest limits that raise no more alarms than that. Scorers and distance get half of them each."""
+    """The tightest limits at which the scorers raise no more than their part of those alarms."""
     normal, distance = healthy.probabilities[:, 0], healthy.distances.healthy
-    scorers = healthy.probabilities.shape[1] > 1
-    allowed, persistence = max(a_year * pace.years(len(normal)), 1), pace.persistence
-
-    def tightest(candidates: list[Limits], alarms: float) -> Limits:
-        chosen = candidates[0]
-        for limits in candidates[1:]:
-            if count_alarms(limits.strength(normal, distance), persistence) > alarms:
-                break
-            chosen = limits
-        return chosen
-
-    least = _LEAST_DISTANCE
-    if allowed < _COUNTABLE or a_year > _AT_RATE:
-        least *= (_AT_RATE / a_year) ** 0.15
-    loosest = Limits(normal_probability=0, healthy_distance=1, novelty=1)
-    by_distance = [loosest.but(healthy_distance=float(d)) for d in np.geomspace(2.5 * least, least, 30)]
-    # Alarms that even the widest limit raises are too gross to be false: they are faults that nobody logged.
-    gross = count_alarms(by_distance[0].strength(normal, distance), persistence)
-    limits = tightest(by_distance, gross + (max(allowed / 2, 1) if scorers else allowed))
-    if not scorers:
+    usual = float(np.quantile(np.append(distance, 0), _USUAL))
+    limits = Limits(normal_probability=0, healthy_distance=max(usual, _LEAST_DISTANCE), novelty=1)
+    if healthy.probabilities.shape[1] == 1:
         return limits
-    return tightest(
-        [limits.but(normal_probability=float(p)) for p in np.geomspace(1e-3, 0.5, 30)],
-        gross + allowed,
-    )
+
+    def alarms(probability: float) -> int:
+        strength = limits.but(normal_probability=probability).strength(normal, distance)
+        return count_alarms(strength * (normal < probability), pace.persistence)
+
+    chosen, *tighter = np.geomspace(1e-3, 0.5, 30).tolist()
+    # Alarms that even the widest limit raises are too plain to be false: they are faults that nobody logged.
+    allowed = alarms(chosen) + max(_SCORERS_SHARE * a_year * pace.years(len(normal)), 0.5)
+    for probability in takewhile(lambda probability: alarms(probability) <= allowed, tighter):
+        chosen = probability
+    return limits.but(normal_probability=chosen)
 
 
 def _within_share(held: HeldOut, rate: float, rng: np.random.Generator) -> Limits:
@@ -112,6 +120,11 @@ def _within_share(held: HeldOut, rate: float, rng: np.random.Generator) -> Limit
         for rows in map(held.healthy, (False, True))
         if rows.any()
     ]
+    if not groups:
+        raise InputError(
+            "The recordings hold too little healthy time to learn what is normal: all its windows overlap. "
+            "Add a healthy recording, or use a shorter --window."
+        )
     if groups[0].recording.max() + 1 >= _ENOUGH_RECORDINGS:
         groups = groups[:1]
     if held.probabilities.shape[1] == 1:

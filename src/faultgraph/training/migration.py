@@ -1,28 +1,90 @@
-"""Model files of format 1, turned into today's stages as they are loaded."""
+"""Model files of older formats, each turned into the next as it is loaded."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from faultgraph.runtime.baseline import Asset, Baseline, FittedPlant, Layout
+from faultgraph.runtime.baseline import Baseline, FittedPlant, Layout
 from faultgraph.runtime.decision import Blend, Decision, Limits, Profiles
 from faultgraph.runtime.features import Features
 from faultgraph.runtime.forest import Forest
-from faultgraph.runtime.health import SensorHealth
 from faultgraph.runtime.model import ANY_ASSET, Model
 from faultgraph.runtime.networks import Networks
-from faultgraph.runtime.relations import CHANNELS, SPARSE, Relations
+from faultgraph.runtime.relations import CHANNELS, CONTEXT, SPARSE, Relations
 from faultgraph.runtime.scorers import Scorers
+from faultgraph.runtime.screen import FEWEST_FROZEN_ROWS, Screen
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.runtime.stage import UNBOUNDED
-from faultgraph.runtime.summaries import BASIC, IN_WINDOW, LOOK_BACK
+from faultgraph.runtime.summaries import BASIC, IN_WINDOW, LEVEL, LOOK_BACK, SPREAD
 from faultgraph.runtime.terms import Terms
+from faultgraph.training.bands import plain_bands
+from faultgraph.training.detectors import bare_shapes, no_detectors
 
 Arrays = dict[str, np.ndarray]
 
+_USUAL_SPREADS, _LARGEST_READING = 4, 1e30
+
 
 def migrate(content: dict[str, Any], arrays: Arrays) -> Model:
+    return _from_second(content["model"] if content["format_version"] == 2 else _from_first(content, arrays))
+
+
+def _from_second(old: dict[str, Any]) -> Model:
+    """Such a model has no detectors. Its bands serve to explain, and its screen knows the older rules
+    only.
+    """
+    features, layout = Features.model_validate(old["features"]), Layout.model_validate(old["layout"])
+    sensors, assets = Sensors.model_validate(old["sensors"]), {}
+    for name, asset in old["assets"].items():
+        baselines = [_with_bands(features, baseline) for baseline in asset["baselines"]]
+        terms = baselines[0].relations.terms
+        assets[name] = {key: part for key, part in asset.items() if key != "health"} | {
+            "screen": _screen(asset["health"], sensors, terms),
+            "baselines": baselines,
+            "shapes": bare_shapes(layout.but(terms=terms), features.window),
+            "detectors": no_detectors(terms.signals),
+        }
+    return Model.model_validate(old | {"assets": assets})
+
+
+def _with_bands(features: Features, old: dict[str, Any]) -> Baseline:
+    relations = Relations.model_validate(old["relations"])
+    count = relations.terms.signals
+    shift, spread = np.zeros((2, count)), np.ones((2, count))
+    if features.summaries:
+        level, swing = (
+            [features.place(n, name) for n in (CONTEXT, relations.best)] for name in (LEVEL, SPREAD)
+        )
+        centre, scale = old["centre"][:count], old["scale"][:count]
+        shift, spread = centre[:, level].T, np.hypot(np.exp(centre[:, swing]), scale[:, level]).T
+    return Baseline.model_validate(old | {"bands": plain_bands(relations, shift, spread)})
+
+
+def _screen(health: dict[str, Any], sensors: Sensors, terms: Terms) -> Screen:
+    count, ends = len(sensors.names), np.array([[-1], [1]])
+    usual = (terms.centre + _USUAL_SPREADS * ends * terms.scale)[:, :count]
+    usual[:, np.isin(sensors.names, sensors.angles)] = 360 * ends
+    return Screen(
+        used=health["used"],
+        dropouts=health["dropouts"],
+        zero_row_is_dead=False,
+        usual=usual,
+        bounds=_LARGEST_READING * ends * np.ones(count),
+        leap=np.zeros(count),
+        frozen_rows=np.full(count, max(health["frozen_rows"], FEWEST_FROZEN_ROWS)),
+        rests=health["may_rest"][None],
+        rest_rows=np.full((1, count), UNBOUNDED),
+        stuck_rows=UNBOUNDED,
+        resolution=np.ones(count),
+        coarsest=np.zeros(count),
+        motion=np.full(count, 1 / _LARGEST_READING),
+        frozen_block=health["frozen_rows"],
+        witnesses=np.zeros(count, bool),
+    )
+
+
+def _from_first(content: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
     """Such a model has one baseline with one mode, and no context."""
     card, window = content["card"], content["card"]["window"]
     sensors = Sensors(
@@ -43,37 +105,37 @@ def migrate(content: dict[str, Any], arrays: Arrays) -> Model:
     features = Features(window=window, span=math.ceil(rows / window) * window, summaries=() if raw else BASIC)
     relations = _relations(_within(arrays, "inputs.expectation"))
     shape = count + len(rules), window if raw else len(CHANNELS) * len(BASIC)
-    baseline = Baseline(
-        relations=relations,
-        centre=np.zeros(shape) if raw else arrays["inputs.centre"],
-        scale=np.ones(shape) if raw else arrays["inputs.scale"],
-    )
-    health = SensorHealth(
-        used=arrays["used"],
-        may_rest=np.where(arrays["lively"], 1, -1) * np.array([[UNBOUNDED], [-UNBOUNDED]]),
-        dropouts=np.zeros((0, count)),
-        frozen_rows=window,
-    )
+    baseline = {
+        "relations": relations,
+        "centre": np.zeros(shape) if raw else arrays["inputs.centre"],
+        "scale": np.ones(shape) if raw else arrays["inputs.scale"],
+    }
+    health = {
+        "used": arrays["used"],
+        "may_rest": np.where(arrays["lively"], 1, -1) * np.array([[UNBOUNDED], [-UNBOUNDED]]),
+        "dropouts": np.zeros((0, count)),
+        "frozen_rows": window,
+    }
     reads = relations.weights[SPARSE][0, count : 2 * count].T != 0
     partners = tuple(tuple(np.flatnonzero(row).tolist()) for row in reads & ~np.eye(count, dtype=bool))
-    return Model(
-        sensors=sensors,
-        layout=Layout(terms=relations.terms, partners=partners),
-        assets={ANY_ASSET: Asset(health=health, baselines=(baseline,), plant=plant)},
-        features=features,
-        scorers=Scorers(
+    return {
+        "sensors": sensors,
+        "layout": Layout(terms=relations.terms, partners=partners),
+        "assets": {ANY_ASSET: {"health": health, "baselines": (baseline,), "plant": plant}},
+        "features": features,
+        "scorers": Scorers(
             states=card["states"],
             networks=_networks(card, arrays, shape) if card["networks"] else None,
             forest=card["forest"] and _forest(card["forest"], _within(arrays, "forest")),
             sites=card["sites"],
             locator=card["locator"] and _forest(card["locator"], _within(arrays, "locator")),
         ),
-        decision=_decision(card, arrays, shape),
-        trust=card["trust"],
-        history=card["history"],
-        notes=card["notes"],
-        settings={name: value for name, value in content["settings"].items() if name != "plant"},
-    )
+        "decision": _decision(card, arrays, shape),
+        "trust": card["trust"],
+        "history": card["history"],
+        "notes": card["notes"],
+        "settings": {name: value for name, value in content["settings"].items() if name != "plant"},
+    }
 
 
 def _within(arrays: Arrays, module: str) -> Arrays:

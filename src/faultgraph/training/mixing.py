@@ -1,5 +1,6 @@
 """More examples from few: a real fault's residuals, at another size, on another healthy window."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,14 @@ _SIZE_SPREAD = 0.25  # of the logarithm of a healthy window's size
 _SCALING, _JITTER = 0.1, 0.5  # standard deviations: of a factor, and in healthy spreads
 
 
-class Mixed(NamedTuple):
-    features: np.ndarray
-    table: pd.DataFrame
+class Labelled(NamedTuple):
+    features: np.ndarray  # (window, node, feature)
+    table: pd.DataFrame  # with the columns of `Examples`
+
+
+def together(parts: Sequence[Labelled]) -> Labelled:
+    features, tables = zip(*parts, strict=True)
+    return Labelled(np.concatenate(features), pd.concat(tables, ignore_index=True))
 
 
 def draw_faults(table: pd.DataFrame, places: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -27,17 +33,19 @@ def draw_faults(table: pd.DataFrame, places: np.ndarray, count: int, rng: np.ran
     return rng.choice(places, count, p=chance / chance.sum())
 
 
-def jitter_faults(features: np.ndarray, table: pd.DataFrame, count: int, rng: np.random.Generator) -> Mixed:
+def jitter_faults(
+    features: np.ndarray, table: pd.DataFrame, count: int, rng: np.random.Generator
+) -> Labelled:
     """So many windows of all states, each a real one with its residuals scaled a little and more noise."""
     chosen = draw_faults(table, np.arange(len(table)), count, rng)
     gain = rng.normal(1, _SCALING, (count, features.shape[1], 1))
     spreads = rng.normal(np.sinh(features[chosen]) * gain, _JITTER)
-    return Mixed(squashed(spreads), table.take(chosen).assign(generated=True, judged=False))
+    return Labelled(squashed(spreads), table.take(chosen).assign(generated=True, judged=False))
 
 
 def mirror_healthy(
     stage: Features, features: np.ndarray, table: pd.DataFrame, count: int, rng: np.random.Generator
-) -> Mixed:
+) -> Labelled:
     """So many of these healthy windows, resized a little, and half with their levels and slopes turned.
 
     A few runs stray from their baseline in a few directions only, and the next may take the opposite one.
@@ -47,7 +55,7 @@ def mirror_healthy(
     signed = np.resize([name in SIGNED for name in stage.summaries], features.shape[2])
     gain = np.where(signed & (rng.random((count, 1, 1)) < 0.5), -gain, gain)
     made = table.take(chosen).assign(generated=True, judged=False)
-    return Mixed(squashed(np.sinh(features[chosen]) * gain), made)
+    return Labelled(squashed(np.sinh(features[chosen]) * gain), made)
 
 
 def mix_faults(
@@ -57,7 +65,7 @@ def mix_faults(
     singles: int,
     pairs: int,
     rng: np.random.Generator,
-) -> Mixed:
+) -> Labelled:
     """So many windows with one fault, and with two, which may never have occurred together.
 
     Residuals add up, to a first order. Each new window is made from real ones of a single fold.
@@ -66,7 +74,7 @@ def mix_faults(
     pure = (table["second"] == NORMAL).to_numpy() & (table["also"] == fold).to_numpy()
     faulty, healthy = np.flatnonzero(pure & (state != NORMAL)), np.flatnonzero(state == NORMAL)
     if not len(faulty):
-        return Mixed(features[:0], table[:0])
+        return Labelled(features[:0], table[:0])
     first, other = draw_faults(table, faulty, 2 * (singles + pairs), rng).reshape(2, -1)
     paired = (np.arange(singles + pairs) >= singles) & (state[first] != state[other])
     host = rng.choice(healthy, singles + pairs)
@@ -95,4 +103,4 @@ def mix_faults(
     shown = np.where(np.isnan(features[host]), 0, np.sinh(np.nan_to_num(features[first])) ** 2).sum((1, 2))
     kept = shown > 0.5 * np.nansum(np.sinh(features[first]) ** 2, axis=(1, 2))
     kept &= paired | (np.arange(singles + pairs) < singles)
-    return Mixed(squashed(spreads[kept]), made[kept])
+    return Labelled(squashed(spreads[kept]), made[kept])

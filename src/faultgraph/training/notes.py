@@ -8,13 +8,15 @@ from faultgraph.data import UNKNOWN, Recording, spell_step
 from faultgraph.data.names import counted, listing
 from faultgraph.errors import InputError
 from faultgraph.runtime.model import ANY_ASSET
+from faultgraph.runtime.screen import Trouble
 from faultgraph.runtime.sensors import Sensors
-from faultgraph.runtime.stage import UNBOUNDED
+from faultgraph.runtime.spells import Spell, trouble_in_words
 from faultgraph.runtime.summaries import LOOK_BACK
+from faultgraph.runtime.wording import reading
 from faultgraph.training.assets import FittedAssets
 from faultgraph.training.examples import Examples
-from faultgraph.training.modes import describe_modes
 from faultgraph.training.pace import Pace
+from faultgraph.training.screening import ScreenedHistory
 
 _MOST_LISTED = 5
 
@@ -35,17 +37,42 @@ def unlearned_notes(recordings: Sequence[Recording], states: tuple[str, ...], wi
     return [f"{fault} is not learned: none of its events lasts a whole window." for fault in too_short]
 
 
+def spell_notes(sensors: Sensors, recordings: Sequence[Recording], history: ScreenedHistory) -> list[str]:
+    """The longest stretches in which readings were there and could not be believed."""
+    found = [
+        (recording, spell)
+        for recording, of_recording in zip(recordings, history.spells, strict=True)
+        for spell in of_recording
+        if spell.trouble != Trouble.MISSING
+    ]
+    found.sort(key=lambda pair: pair[1].first - pair[1].last)
+    notes = [f"Not learned from: {spell_in_words(sensors, *pair)}." for pair in found[:_MOST_LISTED]]
+    if more := len(found[_MOST_LISTED:]):
+        notes.append(f"Nor from {counted(more, 'shorter such spell')}, which `faultgraph inspect` lists.")
+    if count := int(history.strays.sum()):
+        names = [sensors.names[n] for n in np.argsort(-history.strays, kind="stable") if history.strays[n]]
+        notes.append(f"Left out {counted(count, 'stray reading')} that cannot be true, in {listing(names)}.")
+    return notes
+
+
+def spell_in_words(sensors: Sensors, recording: Recording, spell: Spell) -> str:
+    names = [sensors.names[sensor] for sensor in spell.sensors]
+    read = [
+        reading(sensors, name, value)
+        for name, value in zip(names, recording.values[spell.last, spell.sensors], strict=True)
+    ]
+    when = f"rows {spell.first} to {spell.last}"
+    if recording.times is not None:
+        when = "{:%Y-%m-%d %H:%M} to {:%Y-%m-%d %H:%M}".format(*recording.times[[spell.first, spell.last]])
+    return f"{recording.name} {when}, when {' and '.join(trouble_in_words(spell.trouble, names, read))}"
+
+
 def baseline_notes(sensors: Sensors, fitted: FittedAssets) -> Iterator[str]:
     terms, assets = fitted.layout.terms, fitted.assets
     for sensor, name in enumerate(sensors.names):
-        if not any(asset.health.used[sensor] for asset in assets.values()):
+        if not any(asset.screen.used[sensor] for asset in assets.values()):
             yield f"{name} is not used: it has too few readings in healthy time."
-        codes = {code for asset in assets.values() for code in asset.health.dropouts[:, sensor]} - {UNBOUNDED}
-        if codes:
-            spelled = " and ".join(f"{code:g}" for code in sorted(codes)[:3])
-            yield f"{name} drops out to {spelled}, which is read as missing."
-    if terms.switches:
-        modes = describe_modes(terms, sensors.signal_names)
+    if modes := fitted.layout.mode_names:
         yield f"Found {len(modes)} operating modes: {'; '.join(modes)}."
     if terms.rhythm:
         yield f"The baseline knows the {terms.rhythm} rhythm."

@@ -9,9 +9,13 @@ from faultgraph.data import Recording
 from faultgraph.data.windows import FORTNIGHT, choose_window, healthy_time, window_rows
 from faultgraph.errors import InputError
 from faultgraph.runtime.evidence import Persistence
+from faultgraph.runtime.model import Model
 from faultgraph.training.settings import Budget, Settings
 
 _YEAR, _DAY = pd.Timedelta(days=365.25), pd.Timedelta(days=1)
+# Where the budget is a share of windows: the detectors' part of it, and the windows that a false alarm covers
+_DETECTORS_SHARE, _ALARM_WINDOWS = 0.1, 20
+_OVERLAP = 4  # training windows that begin within one window's length
 
 
 class Pace(NamedTuple):
@@ -23,20 +27,41 @@ class Pace(NamedTuple):
     @property
     def persistence(self) -> Persistence:
         """Over weeks, an alarm outlasts the night's stop and a logger's weekend away."""
+        named_only = bool(self.budget.a_year)
         if not self.seasonal or self.length is None:
-            return Persistence()
+            return Persistence(named_only=named_only)
         a_day = _DAY / self.length
         return Persistence(
             raise_after=16,
             clear_after=max(6, a_day),
             split_after=max(8, a_day),
             sensor_after=4,
+            cycle=max(6, a_day),
+            named_only=named_only,
             longest_break=max(3 * a_day, 1),
         )
+
+    @property
+    def rows_per_alarm(self) -> float:
+        """The healthy rows in which the detectors may raise one false alarm."""
+        if self.budget.a_year:
+            return self.window / self.years(1) / self.budget.a_year
+        return self.window * _ALARM_WINDOWS / (_DETECTORS_SHARE * (self.budget.share or 0))
+
+    def stride(self, fleet: bool) -> int:
+        """Between training windows. A fleet has enough without any overlap."""
+        return self.window if fleet else max(1, self.window // _OVERLAP)
 
     def years(self, windows: int) -> float:
         assert self.length is not None
         return windows * (self.length / _YEAR)
+
+
+def pace_of(model: Model) -> Pace:
+    step, seasonal = model.sensors.step, model.layout.seasonal
+    return Pace(
+        model.window, step and step * model.window, seasonal, Settings.of(model.settings).budget(seasonal)
+    )
 
 
 def choose_pace(recordings: Sequence[Recording], step: pd.Timedelta | None, settings: Settings) -> Pace:

@@ -4,20 +4,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from faultgraph.runtime.bands import Bands, condition_places
 from faultgraph.runtime.baseline import Asset, Baseline, Coverage, Layout
+from faultgraph.runtime.detectors import Detectors
 from faultgraph.runtime.features import Features
-from faultgraph.runtime.health import SensorHealth
 from faultgraph.runtime.relations import CONTEXT, terms_read
-from faultgraph.runtime.stage import UNBOUNDED
+from faultgraph.runtime.screen import Screen
+from faultgraph.runtime.shapes import Shapes
 from faultgraph.runtime.summaries import IN_WINDOW, LEVEL, LOOK_BACK
 from faultgraph.runtime.terms import Terms
 from faultgraph.training.regression import fit_weights, moments
 from faultgraph.training.samples import Sample, quantiles
+from faultgraph.training.screening import merged
 
 FEWEST_PEERS = 3
 _MOST_PEERS = 100
 _SIZE_RATIO = 2.0  # between large and small assets' means, from which a signal grows with size
 _DOUBT = 1.5  # times the likely error of a borrowed relation, which is added to its spread
+_ROW_DOUBT = 2.5  # the same for the detectors, whose limits are nearer
 _UNLIKE = 4.0  # times the peers' scatter
 _FEWEST_COMPARED = 8
 
@@ -54,26 +58,36 @@ def at_its_size(layout: Layout, sample: Sample) -> Layout:
 
 
 def choose_peers(assets: Sequence[Asset], used: np.ndarray | None = None) -> list[Asset]:
-    """Those with a history of their own, and with these sensors or the usual ones if enough have."""
+    """Those with a history of their own that have the most of these sensors, or of the usual ones.
+
+    If enough of them have no further sensor, only those.
+    """
     own = [asset for asset in assets if asset.history == "own"]
     if used is None:
-        used = np.mean([asset.health.used for asset in own], axis=0) >= 0.5
-    alike = [asset for asset in own if np.array_equal(asset.health.used, used)]
+        used = np.mean([asset.screen.used for asset in own], axis=0) >= 0.5
+    most = max((asset.screen.used & used).sum() for asset in own)
+    own = [asset for asset in own if (asset.screen.used & used).sum() == most]
+    alike = [asset for asset in own if not (asset.screen.used & ~used).any()]
     return (alike if len(alike) >= FEWEST_PEERS else own)[:_MOST_PEERS]
 
 
-def borrowed_health(peers: Sequence[Asset], own: SensorHealth | None, layout: Layout) -> SensorHealth:
-    """A sensor may stand still wherever a peer's does. Without a history, an asset's size is not known, so
-    the sensors that grow with it are not judged.
+def borrowed_screen(peers: Sequence[Asset], own: Screen | None, layout: Layout) -> Screen:
+    """A sensor may do whatever a peer's does. Without a history, an asset's size is not known, so the sensors
+    that grow with it are not judged.
     """
-    first = own or peers[0].health
-    ranges = np.array([health.may_rest for health in [first, *(peer.health for peer in peers)]])
-    may_rest = np.array([ranges[:, 0].min(0), ranges[:, 1].max(0)])
+    screens = [peer.screen for peer in peers]
+    used = np.all([screen.used for screen in screens], axis=0)
     if own:
-        return own.but(may_rest=may_rest)
-    used = np.all([peer.health.used for peer in peers], axis=0)
+        return merged([own, *screens], used & own.used)
     used[[signal for signal in layout.sized if signal < len(used)]] = False
-    return first.but(used=used, may_rest=may_rest, dropouts=np.full((0, len(used)), UNBOUNDED))
+    return merged(screens, used)
+
+
+def borrowed_detectors(peers: Sequence[Asset], bare: Shapes) -> tuple[Shapes, Detectors]:
+    """The peers' typical limits. When an asset runs and rests is its own affair, and is not judged."""
+    shapes = bare.but(movement=np.max([peer.shapes.movement for peer in peers], axis=0))
+    limits = [peer.detectors.limits for peer in peers if peer.detectors.scales == peers[0].detectors.scales]
+    return shapes, peers[0].detectors.but(limits=np.median(limits, axis=0))
 
 
 def borrowed_baseline(
@@ -94,6 +108,7 @@ def borrowed_baseline(
     )
     centre, scale = np.median(centres, axis=0), np.hypot(np.median(scales, axis=0), centres.std(0))
     spread, weights = np.median([own.spread for own in relations], axis=0), []
+    doubts = []
     levels = [name for name in features.summaries if IN_WINDOW.get(name, name) == LEVEL]
     for channel, read in enumerate(terms_read(terms.signals)):
         theirs = np.array([own.weights[channel] for own in relations], float)  # (peer, mode, term, signal)
@@ -108,12 +123,43 @@ def borrowed_baseline(
         weights.append(blended.astype(np.float32))
         for place in (features.place(channel, name) for name in levels):
             scale[: terms.signals, place] = np.hypot(scale[: terms.signals, place], _DOUBT * doubt)
+        doubts.append(doubt)
     needs = np.median([own.needs for own in relations], axis=0).round()
     return Baseline(
         relations=relations[0].but(terms=terms, weights=tuple(weights), spread=spread, needs=needs),
+        bands=_borrowed_bands(layout, baselines, sums, doubts[relations[0].best]),
         centre=centre,
         scale=scale,
         coverage=_usual_coverage([baseline.coverage for baseline in baselines if baseline.coverage]),
+    )
+
+
+def _borrowed_bands(layout: Layout, baselines: list[Baseline], sums: np.ndarray, doubt: np.ndarray) -> Bands:
+    """`doubt` is the likely error of each borrowed relation with the other signals."""
+    assert layout.moments is not None
+    theirs, count = [baseline.bands for baseline in baselines], layout.terms.signals
+    typical = {
+        name: np.mean([getattr(bands, name) for bands in theirs], axis=0)
+        for name in ("spread_weights", "spread_range", "least", "uncertainty", "covered")
+    }
+    # As a residual's weights: 1 on the signal itself, and minus the regression's on the conditions
+    read = np.r_[count : 2 * count, condition_places(layout.terms, sums.shape[1])]
+    itself = np.broadcast_to(np.eye(count), (len(sums), count, count))
+    weights = np.array([np.concatenate([itself, -bands.weights], axis=1) for bands in theirs], float)
+    noise = np.hypot(np.exp(typical["spread_range"].mean(axis=1)[:, :count]), typical["least"][:, 0])
+    ours, fleet = (each[:, read[:, None], read] for each in (sums, layout.moments))
+    blended, from_context = _posterior(
+        weights, ours, fleet, (noise.min(axis=0) / noise) ** 2, noise.min(axis=0), count
+    )
+    typical["least"] = np.hypot(typical["least"], _ROW_DOUBT * np.stack([from_context, doubt])).astype(
+        np.float32
+    )
+    no_gates = theirs[0].gate_weights[..., :0]
+    return theirs[0].but(
+        weights=-blended[:, count:].astype(np.float32),
+        gate_weights=no_gates,
+        demand=theirs[0].demand[:, :0],
+        **typical,
     )
 
 
@@ -166,7 +212,7 @@ def unlike_peers(
     for asset in own.values():
         (weights,) = asset.baselines[0].relations.weights[CONTEXT]
         expected.append(
-            np.where(asset.health.used, -(average.sum(0)[: len(weights)] @ weights)[:count], np.nan)
+            np.where(asset.screen.used, -(average.sum(0)[: len(weights)] @ weights)[:count], np.nan)
         )
     departure = np.array(expected) - quantiles(np.array(expected), [0.5])
     scatter = np.hypot(quantiles(np.abs(departure), [0.68])[0], 0.05)

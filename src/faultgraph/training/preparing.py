@@ -10,16 +10,19 @@ from faultgraph.data import (
     Recording,
     closest,
     conform,
-    cumulative_sensors,
     join_histories,
     leaking_columns,
     match_sensors,
     unify,
 )
-from faultgraph.data.heating import is_outdoor_temperature
+from faultgraph.data.heating import weather_sensors
+from faultgraph.data.holidays import holiday_days
+from faultgraph.data.kinds import Kind, governed_sensors, kind_notes, signal_kinds
 from faultgraph.data.names import listing
 from faultgraph.errors import InputError
 from faultgraph.runtime.sensors import Sensors
+from faultgraph.training.pace import Pace, choose_pace
+from faultgraph.training.screening import ScreenedHistory, screen_history
 from faultgraph.training.settings import Settings
 
 
@@ -31,11 +34,21 @@ class Prepared(NamedTuple):
 
 def prepare(recordings: Sequence[Recording], settings: Settings) -> Prepared:
     recordings = unify(join_histories(recordings), same_sensors=not settings.fleet)
+    kinds = signal_kinds(recordings, settings.kinds)
+    overruled = match_sensors(list(settings.kinds or ()), recordings[0].sensors)
     leaking = leaking_columns(recordings)
+    leaking = {
+        name: leaking[name]
+        for n, name in enumerate(recordings[0].sensors)
+        if name in leaking and n not in overruled
+    }
     notes = [
         f"{name} is left out: {reason}. Name it in --sensors to keep it." for name, reason in leaking.items()
     ]
-    names = tuple(sensor for sensor in recordings[0].sensors if sensor not in leaking)
+    names = tuple(
+        sensor for sensor in recordings[0].sensors if sensor not in leaking and kinds[sensor] != Kind.ID
+    )
+    notes += kind_notes({name: kind for name, kind in kinds.items() if name not in leaking})
     step = next((recording.step for recording in recordings if recording.step is not None), None)
     if not names:
         raise InputError(f"No sensor is left to learn from. {' '.join(notes)}")
@@ -43,11 +56,10 @@ def prepare(recordings: Sequence[Recording], settings: Settings) -> Prepared:
     if all(recording.generated for recording in recordings):
         recordings = [replace(recording, generated=False) for recording in recordings]
         notes.append("All recordings are generated, so the figures below hold for generated data only.")
-    meters = cumulative_sensors(recordings)
-    notes += [f"{meter} is a cumulative meter, and is read as its rise in each step." for meter in meters]
-    angles = tuple(name for name in names if name not in meters and _is_angle(name, recordings))
+    meters = tuple(name for name in names if kinds[name] == Kind.COUNTER)
+    angles = tuple(name for name in names if kinds[name] == Kind.MEASUREMENT and _is_angle(name, recordings))
     notes += [f"{angle} is read as an angle that wraps at 360°." for angle in angles]
-    context = _context(names, settings.context)
+    context = _context(recordings[0], settings.context)
     if context and settings.context is None:
         notes.append(
             f"Took {listing(context)} as context: a cause from outside, whose changes are no fault. "
@@ -62,10 +74,32 @@ def prepare(recordings: Sequence[Recording], settings: Settings) -> Prepared:
         meters=meters,
         angles=angles,
         context=context,
+        kinds={name: kinds[name] for name in names if kinds[name] not in (Kind.MEASUREMENT, Kind.COUNTER)},
+        follows=governed_sensors(recordings, kinds),
+        holidays=_holidays(recordings, settings),
         timezone=str(zone) if zone else None,
         reading=dict(recordings[0].reading),
     )
     return Prepared(sensors, [sensors.with_rates(recording) for recording in recordings], notes)
+
+
+def screened_at_pace(
+    sensors: Sensors, recordings: Sequence[Recording], settings: Settings
+) -> tuple[Pace, ScreenedHistory]:
+    """Dead time is no history, so the pace is chosen from what the screen leaves."""
+    history = screen_history(
+        sensors, recordings, choose_pace(recordings, sensors.step, settings).window, settings.fleet
+    )
+    return choose_pace(history.recordings, sensors.step, settings), history
+
+
+def _holidays(recordings: Sequence[Recording], settings: Settings) -> np.ndarray | None:
+    if settings.holidays is None:
+        return None
+    years = [recording.times[0].year for recording in recordings if recording.times is not None]
+    if not years:
+        raise InputError("--holidays needs recordings with times.")
+    return holiday_days(settings.holidays, min(years))
 
 
 def _plant_units(settings: Settings, names: tuple[str, ...]) -> dict[str, str]:
@@ -76,9 +110,10 @@ def _plant_units(settings: Settings, names: tuple[str, ...]) -> dict[str, str]:
     return units_of(settings.plant, names)
 
 
-def _context(names: tuple[str, ...], given: str | Sequence[str] | None) -> tuple[str, ...]:
+def _context(recording: Recording, given: str | Sequence[str] | None) -> tuple[str, ...]:
+    names = recording.sensors
     if given is None:
-        found = tuple(filter(is_outdoor_temperature, names))
+        found = weather_sensors(recording)
         return found if len(found) < len(names) else ()
     wanted = [
         part.strip()

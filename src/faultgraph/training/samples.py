@@ -7,8 +7,8 @@ import numpy as np
 
 from faultgraph.runtime.baseline import FittedPlant
 from faultgraph.runtime.features import Features
-from faultgraph.runtime.health import SensorHealth
 from faultgraph.runtime.relations import Relations
+from faultgraph.runtime.screen import Screen
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.runtime.terms import LAGS, Terms
 from faultgraph.training.examples import Examples
@@ -45,13 +45,13 @@ class SignalReader(NamedTuple):
 
     sensors: Sensors
     features: Features
-    health: SensorHealth
+    screen: Screen
     plant: FittedPlant | None = None
 
     def batches(self, examples: Examples) -> Iterator[tuple[np.ndarray, np.ndarray | None, np.ndarray]]:
         """The trusted signals (window, span, signal), the rules' residuals, and the clock."""
         for spans in examples.spans(self.sensors, self.features.span):
-            readings = self.health(spans.readings, self.features.window).readings
+            readings, _ = self.screen.without_failed(spans.readings, self.features.window)
             rules = self.plant.residuals(readings, self.sensors.step_s) if self.plant else None
             yield self.sensors.signals(readings), rules, spans.clock
 

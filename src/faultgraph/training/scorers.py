@@ -1,7 +1,7 @@
 """Training the scorers. Every fold is held out once, and the scorers of all folds vote in the model."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +14,8 @@ from faultgraph.parallel import Progress, meanwhile
 from faultgraph.runtime.forest import Forest
 from faultgraph.runtime.scorers import Scorers, Votes
 from faultgraph.runtime.trust import Epoch
-from faultgraph.training.examples import EVERY_FOLD, balanced, thinned
+from faultgraph.training.examples import EVERY_FOLD, balanced, states_in, thinned
+from faultgraph.training.mixing import Labelled, together
 from faultgraph.training.recipes import Recipe
 from faultgraph.training.trees import TreeRows, grow_forest, joined
 
@@ -37,6 +38,11 @@ class TrainingSet(NamedTuple):
     table: pd.DataFrame  # with the columns of `Examples`
     states: tuple[str, ...]
     folds: list[int]  # those to hold out in turn
+
+    @classmethod
+    def of(cls, parts: Sequence[Labelled]) -> "TrainingSet":
+        features, table = together(parts)
+        return cls(features, table, states_in(table), sorted(set(table["fold"])))
 
     def labels(self, column: str = "state") -> np.ndarray:
         return pd.Index(self.states).get_indexer(pd.Index(self.table[column]))

@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,8 @@ class Settings:
 
     window: int | str | pd.Timedelta | None = None
     context: str | Sequence[str] | None = None
+    kinds: Mapping[str, str] | None = None
+    holidays: str | Sequence[object] | None = None
     fleet: bool = False
     model: str = "default"
     preset: str | None = None
@@ -41,6 +43,11 @@ class Settings:
     false_alarms: float | str | None = None
     epochs: int | None = None
     seed: int = 0
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> "Settings":
+        """Those that a model was trained with, less its plant."""
+        return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})
 
     def __post_init__(self) -> None:
         self.budget(seasonal=False)
@@ -76,6 +83,8 @@ class Settings:
                 return value.item()
             if value is None or isinstance(value, str | int | float):
                 return value
+            if isinstance(value, Mapping):
+                return {str(key): str(part) for key, part in value.items()}
             return list(map(str, value)) if isinstance(value, Iterable) else str(value)
 
         return {name: plain(value) for name, value in vars(self).items() if name != "plant"}

@@ -15,10 +15,8 @@ from faultgraph.runtime.terms import LAGS, Terms
 from faultgraph.training.assets import FittedAssets, Shared, fit_assets, see
 from faultgraph.training.examples import in_folds, label_windows
 from faultgraph.training.layout import choose_features
-from faultgraph.training.modes import describe_modes
 from faultgraph.training.notes import suspect_stretches
-from faultgraph.training.pace import choose_pace
-from faultgraph.training.preparing import prepare
+from faultgraph.training.preparing import prepare, screened_at_pace
 from faultgraph.training.settings import Settings
 
 _ROWS_AT_ONCE = 20_000
@@ -46,13 +44,16 @@ class Survey:
 def survey(recordings: Sequence[Recording], settings: Settings, progress: Progress) -> Survey:
     """Fits the baselines as training does, and no scorer."""
     sensors, recordings, _ = prepare(recordings, settings)
-    pace = choose_pace(recordings, sensors.step, settings)
+    pace, history = screened_at_pace(sensors, recordings, settings)
+    recordings = history.recordings
     if not pace.seasonal:
         return Survey()
     with one_thread_each(), np.errstate(all="ignore"):
         features = choose_features(pace, raw=False, rule_memory=0)
         examples = label_windows(recordings, pace.window, pace.window, settings.fleet)
-        fitted = fit_assets(sensors, features, in_folds(examples, True, settings.seed), True, {}, progress)
+        fitted = fit_assets(
+            sensors, features, in_folds(examples, True, settings.seed), pace, history.screens, {}, progress
+        )
         suspects = _suspects(Shared(sensors, features, fitted.layout), fitted)
         if not fitted.layout.terms.switches:
             return Survey(True, suspects=suspects)
@@ -60,7 +61,7 @@ def survey(recordings: Sequence[Recording], settings: Settings, progress: Progre
         for recording in recordings:
             asset = fitted.assets.get(recording.name) or fitted.assets[ANY_ASSET]
             modes[recording.name] = _modes(sensors, asset.baselines[0].relations.terms, recording)
-    return Survey(True, describe_modes(fitted.layout.terms, sensors.signal_names), modes, suspects)
+    return Survey(True, fitted.layout.mode_names, modes, suspects)
 
 
 def _suspects(shared: Shared, fitted: FittedAssets) -> list[Suspect]:

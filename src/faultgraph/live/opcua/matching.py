@@ -93,7 +93,7 @@ class Matcher:
         )
 
     def lacking(self, stream: str, fed: Mapping[int, Any]) -> list[str]:
-        used = self._model.asset(stream).health.used
+        used = self._model.asset(stream).screen.used
         return [name for place, name in enumerate(self._sensors) if used[place] and place not in fed]
 
     def streams(self, variables: Sequence[Variable]) -> dict[str, dict[int, Feed]]:

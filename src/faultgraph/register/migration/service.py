@@ -169,7 +169,6 @@ def _add_alarm(register: Register, old: dict[str, Any]) -> None:
         end=old["last"],
         open=old["open"],
         findings=_parts(findings),
-        channel=old.get("channel"),
     )
     verdict, shelved = None, old.get("shelved_until")
     if old["verdict"]:

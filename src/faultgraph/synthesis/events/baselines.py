@@ -53,7 +53,7 @@ class Baselines(NamedTuple):
             weights = asset.baselines[0].relations.weights[CONTEXT][0]
             order.append(places)
             for spans in spans_of(windows[places], name, self.sensors, rows):
-                signals = self.sensors.signals(asset.health.possible(spans.readings))
+                signals = self.sensors.signals(asset.screen.possible(spans.readings))
                 found, missing = terms(signals, spans.clock, rows)
                 residual = found[..., terms.signals : terms.signals + len(weights)] @ weights
                 residual[missing] = np.nan

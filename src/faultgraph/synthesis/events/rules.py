@@ -23,7 +23,7 @@ def learned_rules(baselines: Baselines, name: str) -> RuleSet:
         return np.concatenate([table[:count, place(channel, summary)] for channel in (SPARSE, DENSE)])
 
     wander, swing = of_rules(baseline.scale, LEVEL), np.exp(of_rules(baseline.centre, SPREAD))
-    present = asset.health.used[list(map(sensors.names.index, names))]
+    present = asset.screen.used[list(map(sensors.names.index, names))]
     tolerance = wander * relations.spread[:, [SPARSE, DENSE]].reshape(len(sparse), -1)
     confidence = np.nan_to_num(1 - wander**2 - swing**2).clip(0) * np.tile(present, 2)
     partners = (sparse[:, count : 2 * count] != 0).any(0) & ~np.eye(count, dtype=bool)

@@ -75,7 +75,7 @@ class EventSource(Source):
         rng: np.random.Generator,
     ) -> None:
         self._model, self.sensors = model, model.sensors.names
-        self._real = real = [model.sensors.with_rates(history) for history in conformed(model, recordings)]
+        self._real = real = [model.believed(history) for history in conformed(model, recordings)]
         self._asset = np.array([one.name if one.name in model.assets else ANY_ASSET for one in real], object)
         self._baselines = baselines = Baselines(
             model.sensors, model.features, model.layout.seasonal, model.assets
