@@ -15,6 +15,7 @@ from faultgraph.runtime.statement import (
     SENSOR_DEAD,
     SENSOR_FROZEN,
     SENSOR_IMPLAUSIBLE,
+    SETTING_CHANGED,
     Statement,
 )
 
@@ -51,6 +52,8 @@ _SPOKEN = {
     NO_DATA: "no data",
     SENSOR_DEAD: "dead sensor",
     SENSOR_FROZEN: "frozen sensor",
+    SENSOR_IMPLAUSIBLE: "implausible sensor",
+    SETTING_CHANGED: "changed setting",
     SENSOR_IMPLAUSIBLE: "implausible readings",
     RULE_BROKEN: "broken rule",
     FLEET_EVENT: "fleet-wide event",

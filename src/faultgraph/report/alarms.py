@@ -14,7 +14,15 @@ from faultgraph.register.alarm import ALL_ASSETS, FLEET_EVENT, Alarm
 from faultgraph.register.lines import title
 from faultgraph.report.charts import Chart, averaged, readings_chart
 from faultgraph.report.words import elapsed, lasting, percent, signed, sort_key, spoken, with_unit
-from faultgraph.runtime.statement import PROBLEMS, RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN, Statement
+from faultgraph.runtime.statement import (
+    PROBLEMS,
+    RULE_BROKEN,
+    SENSOR_DEAD,
+    SENSOR_FROZEN,
+    SENSOR_IMPLAUSIBLE,
+    SETTING_CHANGED,
+    Statement,
+)
 
 if TYPE_CHECKING:
     from faultgraph.diagnosis.result import Diagnosis
@@ -27,6 +35,8 @@ _ADVICE = {
     UNKNOWN: "This is like no fault that the model has learned. Start with the sensors named here.",
     SENSOR_DEAD: "Check the sensor, its wiring and the logger.",
     SENSOR_FROZEN: "Check the sensor, and whether the logger repeats its last reading.",
+    SENSOR_IMPLAUSIBLE: "Check the sensor and its wiring for a break or a short circuit.",
+    SETTING_CHANGED: "If the change was meant, `faultgraph adapt` makes it the new normal.",
     RULE_BROKEN: "Check the sensors that the rule reads, and then the plant between them.",
     FLEET_EVENT: "Check what the assets share, such as the network's supply, before any one of them.",
 }

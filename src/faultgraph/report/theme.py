@@ -10,7 +10,13 @@ import plotly.graph_objects as go
 from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR, UNKNOWN
 from faultgraph.register.alarm import FLEET_EVENT
 from faultgraph.register.lines import UNLIKE_PEERS
-from faultgraph.runtime.statement import RULE_BROKEN, SENSOR_DEAD, SENSOR_FROZEN
+from faultgraph.runtime.statement import (
+    RULE_BROKEN,
+    SENSOR_DEAD,
+    SENSOR_FROZEN,
+    SENSOR_IMPLAUSIBLE,
+    SETTING_CHANGED,
+)
 
 # The page puts the light or the dark scheme's colour in their place.
 INK, MUTED, ACCENT, CARD = "var(--ink)", "var(--muted)", "var(--accent)", "var(--card)"
@@ -23,6 +29,8 @@ RESERVED = {
     NO_DATA: "rgba(214,184,110,0.7)",
     SENSOR_DEAD: "#6b7280",
     SENSOR_FROZEN: "#7f9cc0",
+    SENSOR_IMPLAUSIBLE: "#96789b",
+    SETTING_CHANGED: "#5f9ea0",
     RULE_BROKEN: "#a08c6e",
     FLEET_EVENT: "#5560a8",
     UNLIKE_PEERS: "#b59aa8",

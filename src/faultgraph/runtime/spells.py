@@ -72,12 +72,13 @@ def without_spells(screened: Screened) -> np.ndarray:
 
 def trouble_in_words(trouble: Trouble, names: Sequence[str], readings: Sequence[str]) -> Iterator[str]:
     """Clauses for sensors with one trouble, given what each read."""
+    numbers = {reading.partition(" ")[0] for reading in readings}
     if trouble == Trouble.LOGGER_DOWN:
         yield "the logger is down, and writes 0 for every sensor"
     elif trouble == Trouble.LOGGER_STUCK:
         yield "the logger is stuck, and repeats the same row"
-    elif len(names) > _MOST_NAMED or (len(names) > 1 and len(set(readings)) == 1):
-        same = f" at {readings[0]}" if len(set(readings)) == 1 else ""
+    elif len(names) > _MOST_NAMED or (len(names) > 1 and len(numbers) == 1):
+        same = f" at {min(readings, key=len)}" if len(numbers) == 1 else ""
         state = {
             Trouble.MISSING: "give no readings",
             Trouble.DROPOUT: f"are dead{same}, as when their device fails",
