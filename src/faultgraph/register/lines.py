@@ -52,7 +52,6 @@ _SPOKEN = {
     NO_DATA: "no data",
     SENSOR_DEAD: "dead sensor",
     SENSOR_FROZEN: "frozen sensor",
-    SENSOR_IMPLAUSIBLE: "implausible sensor",
     SETTING_CHANGED: "changed setting",
     SENSOR_IMPLAUSIBLE: "implausible readings",
     RULE_BROKEN: "broken rule",
