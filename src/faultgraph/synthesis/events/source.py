@@ -25,7 +25,7 @@ from faultgraph.synthesis.source import Draft, Site, Source, on_host
 
 METHODS = ("kg-gan", "transplant")
 TWO_AT_ONCE = 0.2  # the share of episodes with a second fault
-PRACTICE, MOST_PRACTICE = 40, 1600  # drafts for the KG-GAN: of each event, and in all
+PRACTICE, MOST_PRACTICE = 30, 1200  # drafts for the KG-GAN: of each event, and in all
 SURVEYED = 200  # hosts
 
 

@@ -23,7 +23,7 @@ from faultgraph.synthesis.kggan.networks import LATENT, Discriminator, Generator
 from faultgraph.synthesis.rule_set import RuleSet, excess
 from faultgraph.synthesis.source import Draft
 
-STEPS, BATCH = 250, 8  # samples of each family in a step
+STEPS, BATCH = 250, 6  # samples of each family in a step
 LEARNING_RATE = 0.01
 WEIGHTS = {"rules": 1.0, "heat balance": 0.5, "adversarial": 0.1, "compliance": 0.05, "correction": 0.1}
 
@@ -105,9 +105,7 @@ class KgGan:
             progress("Training the KG-GAN", step / steps)
             making.param_groups[0]["lr"] = LEARNING_RATE * min(2 - 2 * step / steps, 1)
             asset = assets[rng.integers(len(assets))]
-            drawn = (
-                rng.random((len(self._families), BATCH, members[asset].shape[1])) + members[asset][:, None]
-            ).argmax(-1)
+            drawn = _drawn(members[asset], rng)
             present = tensor(members[asset].any(1))[
                 :, None, None
             ]  # a family that this asset lacks learns nothing
@@ -156,6 +154,13 @@ class KgGan:
         )
         descend(self._judging, (present * loss).mean() + (present * graded).mean())
         return loss.detach()
+
+
+def _drawn(members: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each family a batch of its drafts, (family, sample); any draft where it has none."""
+    counts, (_, drafts) = members.sum(1, keepdims=True), members.nonzero()
+    firsts = counts.cumsum(0) - counts
+    return drafts.take(firsts + (rng.random((len(members), BATCH)) * counts).astype(int), mode="clip")
 
 
 def _taken(lessons: Lessons, index: np.ndarray | None) -> Lessons:
