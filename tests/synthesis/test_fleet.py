@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from faultgraph import Diagnoser
 from faultgraph.data import Event
 from faultgraph.errors import InputError
 from faultgraph.plant import load_plant
@@ -122,3 +123,15 @@ def test_behind_a_valve_that_sticks_shut_all_water_cools_to_the_room(substation,
     table = episode.to_frame()[["primary_supply", "primary_return", "heating_supply", "heating_return"]]
     assert table["primary_supply"].iloc[: episode.events[0].first - 1].min() > 70
     np.testing.assert_allclose(table.iloc[-1], 20, atol=0.5)
+
+
+def test_a_model_with_no_example_names_a_moved_setback_and_swapped_thermometers(substation):
+    kept = {"wrong_clock", "wrong_schedule", "swapped_thermometers", "meter_error", "valve_stuck"}
+    plant = substation(faults={name: {"at": []} for name in substation().fault_modes.keys() - kept})
+    [history] = simulate(plant, 1, rows=1500, faults=[], outdoor_c=(2, 2))
+    diagnoser = Diagnoser(plant=plant, model="trees").fit([replace(history, generated=False)])
+    struck = substation(faults={"wrong_clock": {"severity": [4, 4]}})
+    _, *later = simulate(struck, 1, faults=["wrong_clock", "swapped_thermometers"], outdoor_c=(2, 2), seed=1)
+    alarms = [diagnoser.diagnose([episode]).alarms for episode in later]
+    assert [list(found.fault) for found in alarms] == [["swapped_thermometers"], ["wrong_clock"]]
+    assert alarms[1]["size"][0] == "setback moved by 4 h or more"

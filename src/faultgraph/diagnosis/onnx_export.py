@@ -78,7 +78,7 @@ def onnx_inputs(
     with np.errstate(all="ignore"):
         rows = _padded(inputs["readings"], model.span)
         spans, _ = model.asset(asset).screen.of_spans(rows, model.span, model.window)
-        residuals = model.asset(asset).rule_residuals(spans, model.sensors.step_s)
+        residuals = model.asset(asset).rule_residuals(spans, model.sensors.step_s, clock)
     if residuals is not None:
         inputs["residuals"] = residuals.astype(np.float32)
     if needs_clock(model):

@@ -88,13 +88,13 @@ class FittedPlant(Stage):
         derived = {rule.name: rule for rule in derive_rules(self.plant, self.sensors)}
         return [derived[name] for name in self.rule_names]
 
-    def residuals(self, readings: np.ndarray, step_s: float | None) -> np.ndarray | None:
+    def residuals(self, readings: np.ndarray, step_s: float | None, clock: np.ndarray) -> np.ndarray | None:
         """(window, row, sensor) to (window, row, rule); None without rules."""
         if not self.rule_names:
             return None
         from faultgraph.plant import residuals
 
-        found = residuals(self.rules, readings, step_s, skip_start=self.skip_start)
+        found = residuals(self.rules, readings, step_s, skip_start=self.skip_start, clock=clock)
         return np.where(np.isfinite(found), found, np.nan)
 
     def misses(self, residuals: np.ndarray) -> np.ndarray:
@@ -127,8 +127,10 @@ class Asset(Stage):
     history: Literal["own", "short", "none"] = "own"  # with a short one or none, it borrows from its peers
     unlike_peers: dict[str, float] = Field(default_factory=dict)  # sensors, and by how much in their units
 
-    def rule_residuals(self, readings: np.ndarray, step_s: float | None) -> np.ndarray | None:
-        return self.plant.residuals(readings, step_s) if self.plant else None
+    def rule_residuals(
+        self, readings: np.ndarray, step_s: float | None, clock: np.ndarray
+    ) -> np.ndarray | None:
+        return self.plant.residuals(readings, step_s, clock) if self.plant else None
 
     def expect(self, signals: np.ndarray, clock: np.ndarray, rounding: np.ndarray, rows: int) -> Expected:
         """Each row as the baseline sees it under which it is likeliest, in the first one's scale and modes.

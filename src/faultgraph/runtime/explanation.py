@@ -108,7 +108,13 @@ def assessed(model: Model, asset: str, alarm: Alarm, why: Explanation, glimpse: 
     lasted = int(min(alarm.named * model.window, model.span)) or 1
     rows = lasted if glimpse is alarm.latest else window.rows
     found = assess(
-        plant.plant, alarm.fault, window.readings[-rows:], plant.sensors, model.sensors.step_s, why.component
+        plant.plant,
+        alarm.fault,
+        window.readings[-rows:],
+        plant.sensors,
+        model.sensors.step_s,
+        why.component,
+        glimpse.clock,
     )
     # Where the size is only a rule's sentence, the findings have it already.
     size = found.size if plant.plant.substations else ""

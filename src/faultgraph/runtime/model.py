@@ -207,7 +207,7 @@ class Model(Stage):
         """The readings without failed sensors, which those are, and the residuals of the plant's rules."""
         asset = self.asset(spans.asset)
         readings, failed = asset.screen.without_failed(spans.readings, self.window, spans.frozen)
-        return readings, failed, asset.rule_residuals(readings, self.sensors.step_s)
+        return readings, failed, asset.rule_residuals(readings, self.sensors.step_s, spans.clock)
 
     def see(self, spans: Spans) -> Seen:
         with np.errstate(all="ignore"):

@@ -250,7 +250,7 @@ def _with_watched_rules(reader: SignalReader, plant: FittedPlant, healthy: Examp
     strains, step_s, window = [], reader.sensors.step_s, reader.features.window
     for spans in healthy.spans(reader.sensors, reader.features.span):
         readings, _ = reader.screen.without_failed(spans.readings, window)
-        if (residuals := plant.residuals(readings, step_s)) is None:
+        if (residuals := plant.residuals(readings, step_s, spans.clock)) is None:
             return plant
         strains.append(plant.strain(readings, residuals, step_s, window))
     strain = np.concatenate(strains)

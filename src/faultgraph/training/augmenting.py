@@ -139,7 +139,7 @@ def _features(baselines: Baselines, made: Transplants) -> np.ndarray:
     for name, places in by_asset(made.asset):
         asset = baselines.assets[name]
         for part in np.array_split(places, min(readings[places].size // BATCH_READINGS + 1, len(places))):
-            rules = asset.rule_residuals(readings[part], baselines.sensors.step_s)
+            rules = asset.rule_residuals(readings[part], baselines.sensors.step_s, made.clock[part])
             signals = baselines.sensors.signals(readings[part])
             parts.append(baselines.features(asset.baselines, signals, rules, made.clock[part]).features)
             order.append(part)

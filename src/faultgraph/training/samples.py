@@ -52,7 +52,7 @@ class SignalReader(NamedTuple):
         """The trusted signals (window, span, signal), the rules' residuals, and the clock."""
         for spans in examples.spans(self.sensors, self.features.span):
             readings, _ = self.screen.without_failed(spans.readings, self.features.window)
-            rules = self.plant.residuals(readings, self.sensors.step_s) if self.plant else None
+            rules = self.plant.residuals(readings, self.sensors.step_s, spans.clock) if self.plant else None
             yield self.sensors.signals(readings), rules, spans.clock
 
     def summaries(self, relations: Relations, examples: Examples) -> np.ndarray:
