@@ -163,14 +163,16 @@ def test_a_url_in_the_wrong_place_shows_no_password(refused, words, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_files_load_no_library_for_databases(model, rows, tmp_path):
+def test_files_load_no_library_of_an_extra(model, rows, tmp_path):
     rows.to_csv(tmp_path / "a.csv", index=False)
     words = "diagnose", model, tmp_path / "a.csv", "--asset", "site", "--alarms", tmp_path / "alarms.csv"
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "faultgraph", *words], capture_output=True
     )
     assert done.returncode == 0
-    assert not [name for name in (b"sqlalchemy", b"psycopg", b"adbc") if name in done.stderr]
+    assert not [
+        name for name in (b"sqlalchemy", b"psycopg", b"adbc", b"apprise", b"asyncua") if name in done.stderr
+    ]
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
