@@ -198,3 +198,12 @@ def test_windows_that_nobody_asked_for_are_only_counted(model, rows, expected, s
     )
     assert found.windows.empty
     pd.testing.assert_frame_equal(found.tally.set_index(["recording", "fault"]).sort_index(), counted)
+
+
+def test_expected_values_are_replaced_and_not_repeated(diagnose, database, rows, expected):
+    for arrived in rows.time.dt.day < 23, rows.time.dt.day >= 23:
+        store(database, rows[arrived])
+        assert diagnose("--state", "state", "--expected", database.url)[0] == 0
+    tables = pd.read_sql_table("faultgraph_expected", database.engine), expected.expected
+    tables = (table.sort_values(["recording", "sensor", "time"], ignore_index=True) for table in tables)
+    pd.testing.assert_frame_equal(*tables, check_dtype=False, atol=1e-4)

@@ -47,7 +47,7 @@ def test_from_a_database_to_an_email(command, database, receiver, building, six_
     variables = [line.partition("=")[0] for line in secrets.splitlines()]
     for variable, secret in zip(variables, (database.server.password, receiver.url), strict=True):
         monkeypatch.setenv(variable, secret)
-    train, first_run, verdict = blocks("console")
+    train, first_run, verdict, learn = blocks("console")
     follow(train)
     follow(first_run)
     assert receiver.inbox == []
@@ -61,7 +61,7 @@ def test_from_a_database_to_an_email(command, database, receiver, building, six_
     assert pd.read_sql_table("faultgraph_ranking", database.engine).sort_values("rank").asset.iloc[0] == "S5"
 
     store({name: frame["2025-01-15":"2025-01-17"] for name, frame in days.items()})
-    for step in f"$ faultgraph {on_linux}", verdict, f"$ faultgraph {on_linux}":
+    for step in f"$ faultgraph {on_linux}", verdict, learn, f"$ faultgraph {on_linux}":
         follow(step)
     assert [message.title for message in receiver.inbox[1:]] == ["fleet: ended alarm at S5, unknown fault"]
 

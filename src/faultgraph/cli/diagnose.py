@@ -39,6 +39,14 @@ def diagnose(
             metavar="ranking.csv", callback=a_result, help="Write the assets, the most urgent first."
         ),
     ] = None,
+    expected: Annotated[
+        str | None,
+        typer.Option(
+            metavar="expected.csv",
+            callback=a_result,
+            help="Write each reading with its expected value and band.",
+        ),
+    ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="report.html", callback=a_page, help="Write a page to read.")
     ] = None,
@@ -56,7 +64,7 @@ def diagnose(
     link: Link = None,
 ) -> None:
     """Tell which faults new recordings show, since when, where, why and how sure."""
-    tables = {"windows": out, "alarms": alarms, "ranking": ranking}
+    tables = {"windows": out, "alarms": alarms, "ranking": ranking, "expected": expected}
     check_outputs([*tables.values(), report], [model, *data, state])
 
     from faultgraph.diagnosis import load_model
@@ -83,7 +91,7 @@ def diagnose(
             stride,
             reading=Reading(read.options, read.keep_notes),
             allow_missing=allow_missing,
-            keep_readings=bool(report),
+            keep_readings=bool(report or expected),
             keep_windows=bool(report or out),
             state=state,
             dask=dask,

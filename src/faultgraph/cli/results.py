@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def write_result(diagnosis: "Diagnosis", kind: str, target: str) -> None:
-    """`kind` is windows, alarms or ranking."""
+    """`kind` is windows, alarms, ranking or expected."""
     from faultgraph.io import write_table
 
     table = getattr(diagnosis, kind)
@@ -22,6 +22,13 @@ def write_result(diagnosis: "Diagnosis", kind: str, target: str) -> None:
 
     if kind == "ranking":  # a database's rows have no order
         write_rows(table.assign(rank=range(1, len(table) + 1)), database, [table[["asset"]]])
+    elif kind == "expected":
+        if diagnosis.daily and not diagnosis.model.fleet:
+            table = table.assign(recording=next(iter(diagnosis.by_name), ""))
+        spans = table.groupby("recording", as_index=False).agg(
+            earliest=("time", "min"), latest=("time", "max")
+        )
+        write_rows(table, database, [spans], moment="time")
     elif not diagnosis.daily:
         write_rows(table, database, [_spans(diagnosis.tally, diagnosis.alarms)])
     # A daily job's lines go by their asset here, since the name of a plant's file changes from day to day.

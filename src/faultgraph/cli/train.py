@@ -76,6 +76,8 @@ def train(
 
 
 def print_trust(diagnoser: "Diagnoser") -> None:
+    from faultgraph.report.words import false_alarms
+
     trust, say = diagnoser.trust_, console.out.print
     held_out = "recordings" if trust.whole_recordings else "parts of the recordings"
     say(f"\nHow far to trust it, from {held_out} that were held out in training:", style="bold")
@@ -99,7 +101,7 @@ def print_trust(diagnoser: "Diagnoser") -> None:
                 found += " ({:.0%} to {:.0%})".format(*entry.found_range)
             table.add_row(entry.fault, str(entry.events), found, right)
         say(table)
-    say(_false_alarms(diagnoser))
+    say(false_alarms(diagnoser.fitted))
     if trust.faults:
         points = console.count(round(100 * trust.calibration_error), "point")
         say(f"Calibration error: probabilities are off by {points} on average.")
@@ -114,19 +116,3 @@ def print_trust(diagnoser: "Diagnoser") -> None:
             say("Parts of one recording are alike, so expect less on a new run. More recordings would tell.")
     if trust.too_few:
         say(f"Too few examples to judge: {', '.join(trust.too_few)}.")
-
-
-def _false_alarms(diagnoser: "Diagnoser") -> str:
-    trust = diagnoser.trust_
-    if trust.false_alarms_a_year:
-        each = " for each asset" if diagnoser.fleet else ""
-        rate, low, high = (
-            f"{number:.2g}" if number < 10 else f"{number:,.0f}" for number in trust.false_alarms_a_year
-        )
-        return f"False alarms: {rate} a year{each}, most likely between {low} and {high}."
-    if not trust.false_alarms_range:
-        return (
-            f"False alarms: too few to judge, with {console.count(trust.healthy_windows, 'healthy window')}."
-        )
-    low, high = (f"{share:.1%}" for share in trust.false_alarms_range)
-    return f"False alarms: {trust.false_alarms:.1%} of healthy windows, most likely between {low} and {high}."

@@ -65,6 +65,7 @@ class DailyJob:
     # How far each asset of a database has been read, and will have been once today's rows are taken
     _bookmarks: dict[str, Bookmark] = field(default_factory=dict)
     _offered: dict[str, Bookmark] = field(default_factory=dict)
+    _lead_ins: dict[str, Recording] = field(default_factory=dict)
     _errors: list[str] = field(default_factory=list)
     _remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # the assets of each
 
@@ -237,6 +238,7 @@ class DailyJob:
         diagnosis = assemble(
             model, tallies, news.alarms, self.stride, self._errors, unseen, notes, daily=True
         )
+        diagnosis = replace(diagnosis, lead_ins=self._lead_ins)
         if not lost:
             return diagnosis
         problem = (
@@ -258,6 +260,9 @@ class DailyJob:
         if sent:
             first, last = min([sent.first, *windows["start"][:1]]), max([sent.last, *windows["end"][-1:]])
             recording, _ = kept_recording(register, asset, int(first), int(last))
+            if self.keep_readings:
+                earlier = int(first) - self.model.span * (asset.step or 0)
+                self._lead_ins[asset.name], _ = kept_recording(register, asset, earlier, int(last))
         return Followed(
             asset.name,
             asset.clock,

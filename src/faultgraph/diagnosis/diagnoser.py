@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.utils import estimator_html_repr
 
 from faultgraph.data import Recording
 from faultgraph.data.windows import cut_windows
@@ -189,6 +190,15 @@ class Diagnoser(BaseEstimator):
     def history_(self) -> pd.DataFrame:
         """The first network's loss and accuracy in each epoch; empty for `trees`."""
         return pd.DataFrame(list(self.fitted.history), columns=list(Epoch._fields))
+
+    def _repr_html_(self) -> str:
+        from faultgraph.report.notebook import model_html
+
+        return model_html(self.model_) if self.__sklearn_is_fitted__() else estimator_html_repr(self)
+
+    def _repr_mimebundle_(self, **chosen: Any) -> dict[str, str]:
+        """A notebook asks for this first, and scikit-learn's would show only the parameters."""
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count, groupby
+from itertools import compress, count, groupby
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,19 +13,20 @@ import pandas as pd
 from faultgraph.data import Recording
 from faultgraph.data.clock import Clock
 from faultgraph.data.names import counted, listing, spell_time
+from faultgraph.diagnosis.expected import TRACE_COLUMNS, expected_table
 from faultgraph.diagnosis.ranking import rank
 from faultgraph.diagnosis.tally import Tallied, tally_table
 from faultgraph.register.alarm import ALL_ASSETS, Alarm, Status
 from faultgraph.register.fleet_events import find_events, summed_up
 from faultgraph.register.lines import ALARM_TYPES, MOMENT, alarm_line, typed
 from faultgraph.register.silence import reached_by, why_unseen
-from faultgraph.runtime.bands import FROM_OTHERS
-from faultgraph.runtime.expected import against_baseline
 from faultgraph.runtime.follow import Followed
 from faultgraph.runtime.model import Model
 
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
 _TRACE_MARGIN = 6  # window lengths around an alarm, or a third of its own length if that is more
-_TRACE_COLUMNS = ["time", "sensor", "unit", "reading", "expected", "low", "high"]
 _SENSOR_TYPES = {
     "recording": "str",
     "sensor": "str",
@@ -52,6 +54,8 @@ class Diagnosis:
     tally: pd.DataFrame = field(repr=False)
     daily: bool = field(default=False, repr=False)  # whether it is a daily job's
     lost: tuple[str, ...] = field(default=(), repr=False)  # a sentence on assets that are silent for days
+    # A daily job's recordings again, with the earlier rows that their expected values rest on
+    lead_ins: Mapping[str, Recording] = field(default_factory=dict, repr=False)
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
@@ -99,31 +103,58 @@ class Diagnosis:
         record, model, names = self.records[alarm], self.model, self.model.sensors.names
         if members := [member for member in self.records if member.event == record.id]:
             record = min(members, key=lambda member: (member.asset not in self.by_name, member.rank))
-        said, recording = record.statement, self.by_name.get(record.asset)
-        columns = [names.index(sensor) for sensor in said.sensors if sensor in names]
-        if recording is None or not columns:  # an open alarm of an earlier run, whose asset sent nothing
-            return pd.DataFrame(columns=_TRACE_COLUMNS)
-        times, ticks = (
-            pd.RangeIndex(len(recording)) if recording.times is None else recording.times,
-            recording.ticks(),
-        )
+        said, recording = record.statement, self.lead_ins.get(record.asset) or self.by_name.get(record.asset)
+        sensors = [sensor for sensor in said.sensors if sensor in names]
+        if recording is None or not sensors:  # an open alarm of an earlier run, whose asset sent nothing
+            return pd.DataFrame(columns=TRACE_COLUMNS)
         step = 1 if recording.times is None else recording.step.value if recording.step else 0
         margin = max(_TRACE_MARGIN * model.window * step, (said.end - said.start) // 3)
-        begin, end = ticks.searchsorted([said.start - margin, said.end + margin + 1]).tolist()
-        if begin == end:
-            return pd.DataFrame(columns=_TRACE_COLUMNS)
-        readings, value, band = against_baseline(model, recording, begin, end)
-        channels = [FROM_OTHERS] * len(columns)
-        if said.channel is not None:
-            channels[0] = said.channel
-        middle, width = (part[:, channels, columns].T.ravel() for part in (value, band))
-        cells = (
-            times[np.tile(np.arange(begin, end), len(columns))],
-            pd.array([names[column] for column in columns], "str").repeat(end - begin),
-            pd.array([model.sensors.unit(names[column]) for column in columns], "str").repeat(end - begin),
-            *(readings[:, columns].T.ravel(), middle, middle - width, middle + width),
+        rows = range(*recording.ticks().searchsorted([said.start - margin, said.end + margin + 1]))
+        return expected_table(model, recording, rows, sensors, said.channel)
+
+    @cached_property
+    def expected(self) -> pd.DataFrame:
+        """A line for each recording, sensor and row: `recording`, and then the columns of `traces`."""
+        tables = []
+        for asset in self.assets:
+            if asset.recording is not None:
+                table = self._expected(asset.recording, sensors := self.sensors_of(asset.name))
+                files = np.tile(asset.file_at(asset.recording.ticks()), len(sensors))
+                table.insert(0, "recording", pd.Index(files, dtype="str"))
+                tables.append(table)
+        return (
+            pd.concat(tables, ignore_index=True)
+            if tables
+            else pd.DataFrame(columns=["recording", *TRACE_COLUMNS])
         )
-        return pd.DataFrame(dict(zip(_TRACE_COLUMNS, cells, strict=True)))
+
+    def expected_of(self, asset: str, sensors: Sequence[str]) -> pd.DataFrame:
+        """A part of `expected`, without the work for the rest."""
+        return self._expected(self.by_name[asset], sensors)
+
+    def sensors_of(self, asset: str) -> list[str]:
+        """Those that its baseline knows."""
+        return list(compress(self.model.sensors.names, self.model.asset(asset).screen.used))
+
+    def plot(
+        self, asset: str | None = None, *, alarm: int | None = None, sensors: Sequence[str] | None = None
+    ) -> "Figure":
+        """Readings against their healthy band, with the alarms shaded, as a Plotly figure.
+
+        It draws the most urgent asset or the one that is named, or the time around the alarm with that id.
+        """
+        from faultgraph.report.notebook import plot
+
+        return plot(self, asset, alarm, sensors)
+
+    def _repr_html_(self) -> str:
+        from faultgraph.report.notebook import diagnosis_html
+
+        return diagnosis_html(self)
+
+    def _expected(self, recording: Recording, sensors: Sequence[str]) -> pd.DataFrame:
+        longer = self.lead_ins.get(recording.name, recording)
+        return expected_table(self.model, longer, range(len(longer) - len(recording), len(longer)), sensors)
 
 
 def from_followed(

@@ -10,6 +10,7 @@ import pandas as pd
 from faultgraph.data import spell_sensor
 from faultgraph.data.names import counted
 from faultgraph.register.lines import spoken as spoken
+from faultgraph.runtime.model import Model
 
 
 def percent(fraction: float | None, digits: int = 0) -> str:
@@ -81,3 +82,17 @@ def rough(number: float) -> str:
         if abs(number) >= 10
         else np.format_float_positional(number, 2, fractional=False, trim="-")
     )
+
+
+def false_alarms(model: Model) -> str:
+    trust = model.trust
+    if trust.false_alarms_a_year:
+        each = " for each asset" if model.fleet else ""
+        rate, low, high = (
+            f"{number:.2g}" if number < 10 else f"{number:,.0f}" for number in trust.false_alarms_a_year
+        )
+        return f"False alarms: {rate} a year{each}, most likely between {low} and {high}."
+    if not trust.false_alarms_range:
+        return f"False alarms: too few to judge, with {counted(trust.healthy_windows, 'healthy window')}."
+    low, high = (f"{share:.1%}" for share in trust.false_alarms_range)
+    return f"False alarms: {trust.false_alarms:.1%} of healthy windows, most likely between {low} and {high}."

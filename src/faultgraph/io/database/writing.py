@@ -16,12 +16,14 @@ _KEY_LENGTH = 255  # most databases index no longer text
 _ROWS_AT_ONCE = 10_000
 
 
-def write_rows(frame: pd.DataFrame, database: Database, replaced: Sequence[pd.DataFrame]) -> None:
+def write_rows(
+    frame: pd.DataFrame, database: Database, replaced: Sequence[pd.DataFrame], moment: str = "start"
+) -> None:
     """Add the rows in one transaction, in place of those that any line of `replaced` describes.
 
-    Such a line has values of some columns, and may have `earliest` and `latest` for the column `start`.
+    Such a line has values of some columns, and may have `earliest` and `latest` for the column `moment`.
     """
-    keys = [name for name in replaced[0].columns if name in frame] + ["start"] * ("earliest" in replaced[0])
+    keys = [name for name in replaced[0].columns if name in frame] + [moment] * ("earliest" in replaced[0])
     with database.connect(writing=True) as connection:
         table = _table(connection, database, frame := of_one_type(frame), keys)
         columns = dict(zip(frame, table.columns, strict=True))
@@ -29,7 +31,7 @@ def write_rows(frame: pd.DataFrame, database: Database, replaced: Sequence[pd.Da
             given: dict[Any, Any] = {name: sql.bindparam(f"old_{name}") for name in lines}
             same = [columns[name] == given[name] for name in lines if name in columns]
             if "earliest" in lines:
-                same += [columns["start"] >= given["earliest"], columns["start"] <= given["latest"]]
+                same += [columns[moment] >= given["earliest"], columns[moment] <= given["latest"]]
             connection.execute(
                 table.delete().where(*same), _records(lines, [f"old_{name}" for name in lines])
             )
