@@ -75,7 +75,7 @@ class Synthesizer:
         """So many of each state, a fault's components taking turns. Dropped episodes are made anew.
 
         Substations that stand alone get episodes of their faults only, each a real healthy stretch with its
-        own times and asset, and a third of them with two faults.
+        own times and asset, and half of them with two faults.
         """
         source = self._source
         made = generate(source, self.sites, episodes, self.method, self._gan, self._rng, self._progress)

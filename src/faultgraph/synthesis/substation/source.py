@@ -20,7 +20,7 @@ from faultgraph.synthesis.stretches import logged_names
 from faultgraph.synthesis.substation.twin import SubstationTwin
 
 EPISODE_S, MOST_ROWS, LEAST_ROWS = 18 * DAY_S, 1500, 24
-TWO_AT_ONCE = 1 / 3  # the share of episodes with a second fault; there are many more pairs than faults
+TWO_AT_ONCE = 1 / 2  # the share of episodes with a second fault; there are many more pairs than faults
 AT_ONCE = 100_000  # rows of episodes
 WORN, WEAR = 0.4, 0.6  # the chance of each, and its largest size as a share of the least fault's
 Sites = dict[str, list[str]]
@@ -109,9 +109,10 @@ class SubstationSource(Source):
         def drawn(name: str) -> Fault:
             return draw_fault(name, str(rng.choice(sites[name])), modes[name], twin.rows, twin.step_s, rng)
 
-        faults = []
+        # Two faults meet where one has long gone unnoticed, so the second is of those that creep in.
+        lingering, faults = [name for name in sites if modes[name].mechanism.wears], []
         for name in names:
-            others = [other for other in sites if _group(modes[other]) != _group(modes[name])]
+            others = [other for other in lingering if _group(modes[other]) != _group(modes[name])]
             second = [drawn(str(rng.choice(others)))] if others and rng.random() < TWO_AT_ONCE else []
             faults.append([drawn(name), *second])
         wear = [_wear(modes, sites, of_episode, rng) for of_episode in faults]
