@@ -1,7 +1,11 @@
 import re
 from pathlib import Path
 
-from faultgraph.plant import derive_rules, fault_sites, load_plant
+import pytest
+
+from faultgraph.plant import assess, derive_rules, fault_sites, load_plant
+from faultgraph.plant.faults import MECHANISMS, built_in_modes
+from faultgraph.simulation import simulate
 
 
 def blocks(page, language):
@@ -23,6 +27,18 @@ def test_the_substation_in_the_docs_renames_a_fault(tmp_path):
     faults = {fault for fault, _ in fault_sites(load_plant(tmp_path / "plant.yaml"))}
     assert "scaled exchanger" in faults
     assert faults.isdisjoint({"fouling", "valve_hunting"})
+
+
+def test_the_mechanism_in_the_docs_is_simulated_graphed_and_sized_with_no_other_change(substation, request):
+    request.addfinalizer(built_in_modes.cache_clear)
+    request.addfinalizer(lambda: MECHANISMS.pop("clogged_strainer"))
+    built_in_modes.cache_clear()
+    exec(next(block for block in blocks("development.md", "python") if "Mechanism" in block), {})
+    plant = substation(faults={"clogged_strainer": {"severity": [0.4, 0.4]}})
+    [_, episode] = simulate(plant, 1, faults=["clogged_strainer"], outdoor_c=(0, 0))
+    found = assess(plant, "clogged_strainer", episode.values[-24:], episode.sensors, 3600)
+    assert (found.component, found.check) == ("heating", "Check the strainer before the pump.")
+    assert int(re.fullmatch(r"flow down (\d+)%", found.size)[1]) == pytest.approx(40, abs=5)
 
 
 def test_the_python_example_keeps_its_own_assertions():

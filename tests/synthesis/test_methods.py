@@ -14,7 +14,7 @@ from faultgraph.synthesis import METHODS, Synthesizer, measure, synthesize
 from faultgraph.synthesis.network.source import NetworkSource
 from faultgraph.synthesis.result import BREAKS_RULE, UNSEEN
 from faultgraph.synthesis.screening import RuleScreen, Verdicts
-from faultgraph.synthesis.source import Draft
+from faultgraph.synthesis.source import EpisodeDraft
 from faultgraph.synthesis.stretches import ShortHistory
 
 
@@ -131,7 +131,7 @@ def test_the_screen_drops_what_breaks_a_rule_unless_the_fault_excuses_it(plant, 
         (leak.values, ()),
         (misread.to_numpy(), leak.events),
     ]
-    verdicts = screen.judge([Draft(values, 0 * values, events, ()) for values, events in episodes])
+    verdicts = screen.judge([EpisodeDraft(values, 0 * values, events, ()) for values, events in episodes])
     assert [verdict.objection for verdict in verdicts] == [False, False, True, True]
     assert [verdict.held["heat balance at B1"] for verdict in verdicts] == [True, True, True, False]
     assert verdicts[3].heat_balance == (90, 120)

@@ -15,7 +15,7 @@ RESTING = 0.05  # of its rows; a sensor that reads 100 so often, and never more,
 _OPENING = re.compile(r"valve|ventil|damper|opening|position|stroke|humidity|percent|%", re.IGNORECASE)
 
 
-class Limits(NamedTuple):
+class SensorLimits(NamedTuple):
     """What each sensor can read, (sensor,)."""
 
     low: np.ndarray

@@ -13,7 +13,7 @@ from faultgraph.parallel import Progress
 from faultgraph.simulation import check_size, choose_faults
 from faultgraph.synthesis.result import BREAKS_RULE, IMPOSSIBLE, UNSEEN, RuleCount, Synthesis
 from faultgraph.synthesis.screening import Verdicts
-from faultgraph.synthesis.source import Draft, Site, Source
+from faultgraph.synthesis.source import DepartureSource, EpisodeDraft, Site
 
 if TYPE_CHECKING:
     from faultgraph.synthesis.kggan.gan import KgGan
@@ -23,7 +23,7 @@ AT_ONCE = 5_000_000  # readings
 PRACTICE_PLACES = 6  # recordings that the KG-GAN learns on
 
 
-def chosen_sites(source: Source, faults: Sequence[str] | None) -> dict[str, list]:
+def chosen_sites(source: DepartureSource, faults: Sequence[str] | None) -> dict[str, list]:
     """The source's sites of these faults, however their names are spelt."""
     known = {name_key(name): name for name in source.sites}
     return choose_faults(source.sites, faults and [known.get(name_key(name), name) for name in faults])
@@ -39,7 +39,7 @@ def in_turn(sites: Mapping[str, list], count: int, rng: np.random.Generator) -> 
 
 
 def trained_gan(
-    source: Source,
+    source: DepartureSource,
     sites: Mapping[str, list],
     steps: int | None,
     without: Collection[str],
@@ -60,7 +60,7 @@ def trained_gan(
 
 
 def generate(
-    source: Source,
+    source: DepartureSource,
     sites: Mapping[str, list],
     episodes: int,
     method: str,
@@ -106,7 +106,7 @@ def generate(
     )
 
 
-def as_episode(source: Source, draft: Draft, number: int) -> Recording:
+def as_episode(source: DepartureSource, draft: EpisodeDraft, number: int) -> Recording:
     """The draft laid on its host, with its faults named as the log names them."""
     episode, names = source.lay(draft, number), source.logged_names
     events = (replace(event, fault=names.get(event.fault, event.fault)) for event in episode.events)
@@ -116,7 +116,7 @@ def as_episode(source: Source, draft: Draft, number: int) -> Recording:
 class _Run:
     """The episodes that are wanted, those that are kept so far, and how the rules have fared on all."""
 
-    def __init__(self, source: Source, wanted: list[Site], gan: "KgGan | None") -> None:
+    def __init__(self, source: DepartureSource, wanted: list[Site], gan: "KgGan | None") -> None:
         self._source, self.wanted, self._gan = source, wanted, gan
         self.kept: dict[
             int, tuple[Recording, tuple[str, ...]]
@@ -167,7 +167,7 @@ class _Run:
                 self.kept[number] = as_episode(self._source, draft, number), draft.origins
 
 
-def _groups(source: Source, wanted: Sequence[Site]) -> list[list[int]]:
+def _groups(source: DepartureSource, wanted: Sequence[Site]) -> list[list[int]]:
     """The places in `wanted` that are made together."""
     groups = defaultdict(list)
     for number, (_, place) in enumerate(wanted):

@@ -10,7 +10,7 @@ from scipy.ndimage import uniform_filter1d
 from faultgraph.data import Event
 from faultgraph.plant import KnowledgeGraph, residuals, tolerances
 from faultgraph.plant.rules.rule import SETTLING_S
-from faultgraph.synthesis.source import Draft
+from faultgraph.synthesis.source import EpisodeDraft
 
 LEAST_SHOWN = 0.3  # of the rows since a fault's onset
 MOST_WEIGHT = 4.0  # thresholds; one wild row counts for no more
@@ -46,7 +46,11 @@ class RuleScreen:
     """
 
     def __init__(
-        self, graph: KnowledgeGraph, step_s: float, healthy: Sequence[Draft], simulated: Sequence[Draft] = ()
+        self,
+        graph: KnowledgeGraph,
+        step_s: float,
+        healthy: Sequence[EpisodeDraft],
+        simulated: Sequence[EpisodeDraft] = (),
     ) -> None:
         self._graph, self._step_s = graph, step_s
         self._excuses: dict[tuple[str, str | None], np.ndarray] = {}
@@ -57,7 +61,7 @@ class RuleScreen:
             held, tested = self._held(strain)
             self._excused(draft.events[0])[tested & ~held] = True
 
-    def judge(self, drafts: Sequence[Draft]) -> list[Verdicts]:
+    def judge(self, drafts: Sequence[EpisodeDraft]) -> list[Verdicts]:
         verdicts = []
         for strain in self._strains(drafts):
             (held, tested), heat = self._held(strain), abs(strain[:, self._is_heat])
@@ -70,7 +74,7 @@ class RuleScreen:
             )
         return verdicts
 
-    def _strains(self, drafts: Sequence[Draft]) -> Iterator[np.ndarray]:
+    def _strains(self, drafts: Sequence[EpisodeDraft]) -> Iterator[np.ndarray]:
         """For each draft, (row, rule): each residual over its tolerance; NaN where the fault excuses it."""
         for _, numbered in groupby(
             enumerate(drafts), lambda item: (item[0] // AT_ONCE, len(item[1].healthy))

@@ -31,7 +31,7 @@ class Example(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class EpisodeDraft:
     """A departure and the host that it is to be laid on. Both are (row, signal), in the sensors' units."""
 
     healthy: np.ndarray
@@ -52,7 +52,7 @@ class Draft:
         return min((event.first for event in self.events), default=len(self.healthy))
 
 
-class Source(ABC):
+class DepartureSource(ABC):
     """Makes drafts. Their faults go by the names in `sites`, and by `logged_names` in what comes out."""
 
     sites: Mapping[str, list]  # the faults that it can make, and where
@@ -67,7 +67,7 @@ class Source(ABC):
     collapsed: Sequence[str] = ()  # states for which that left it too little variety
 
     @abstractmethod
-    def draft(self, sites: Sequence[Site], rng: np.random.Generator) -> list[Draft]:
+    def draft(self, sites: Sequence[Site], rng: np.random.Generator) -> list[EpisodeDraft]:
         """One for each site."""
 
     def prepare(self, sites: Mapping[str, list], rng: np.random.Generator) -> None:  # noqa: B027
@@ -76,16 +76,16 @@ class Source(ABC):
     def rules(self, asset: str) -> "RuleSet":
         raise NotImplementedError(f"{type(self).__name__} knows no rules for the KG-GAN to keep.")
 
-    def judge(self, drafts: Sequence[Draft]) -> "list[Verdicts] | None":
+    def judge(self, drafts: Sequence[EpisodeDraft]) -> "list[Verdicts] | None":
         """How each keeps the rules, if the source has rules to judge by."""
         return None
 
     @abstractmethod
-    def lay(self, draft: Draft, number: int) -> Recording:
+    def lay(self, draft: EpisodeDraft, number: int) -> Recording:
         """The episode of that number."""
 
 
-def on_host(draft: Draft, values: np.ndarray) -> Recording:
+def on_host(draft: EpisodeDraft, values: np.ndarray) -> Recording:
     """The draft's real stretch, with other readings and the draft's events."""
     assert draft.host is not None
     return replace(

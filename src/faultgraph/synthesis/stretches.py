@@ -14,7 +14,7 @@ from faultgraph.plant import Plant
 from faultgraph.plant.recorded import healthy_runs, plant_names
 from faultgraph.plant.signals.signal import UNTIMED_STEP_S
 from faultgraph.simulation.episodes import episode_times, rounded
-from faultgraph.synthesis.source import Draft, Site
+from faultgraph.synthesis.source import EpisodeDraft, Site
 
 EPISODE_S = 4 * 3600
 ROWS = (120, 720)  # the range of an episode's length, whatever the step
@@ -76,7 +76,7 @@ class ShortHistory:
         """(row, sensor) without its gaps, and without its noise if the rows are close enough to tell."""
         return _smoothed(values, self._smoothing_rows) if self.shows_noise else filled(values)
 
-    def healthy_drafts(self) -> list[Draft]:
+    def healthy_drafts(self) -> list[EpisodeDraft]:
         return [as_draft(stretch, stretch.values) for stretch in self.healthy]
 
     def by_site(self) -> dict[Site, list[Recording]]:
@@ -87,7 +87,7 @@ class ShortHistory:
                 episodes.setdefault((fault, example.events[0].component), []).append(example)
         return episodes
 
-    def as_episode(self, draft: Draft, values: np.ndarray, number: int) -> Recording:
+    def as_episode(self, draft: EpisodeDraft, values: np.ndarray, number: int) -> Recording:
         """With the recordings' columns, and times of its own."""
         times = None if self.step is None else episode_times(number, self.rows, self.step)[: len(values)]
         return Recording(
@@ -116,9 +116,9 @@ class ShortHistory:
                 yield replace(example, events=(event,))
 
 
-def as_draft(real: Recording, values: np.ndarray) -> Draft:
+def as_draft(real: Recording, values: np.ndarray) -> EpisodeDraft:
     """Whole readings in the place of a real episode's, with no departure known."""
-    return Draft(values, np.zeros_like(values), real.events, (real.name,))
+    return EpisodeDraft(values, np.zeros_like(values), real.events, (real.name,))
 
 
 def logged_names(plant: Plant, recordings: Sequence[Recording]) -> dict[str, str]:

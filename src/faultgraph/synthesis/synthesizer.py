@@ -15,7 +15,7 @@ from faultgraph.simulation import Fault
 from faultgraph.synthesis.kggan import check_parts
 from faultgraph.synthesis.pipeline import as_episode, chosen_sites, generate, trained_gan
 from faultgraph.synthesis.result import Synthesis
-from faultgraph.synthesis.source import Source
+from faultgraph.synthesis.source import DepartureSource
 from faultgraph.synthesis.stretches import ShortHistory
 from faultgraph.synthesis.substation.source import SubstationSource
 
@@ -56,7 +56,7 @@ class Synthesizer:
         if not recordings:
             raise InputError("There are no recordings to learn from.")
         self.method, self._rng, self._progress = method, np.random.default_rng(seed), progress or no_progress
-        self._source: Source
+        self._source: DepartureSource
         if plant.stands_alone and method not in ("cgan", "jitter"):
             on_real = method != "simulator"
             self._source = SubstationSource(
@@ -104,7 +104,7 @@ class Synthesizer:
         drafts = source.draft_faults([chosen], (outdoor_c, outdoor_c), self._rng)
         return as_episode(source, (self._gan.corrected(drafts, self._rng) if self._gan else drafts)[0], 0)
 
-    def _on_short_history(self, plant: Plant, history: ShortHistory, steps: int | None) -> Source:
+    def _on_short_history(self, plant: Plant, history: ShortHistory, steps: int | None) -> DepartureSource:
         """Each is imported when it is wanted, since they load torch, scikit-learn or networkx."""
         if self.method == "jitter":
             from faultgraph.synthesis.peers.jitter import Jitter

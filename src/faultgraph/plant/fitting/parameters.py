@@ -11,7 +11,7 @@ from faultgraph.plant.schema import Plant
 from faultgraph.plant.topology.wiring import build_network
 
 
-class Kind(NamedTuple):
+class ParameterKind(NamedTuple):
     """Moves are logarithms of after over before; those of an `offset` are kelvin."""
 
     section: str
@@ -24,26 +24,26 @@ class Kind(NamedTuple):
 
 
 KINDS = (
-    Kind("pipes", "resistance_factor", "hydraulic", 0.4, 0.05, (0.3, 3.0)),
-    Kind("pipes", "loss_factor", "thermal", 0.4, 0.08, (0.2, 5.0)),
-    Kind("pumps", "head_factor", "hydraulic", 0.15, 0.02, (0.75, 1.3)),
-    Kind("valves", "kvs_factor", "hydraulic", 0.15, 0.03, (0.5, 2.0)),
-    Kind("buildings", "radiator_factor", "thermal", 0.3, 0.03, (0.3, 3.0)),
-    Kind("buildings", "radiator_exponent", "thermal", 0.2, 0.04, (0.8, 1.7)),
-    Kind("exchangers", "ua_kw_k", "thermal", 0.3, 0.05, (0.5, 2.0), relative=True),
-    Kind("devices", "ua_kw_k", "device", 0.3, 0.03, (0.5, 2.0), relative=True),
-    Kind("devices", "cop", "device", 0.2, 0.03, (0.7, 1.4), relative=True),
-    Kind("devices", "efficiency", "device", 0.1, 0.03, (0.8, 1.2), relative=True),
+    ParameterKind("pipes", "resistance_factor", "hydraulic", 0.4, 0.05, (0.3, 3.0)),
+    ParameterKind("pipes", "loss_factor", "thermal", 0.4, 0.08, (0.2, 5.0)),
+    ParameterKind("pumps", "head_factor", "hydraulic", 0.15, 0.02, (0.75, 1.3)),
+    ParameterKind("valves", "kvs_factor", "hydraulic", 0.15, 0.03, (0.5, 2.0)),
+    ParameterKind("buildings", "radiator_factor", "thermal", 0.3, 0.03, (0.3, 3.0)),
+    ParameterKind("buildings", "radiator_exponent", "thermal", 0.2, 0.04, (0.8, 1.7)),
+    ParameterKind("exchangers", "ua_kw_k", "thermal", 0.3, 0.05, (0.5, 2.0), relative=True),
+    ParameterKind("devices", "ua_kw_k", "device", 0.3, 0.03, (0.5, 2.0), relative=True),
+    ParameterKind("devices", "cop", "device", 0.2, 0.03, (0.7, 1.4), relative=True),
+    ParameterKind("devices", "efficiency", "device", 0.1, 0.03, (0.8, 1.2), relative=True),
 )
-GAIN = Kind("sensors", "gain", "", 0.01, 0.02, (0.95, 1.05))
-OFFSET = Kind("sensors", "offset", "", 0.2, 0.4, (-1.0, 1.0))
+GAIN = ParameterKind("sensors", "gain", "", 0.01, 0.02, (0.95, 1.05))
+OFFSET = ParameterKind("sensors", "offset", "", 0.2, 0.4, (-1.0, 1.0))
 
 
 @dataclass(frozen=True)
 class Parameter:
     """One unknown. It moves several entries alike where the sensors cannot tell those apart."""
 
-    kind: Kind
+    kind: ParameterKind
     entries: tuple[str, ...]
     rules: frozenset[int]
 
@@ -93,7 +93,7 @@ def move_entries(trial: Plant, plant: Plant, moves: Sequence[tuple[Parameter, fl
             )
 
 
-def _candidates(plant: Plant) -> Iterator[tuple[Kind, str]]:
+def _candidates(plant: Plant) -> Iterator[tuple[ParameterKind, str]]:
     for kind in KINDS:
         for name, entry in getattr(plant, kind.section).items():
             if hasattr(entry, kind.key) and not getattr(entry, "fixed_drop_k", None):

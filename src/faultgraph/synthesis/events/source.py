@@ -21,7 +21,7 @@ from faultgraph.synthesis.pipeline import generate, trained_gan
 from faultgraph.synthesis.result import Synthesis
 from faultgraph.synthesis.rule_set import RuleSet
 from faultgraph.synthesis.screening import Verdicts
-from faultgraph.synthesis.source import Draft, Site, Source, on_host
+from faultgraph.synthesis.source import DepartureSource, EpisodeDraft, Site, on_host
 
 METHODS = ("kg-gan", "transplant")
 TWO_AT_ONCE = 0.2  # the share of episodes with a second fault
@@ -65,7 +65,7 @@ def synthesize_from_events(
     return replace(synthesis, confidence=source.confidence())
 
 
-class EventSource(Source):
+class EventSource(DepartureSource):
     def __init__(
         self,
         model: Model,
@@ -98,7 +98,7 @@ class EventSource(Source):
         surveyed = self._hosts(self._healthy[rng.permutation(len(self._healthy))[:SURVEYED]])
         self._transplanter = Transplanter(baselines, self._departures, surveyed, rng)
 
-    def draft(self, sites: Sequence[Site], rng: np.random.Generator) -> list[Draft]:
+    def draft(self, sites: Sequence[Site], rng: np.random.Generator) -> list[EpisodeDraft]:
         departures, hours = self._departures, self._hours
         first = np.array([rng.choice(np.flatnonzero(departures.fault == fault)) for fault, _ in sites])
         second = first.copy()
@@ -118,10 +118,10 @@ class EventSource(Source):
     def rules(self, asset: str) -> RuleSet:
         return self._transplanter.rules(asset)
 
-    def judge(self, drafts: Sequence[Draft]) -> list[Verdicts]:
+    def judge(self, drafts: Sequence[EpisodeDraft]) -> list[Verdicts]:
         return level_verdicts(drafts, self.rules)
 
-    def lay(self, draft: Draft, number: int) -> Recording:
+    def lay(self, draft: EpisodeDraft, number: int) -> Recording:
         """A meter counts up again, as it did in the user's files."""
         readings, meters = (
             self._transplanter.readings(draft),

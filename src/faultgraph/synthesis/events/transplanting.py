@@ -13,10 +13,10 @@ from faultgraph.synthesis.events.baselines import Baselines, Stretches
 from faultgraph.synthesis.events.departures import Departures
 from faultgraph.synthesis.events.rules import learned_rules
 from faultgraph.synthesis.events.sensor_faults import alike, error_sizes, moving_events
-from faultgraph.synthesis.laying import Limits
+from faultgraph.synthesis.laying import SensorLimits
 from faultgraph.synthesis.rule_set import RuleSet
 from faultgraph.synthesis.screening import shown_rows
-from faultgraph.synthesis.source import Draft, Example
+from faultgraph.synthesis.source import EpisodeDraft, Example
 
 _SMALLEST, _LARGEST = 0.4, 1.8  # times the real fault
 _LEAST_SEEN = 0.6  # of the most that a fault moves any sensor: the host must have one that it moves so much
@@ -51,7 +51,7 @@ class Transplanter:
         self._lowest, self._highest = levels.min().to_numpy(), levels.max().to_numpy()
         surveyed = zip(hosts.asset[:_MOST_SURVEYED], hosts.signals, strict=False)
         readings = sensors.readings(np.concatenate([self._unscaled(*host) for host in surveyed]))
-        self._limits = Limits.of_readings(readings.round(_DIGITS), sensors.names, sensors.units)
+        self._limits = SensorLimits.of_readings(readings.round(_DIGITS), sensors.names, sensors.units)
 
     def vary(self, departures: Departures) -> Change:
         """Each departure at a random size; that of a sensor on any sensor of its kind."""
@@ -67,7 +67,7 @@ class Transplanter:
         size = draw_sizes(rng, len(values))
         return Change(departures, size, values * size[:, None, None], of_sensor)
 
-    def draft(self, hosts: Stretches, *changes: Change) -> list[Draft]:
+    def draft(self, hosts: Stretches, *changes: Change) -> list[EpisodeDraft]:
         """A departure brings its own scatter, so it takes the place of the host's.
 
         That way a valve that stood still stands still on the host too. Several faults add up.
@@ -78,13 +78,15 @@ class Transplanter:
         courses = np.where(replaced, self._course(hosts, replaced), hosts.signals)
         return [self._drafted(n, hosts, course, changes) for n, course in enumerate(courses)]
 
-    def readings(self, draft: Draft) -> np.ndarray:
+    def readings(self, draft: EpisodeDraft) -> np.ndarray:
         """(row, sensor) of the draft as it is laid."""
         to_readings = self.baselines.sensors.readings
         healthy = to_readings(draft.healthy)
         return self._limits(healthy, to_readings(draft.healthy + draft.departure) - healthy)
 
-    def _drafted(self, n: int, hosts: Stretches, course: np.ndarray, changes: Sequence[Change]) -> Draft:
+    def _drafted(
+        self, n: int, hosts: Stretches, course: np.ndarray, changes: Sequence[Change]
+    ) -> EpisodeDraft:
         asset, rows = hosts.asset[n], len(course)
         events, departure, visible = [], np.zeros_like(course), True
         for change in changes:
@@ -97,7 +99,7 @@ class Transplanter:
         first, real = changes[0], changes[0].real.real
         is_copy = len(events) == 1 and not first.of_sensor[n]
         copied = self._unscaled(real.asset[n], real.signals[n])
-        return Draft(
+        return EpisodeDraft(
             self._unscaled(asset, course),
             departure * self.baselines.terms(asset).scale,
             tuple(events),

@@ -21,7 +21,7 @@ from faultgraph.synthesis.kggan.lessons import (
 )
 from faultgraph.synthesis.kggan.networks import LATENT, Discriminator, Generator
 from faultgraph.synthesis.rule_set import RuleSet, excess
-from faultgraph.synthesis.source import Draft
+from faultgraph.synthesis.source import EpisodeDraft
 
 STEPS, BATCH = 250, 6  # samples of each family in a step
 LEARNING_RATE = 0.01
@@ -33,7 +33,7 @@ class KgGan:
 
     def __init__(
         self,
-        drafts: Sequence[Draft],
+        drafts: Sequence[EpisodeDraft],
         rules_of: RulesOf,
         rng: np.random.Generator,
         progress: Progress,
@@ -65,7 +65,7 @@ class KgGan:
             self.losses = self._train(lessons, members, steps or STEPS, rng, progress)
 
     @torch.no_grad()
-    def corrected(self, drafts: Sequence[Draft], rng: np.random.Generator) -> list[Draft]:
+    def corrected(self, drafts: Sequence[EpisodeDraft], rng: np.random.Generator) -> list[EpisodeDraft]:
         """Those of a family that it has learned; the others stay as they are."""
         drafts, latent = list(drafts), tensor(rng.standard_normal((1, len(drafts), LATENT)))
         for asset, on_it in by_asset(drafts):
@@ -84,7 +84,7 @@ class KgGan:
                     drafts[place] = replace(draft, departure=departure)
         return drafts
 
-    def _family_of(self, drafts: Sequence[Draft]) -> np.ndarray:
+    def _family_of(self, drafts: Sequence[EpisodeDraft]) -> np.ndarray:
         return pd.Index(self._families).get_indexer(pd.Index([draft.family for draft in drafts]))
 
     def _train(

@@ -11,7 +11,7 @@ from faultgraph.plant.arrays import Array, like
 from faultgraph.plant.recorded import plant_names
 from faultgraph.synthesis.rule_set import RuleSet, excess
 from faultgraph.synthesis.screening import Verdicts
-from faultgraph.synthesis.source import Draft
+from faultgraph.synthesis.source import EpisodeDraft
 
 KNOTS = 3  # from a fault's onset to the end of its episode
 SIZES = ("length_m", "diameter_mm", "kvs_m3_h", "head_kpa", "design_kw")  # of the struck component (Eq. 29)
@@ -33,7 +33,7 @@ class Lessons(NamedTuple):
     sizes: Array  # (..., size): logarithms of the component's SIZES, and of the asset's
 
 
-def by_asset(drafts: Sequence[Draft]) -> Iterator[tuple[str, list[int]]]:
+def by_asset(drafts: Sequence[EpisodeDraft]) -> Iterator[tuple[str, list[int]]]:
     """Each asset, and the places of its drafts that the KG-GAN may correct."""
     places = defaultdict(list)
     for number, draft in enumerate(drafts):
@@ -42,7 +42,7 @@ def by_asset(drafts: Sequence[Draft]) -> Iterator[tuple[str, list[int]]]:
     return iter(places.items())
 
 
-def lessons_of(drafts: Sequence[Draft], rules_of: RulesOf) -> Lessons:
+def lessons_of(drafts: Sequence[EpisodeDraft], rules_of: RulesOf) -> Lessons:
     """Of one asset's drafts."""
     rules = rules_of(drafts[0].asset)
     course = np.stack([_levels(rules, draft.healthy, draft.onset) for draft in drafts])
@@ -74,7 +74,7 @@ def residuals_at(rules: RuleSet, levels: Array, mode: np.ndarray) -> Array:
     return found.reshape(*mode.shape, -1) / like(rules.tolerance[mode], levels)
 
 
-def level_verdicts(drafts: Sequence[Draft], rules_of: RulesOf) -> list[Verdicts]:
+def level_verdicts(drafts: Sequence[EpisodeDraft], rules_of: RulesOf) -> list[Verdicts]:
     """Whether each copy of an event, at its end, keeps the rules that the event kept."""
     verdicts = [Verdicts({})] * len(drafts)
     for asset, places in by_asset(drafts):
@@ -109,7 +109,7 @@ def _modes(mode: np.ndarray | None, onset: int) -> np.ndarray:
     return mode[onset + ((np.arange(KNOTS) + 0.5) / KNOTS * (len(mode) - onset)).astype(int)]
 
 
-def _facts(rules: RuleSet, draft: Draft) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _facts(rules: RuleSet, draft: EpisodeDraft) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The draft's mask, place and sizes. Where the graph does not know its site, its departure tells them."""
     moved = np.sqrt(np.square(draft.departure).mean(0)) / rules.scale
     mask, place, sizes = moved > 0, moved / (moved.max() + 1e-9), np.zeros(len(SIZES))

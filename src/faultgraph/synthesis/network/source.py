@@ -9,20 +9,20 @@ import numpy as np
 from faultgraph.data import NORMAL, Recording
 from faultgraph.plant import FaultMode, KnowledgeGraph, Plant
 from faultgraph.simulation import Fault, draw_conditions, draw_fault, heating_season_c, simulated_sites
-from faultgraph.synthesis.laying import Limits
+from faultgraph.synthesis.laying import SensorLimits
 from faultgraph.synthesis.network.examples import example_departure
 from faultgraph.synthesis.network.mismatch import Mismatch
 from faultgraph.synthesis.network.twin import Twin
 from faultgraph.synthesis.rule_set import RuleSet
 from faultgraph.synthesis.screening import BLOCK_ROWS, RuleScreen, Verdicts, shown_rows
-from faultgraph.synthesis.source import Draft, Example, Site, Source
+from faultgraph.synthesis.source import DepartureSource, EpisodeDraft, Example, Site
 from faultgraph.synthesis.stretches import ShortHistory
 
 UNMODELLED = FaultMode(severity=(0.6, 1.4), growth_min=(0.0, 0.0))  # severity scales a real example
 TRIALS = 8  # simulated episodes at each site, which show the rules that its fault breaks
 
 
-class NetworkSource(Source):
+class NetworkSource(DepartureSource):
     """The host is the twin's healthy run in any weather, with the quirks of a real stretch.
 
     Without `quirks` it has the simulator's own noise instead, and only sensors outside the network are real.
@@ -39,7 +39,7 @@ class NetworkSource(Source):
         self._graph, self._twin = KnowledgeGraph(plant, history.plant_sensors), Twin(plant, history)
         self._mismatch, self._limits = (
             Mismatch(self._twin, history, rng),
-            Limits.of_plant([plant.sensors.get(name) for name in history.plant_sensors]),
+            SensorLimits.of_plant([plant.sensors.get(name) for name in history.plant_sensors]),
         )
         seen_c = (*heating_season_c(plant), *self._mismatch.outdoor_c)
         self._outdoor_c = min(seen_c), max(seen_c)
@@ -59,7 +59,7 @@ class NetworkSource(Source):
         self._shown: dict[Recording, np.ndarray] = {}  # the departures of examples without a model
         self._screen: RuleScreen | None = None
 
-    def draft(self, sites: Sequence[Site], rng: np.random.Generator) -> list[Draft]:
+    def draft(self, sites: Sequence[Site], rng: np.random.Generator) -> list[EpisodeDraft]:
         faults = [
             None
             if fault == NORMAL
@@ -75,7 +75,7 @@ class NetworkSource(Source):
         rng: np.random.Generator,
         *,
         quirks: bool = True,
-    ) -> list[Draft]:
+    ) -> list[EpisodeDraft]:
         """These very faults, in weather of that range."""
         history, twin = self._history, self._twin
         conditions = draw_conditions(self._plant, len(faults), self.rows, self.step_s, rng, outdoor_c)
@@ -108,10 +108,10 @@ class NetworkSource(Source):
         trials = self.draft_faults(faults, self._outdoor_c, rng, quirks=False) if faults else []
         self._screen = RuleScreen(self._graph, history.step_s, history.healthy_drafts(), trials)
 
-    def judge(self, drafts: Sequence[Draft]) -> list[Verdicts] | None:
+    def judge(self, drafts: Sequence[EpisodeDraft]) -> list[Verdicts] | None:
         return self._screen.judge(drafts) if self._screen else None
 
-    def lay(self, draft: Draft, number: int) -> Recording:
+    def lay(self, draft: EpisodeDraft, number: int) -> Recording:
         return self._history.as_episode(draft, self._limits(draft.healthy, draft.departure), number)
 
     @cached_property
@@ -126,8 +126,8 @@ class NetworkSource(Source):
         departure: np.ndarray,
         stretch: Recording,
         rng: np.random.Generator,
-    ) -> Draft:
-        draft = Draft(healthy, departure, (), (stretch.name,))
+    ) -> EpisodeDraft:
+        draft = EpisodeDraft(healthy, departure, (), (stretch.name,))
         if fault is None:
             return draft
         is_modelled, logged = self._modes[fault.name].like, self._history.examples.get(fault.name, ())

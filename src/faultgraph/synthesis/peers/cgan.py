@@ -21,7 +21,7 @@ from faultgraph.synthesis.adversarial import (
 )
 from faultgraph.synthesis.comparisons import variety
 from faultgraph.synthesis.peers.source import PeerSource
-from faultgraph.synthesis.source import Draft, Site
+from faultgraph.synthesis.source import EpisodeDraft, Site
 from faultgraph.synthesis.stretches import ShortHistory
 
 KNOTS, KNOTS_BEFORE = 24, 8  # the times at which an episode is generated, and how many precede its fault
@@ -58,14 +58,14 @@ class ConditionalGan(PeerSource):
             >= LEAST_VARIETY * variety(real.numpy()[states == state])
         ]
 
-    def draft(self, sites: Sequence[Site], rng: np.random.Generator) -> list[Draft]:
+    def draft(self, sites: Sequence[Site], rng: np.random.Generator) -> list[EpisodeDraft]:
         history, rows = self.history, self.history.rows
         onset = rows * KNOTS_BEFORE // KNOTS
         course = make_interp_spline(_knot_rows(onset, rows), self._generate(sites, rng), k=1, axis=1)
         values = rng.normal(history.mean + history.spread * course(np.arange(rows)), history.noise)
         events = [() if fault == NORMAL else (Event(onset, rows - 1, fault, at),) for fault, at in sites]
         return [
-            Draft(readings, 0 * readings, logged, tuple(real.name for real in self.real[site]))
+            EpisodeDraft(readings, 0 * readings, logged, tuple(real.name for real in self.real[site]))
             for readings, logged, site in zip(values, events, sites, strict=True)
         ]
 

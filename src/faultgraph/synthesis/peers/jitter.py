@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from faultgraph.synthesis.peers.source import PeerSource
-from faultgraph.synthesis.source import Draft, Site
+from faultgraph.synthesis.source import EpisodeDraft, Site
 from faultgraph.synthesis.stretches import as_draft
 
 SCALING = 0.1  # the standard deviation of the factor on each sensor's distance from its healthy mean
@@ -13,7 +13,7 @@ JITTER = 0.5  # of each sensor's own noise
 
 
 class Jitter(PeerSource):
-    def draft(self, sites: Sequence[Site], rng: np.random.Generator) -> list[Draft]:
+    def draft(self, sites: Sequence[Site], rng: np.random.Generator) -> list[EpisodeDraft]:
         drafts, mean = [], self.history.mean
         for site in sites:
             real = self.real[site][rng.integers(len(self.real[site]))]

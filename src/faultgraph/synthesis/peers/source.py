@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from faultgraph.data import Recording
 from faultgraph.plant import KnowledgeGraph, Plant
 from faultgraph.synthesis.screening import RuleScreen, Verdicts
-from faultgraph.synthesis.source import Draft, Source
+from faultgraph.synthesis.source import DepartureSource, EpisodeDraft
 from faultgraph.synthesis.stretches import ShortHistory
 
 
-class PeerSource(Source):
+class PeerSource(DepartureSource):
     """The plant's rules judge their episodes, to compare with, and drop none."""
 
     makes_healthy = True
@@ -22,8 +22,8 @@ class PeerSource(Source):
             KnowledgeGraph(plant, history.plant_sensors), history.step_s, history.healthy_drafts()
         )
 
-    def judge(self, drafts: Sequence[Draft]) -> list[Verdicts]:
+    def judge(self, drafts: Sequence[EpisodeDraft]) -> list[Verdicts]:
         return [verdicts._replace(objection=False) for verdicts in self._screen.judge(drafts)]
 
-    def lay(self, draft: Draft, number: int) -> Recording:
+    def lay(self, draft: EpisodeDraft, number: int) -> Recording:
         return self.history.as_episode(draft, draft.healthy, number)

@@ -13,9 +13,9 @@ from faultgraph.plant import FaultMode, Plant, identify
 from faultgraph.plant.recorded import by_asset, columns_of
 from faultgraph.plant.signals.signal import DAY_S, UNTIMED_STEP_S
 from faultgraph.simulation import Fault, Simulator, draw_fault, simulated_sites
-from faultgraph.synthesis.laying import Limits
+from faultgraph.synthesis.laying import SensorLimits
 from faultgraph.synthesis.rule_set import RuleSet
-from faultgraph.synthesis.source import Draft, Site, Source, on_host
+from faultgraph.synthesis.source import DepartureSource, EpisodeDraft, Site, on_host
 from faultgraph.synthesis.stretches import logged_names
 from faultgraph.synthesis.substation.twin import SubstationTwin
 
@@ -26,7 +26,7 @@ WORN, WEAR = 0.4, 0.6  # the chance of each, and its largest size as a share of 
 Sites = dict[str, list[str]]
 
 
-class SubstationSource(Source):
+class SubstationSource(DepartureSource):
     """Its places are recordings. Without `on_real`, a host gives only its weather, supply and draws."""
 
     by_place = True
@@ -76,12 +76,14 @@ class SubstationSource(Source):
     def prepare(self, sites: Mapping[str, list], rng: np.random.Generator) -> None:
         self._faults = list(sites)
 
-    def draft(self, sites: Sequence[Site], rng: np.random.Generator) -> list[Draft]:
+    def draft(self, sites: Sequence[Site], rng: np.random.Generator) -> list[EpisodeDraft]:
         drafts = []
         for name, on_it in groupby(sites, lambda site: site[1]):
             twin, faults = self._twin(name), [fault for fault, _ in on_it]
             if not len(twin.starts) or twin.rows < LEAST_ROWS:
-                drafts += [Draft(np.zeros((0, 0)), np.zeros((0, 0)), (), (), visible=False)] * len(faults)
+                drafts += [EpisodeDraft(np.zeros((0, 0)), np.zeros((0, 0)), (), (), visible=False)] * len(
+                    faults
+                )
                 continue
             for first in range(0, len(faults), size := max(AT_ONCE // twin.rows, 1)):
                 drafts += self._drafted(twin, faults[first : first + size], rng)
@@ -90,17 +92,21 @@ class SubstationSource(Source):
     def rules(self, asset: str) -> RuleSet:
         return self._rules(asset)
 
-    def lay(self, draft: Draft, number: int) -> Recording:
+    def lay(self, draft: EpisodeDraft, number: int) -> Recording:
         """The host's other columns stay as they are."""
         assert draft.host is not None
         plant, values = self.plants[draft.asset], draft.host.values.copy()
-        laid = Limits.of_plant([plant.sensors[name] for name in self.sensors])(draft.healthy, draft.departure)
+        laid = SensorLimits.of_plant([plant.sensors[name] for name in self.sensors])(
+            draft.healthy, draft.departure
+        )
         for name, column in columns_of(plant, draft.host.sensors).items():
             if name in self.sensors:
                 values[:, column] = laid[:, self.sensors.index(name)]
         return on_host(draft, values)
 
-    def _drafted(self, twin: SubstationTwin, names: list[str], rng: np.random.Generator) -> list[Draft]:
+    def _drafted(
+        self, twin: SubstationTwin, names: list[str], rng: np.random.Generator
+    ) -> list[EpisodeDraft]:
         modes = twin.plant.fault_modes
         sites = {
             name: at for name, at in self._components[twin.recording.name].items() if name in self._faults

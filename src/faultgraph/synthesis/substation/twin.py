@@ -20,7 +20,7 @@ from faultgraph.synthesis.hosts import host_starts, share_marked
 from faultgraph.synthesis.laying import scaled_like
 from faultgraph.synthesis.rule_set import RuleSet
 from faultgraph.synthesis.screening import shown_rows
-from faultgraph.synthesis.source import Draft
+from faultgraph.synthesis.source import EpisodeDraft
 
 RECOVERY_S = 2 * DAY_S  # after a logged fault, the rooms are not yet as warm as before
 LEAST_COMPLETE = 0.7  # the share of its rows in which a stretch must have readings
@@ -62,7 +62,7 @@ class SubstationTwin:
 
     def draft(
         self, starts: np.ndarray, faults: Faults, wear: Faults, rng: np.random.Generator, *, on_real: bool
-    ) -> list[Draft]:
+    ) -> list[EpisodeDraft]:
         """An episode from each start, in the simulator's sensors. `wear` is not logged."""
         rows, traits = starts[:, None] + np.arange(self.rows), _draw_traits(len(starts), rng)
         real, meters = self._real[rows], self._meters
@@ -81,7 +81,7 @@ class SubstationTwin:
             readings = meters.noisy(readings, rng.standard_normal(readings.shape))
         events, name = self._events(rows, faults, wear, traits, faulty), self.recording.name
         return [
-            Draft(
+            EpisodeDraft(
                 hosts[n],
                 np.nan_to_num(readings[n] - hosts[n]),
                 events[n],
