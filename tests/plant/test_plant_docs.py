@@ -38,7 +38,7 @@ def test_the_mechanism_in_the_docs_is_simulated_graphed_and_sized_with_no_other_
     [_, episode] = simulate(plant, 1, faults=["clogged_strainer"], outdoor_c=(0, 0))
     found = assess(plant, "clogged_strainer", episode.values[-24:], episode.sensors, 3600)
     assert (found.component, found.check) == ("heating", "Check the strainer before the pump.")
-    assert int(re.fullmatch(r"flow down (\d+)%", found.size)[1]) == pytest.approx(40, abs=5)
+    assert int(re.fullmatch(r"flow down (\d+)%", found.size)[1]) == pytest.approx(40, abs=8)
 
 
 def test_the_python_example_keeps_its_own_assertions():

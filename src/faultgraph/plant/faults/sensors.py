@@ -82,10 +82,6 @@ class SwappedThermometers(Mechanism):
     breaks = ("heat_balance", "radiator_heat", "daily_demand", "network_supply")
     moves_primary = ("supply_temperature", "return_temperature")
 
-    def network_sites(self, plant: "Plant", network: "Network") -> tuple[list[str], list[str]]:
-        """A network's meters seldom report their own thermometers, so its plant file must ask for this."""
-        return [], [name for name, point in network.points.items() if point.quantity == "heat"]
-
     def substation_sites(self, installation: "Installation") -> list[str]:
         has_both = all(installation.sensors_of([installation.name], [side]) for side in self.moves_primary)
         return installation.sensors_of([installation.name], ["heat"]) if has_both else []
