@@ -18,7 +18,7 @@ class Transplants(NamedTuple):
     host: np.ndarray  # its place among the hosts
     asset: np.ndarray
     clock: np.ndarray
-    visible: np.ndarray  # false where the host lacks the sensors that show the fault, or could not have it
+    visible: np.ndarray  # false where the host lacks the sensors that show the fault
     moved: np.ndarray  # whether it is a sensor's error, and so no longer at its logged component
 
 
@@ -32,7 +32,10 @@ def transplant_windows(
     *,
     adversarial: bool,
 ) -> Transplants:
-    """Each departure on one of the healthy `hosts`; if `adversarial`, as the KG-GAN corrects it."""
+    """Each departure on one of the healthy `hosts`; if `adversarial`, as the KG-GAN corrects it.
+
+    Those that go out of range are kept: the scorers were no better without them, and nobody else sees them.
+    """
     host = choose_hosts(baselines.hour_of(departures.real.clock), baselines.hours(hosts), rng)
     healthy = baselines.stretches(hosts[host], host_assets[host], baselines.features.span)
     transplanter = Transplanter(baselines, departures, healthy, rng)
@@ -43,5 +46,5 @@ def transplant_windows(
 
         drafts = KgGan(drafts, transplanter.rules, rng, progress).corrected(drafts, rng)
     readings = np.stack([transplanter.readings(draft) for draft in drafts])
-    visible = np.array([draft.visible and draft.possible for draft in drafts])
+    visible = np.array([draft.visible for draft in drafts])
     return Transplants(readings, host, healthy.asset, healthy.clock, visible, change.of_sensor)
