@@ -36,6 +36,15 @@ WINDOW, BATCH, BUILDINGS = 50, 100, (16, 160)
 FILES = {"a day": "day.csv", "100k rows": "rows100k.parquet", "1M rows": "rows1m.parquet"}
 FILES |= {"500 alarms": "alarms500.parquet", "50 files": "files50", "500 files": "files500"}
 START = "import faultgraph as fg; read = fg.read_recordings\n"
+# What `plant check` works out. The release only finds which faults break a rule.
+DESCRIBE = """graph = p.KnowledgeGraph(plant)
+try:
+    from faultgraph.plant.graph.separability import separability_in
+except ImportError:
+    [graph.breaks(*site) for site in graph.sites]
+else:
+    separability_in(graph)
+"""
 
 
 class Work(NamedTuple):
@@ -95,7 +104,8 @@ def using_models():
     """Each side reads its own `model24.fgm` and `model240.fgm`, and `../` holds the inputs."""
     load, results = "fg.Diagnoser.load('model24.fgm')", "--out out/windows.csv --alarms out/alarms.csv"
     for name in "a day", "1M rows":
-        yield f"inspect, {name}", Work(f"inspect ../{FILES[name]}", f"read('../{FILES[name]}')")
+        call = f"from faultgraph.data import inspect_recordings; inspect_recordings(read('../{FILES[name]}'))"
+        yield f"inspect, {name}", Work(f"inspect ../{FILES[name]}", call)
     for name, file in FILES.items():
         words = f"diagnose model24.fgm ../{file} {results}"
         yield f"diagnose, {name}", Work(words, f"{load}.diagnose(read('../{file}'))")
@@ -163,7 +173,7 @@ def on_plants():
         file, data = f"../district{buildings}.yaml", f"../district{buildings}/recordings"
         start = f"import faultgraph.plant as p; plant = p.load_plant('{file}')\n"
         for words, call in [
-            (f"check {file}", "p.derive_rules(plant, list(plant.sensors))"),
+            (f"check {file}", DESCRIBE),
             (f"update {file} {data} --out out/plant.yaml", f"p.update_plant(plant, read('{data}'))"),
             (f"explain {file} 'b1 flow'", "p.KnowledgeGraph(plant).explain(['b1 flow'])"),
             (f"export {file} --out out/plant.ttl", "p.export_graph(plant, 'out/plant.ttl')"),

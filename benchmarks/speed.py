@@ -1,7 +1,8 @@
 """The paper's model against the same model written the usual way, in PyTorch Geometric.
 
 Both get the same weights, windows and ready-made graphs, in float32 with PyTorch's default settings.
-They take turns, and the ratios are of median times. The last line is JSON.
+Both train with fused Adam. They take turns, and the ratios are of median times.
+The last line is JSON.
 
 Inference is timed twice. In a fresh process the peer's large temporaries cost page faults on every
 call; after training the heap has grown and they may not. `inference_ratio` is the second timing.
@@ -66,8 +67,8 @@ class Peer(nn.Module):
         return self.classify(pooled[-1]), pooled
 
 
-def jobs(model: nn.Module, inputs: tuple, labels: Tensor, loss: Callable, fused: bool | None) -> dict:
-    optimiser = torch.optim.Adam(model.parameters(), lr=0.001, fused=fused)
+def jobs(model: nn.Module, inputs: tuple, labels: Tensor, loss: Callable) -> dict:
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.001, fused=True)
 
     def train_step() -> None:
         model.train()
@@ -114,8 +115,8 @@ def main() -> None:
     ours, peer, x, graph, labels, batch = (
         item.to(options.device) for item in (ours, peer, x, graph, labels, batch)
     )
-    our_jobs = jobs(ours, (x, graph), labels, consistency_loss, fused=True)
-    peer_jobs = jobs(peer, (batch,), labels, broadcast_loss, fused=None)
+    our_jobs = jobs(ours, (x, graph), labels, consistency_loss)
+    peer_jobs = jobs(peer, (batch,), labels, broadcast_loss)
     for side in our_jobs, peer_jobs:
         torch.testing.assert_close(side["inference"]().cpu(), on_cpu, atol=1e-3, rtol=1e-4)
 
