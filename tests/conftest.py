@@ -1,3 +1,4 @@
+import base64
 import json
 import os
 import shutil
@@ -18,6 +19,7 @@ from hypothesis import settings
 
 import faultgraph as fg
 from faultgraph.data import Event, Recording
+from faultgraph.diagnosis.costs import COST_TYPES
 from faultgraph.register.lines import as_json, full_line
 from faultgraph.register.state import StateError
 
@@ -154,7 +156,8 @@ def changed():
     return _changed
 
 
-ITS_OWN = ["recording", "id", "status", "event"]  # columns that one run and many need not agree on
+# Columns that one run and many need not agree on, and those that the service does not have
+ITS_OWN = ["recording", "id", "status", "event", *COST_TYPES]
 
 
 class Rig:
@@ -274,6 +277,60 @@ def rig():
 @pytest.fixture(scope="session")
 def rig_diagnoser():
     return Rig.train()
+
+
+class Firefox:
+    """Driven by its makers' Marionette, since Playwright needs a build of its own."""
+
+    def __init__(self, driver, folder, eventually):
+        self.driver, self._folder, self._eventually = driver, folder, eventually
+
+    def open(self, url):
+        self.driver.navigate("about:blank")
+        self.driver.navigate(url)
+
+    def texts(self, selector):
+        """Of the elements that show, as soon as there is one."""
+        script = "return [...document.querySelectorAll(arguments[0])].filter((one) => one.checkVisibility())"
+        script += ".map((one) => one.innerText ?? one.textContent)"
+        return self._eventually(lambda: self.driver.execute_script(script, [selector]))
+
+    def click(self, selector):
+        self.texts(selector)
+        self.driver.find_element("css selector", selector).click()
+
+    def printed(self):
+        """The text of each sheet of A4."""
+        settings = {"background": True, "page": {"width": 21, "height": 29.7}}
+        content = self.driver._send_message("WebDriver:Print", settings, key="value")
+        (self._folder / "printed.pdf").write_bytes(base64.b64decode(content))
+        return sheets_of(self._folder / "printed.pdf")
+
+
+def sheets_of(pdf):
+    if not shutil.which("pdftotext"):
+        pytest.skip("needs pdftotext: apt-get install poppler-utils")
+    return subprocess.check_output(["pdftotext", "-layout", pdf, "-"], text=True).split("\f")[:-1]
+
+
+@pytest.fixture(scope="session")
+def sheets():
+    return sheets_of
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory, eventually):
+    marionette = pytest.importorskip("marionette_driver.marionette")
+    if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
+        pytest.skip("needs Firefox on the PATH")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port, folder = free.getsockname()[1], tmp_path_factory.mktemp("firefox")
+    driver = marionette.Marionette(port=port, bin=program, headless=True, gecko_log=str(folder / "log"))
+    try:
+        driver.start_session()
+        yield Firefox(driver, folder, eventually)
+    finally:
+        driver.cleanup()
 
 
 class Postgres:

@@ -56,7 +56,7 @@ def test_a_digest_tells_each_piece_of_news_once(job, receiver):
     assert drift.title == "rig: 1 new alarm, 1 ended alarm"
     start = pd.read_csv("alarms.csv", parse_dates=["start"]).set_index("fault").start["leak"]
     assert f"When: since 5 Jan 2026, {start:%H:%M}" in leak.body
-    assert re.search(r"Why: pressure .*below.*\nCheck: Start at pressure", leak.body)
+    assert re.search(r"Why: pressure .*below.*\nCheck: pressure against a reference", leak.body)
     assert leak.body.strip().endswith(Path("report.html").resolve().as_uri())
     assert re.search(r"(?s)Alarm 2, plant: drift.*Ended:\n- Alarm 1, plant: leak, from", drift.body)
 

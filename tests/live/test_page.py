@@ -266,3 +266,15 @@ def test_a_false_alarm_is_learned_and_the_earlier_model_put_back(diagnoser, serv
     page.get_by_role("button", name="Put the earlier model back").click()
     expect(page.locator("#account")).to_have_text("The earlier model is in use again.")
     assert path.read_bytes() == before
+
+
+def test_firefox_shows_an_alarm_takes_its_acknowledgement_and_prints_it(serving, rows, firefox, eventually):
+    client = serving()
+    client.post("/streams/north/rows", json=rows[:100])
+    firefox.open(f"{client.base_url}/#stream=north&alarm=1")
+    eventually(lambda: "sure of a fault and" in firefox.texts("#when")[0])
+    assert any("Check pressure" in text for text in firefox.texts("#why li"))
+    assert len(firefox.texts("#sensors figure")) == 5
+    firefox.click("#acknowledge")
+    eventually(lambda: firefox.texts("#standing") == ["Acknowledged"])
+    assert "Alarm 1" in "".join(firefox.printed())

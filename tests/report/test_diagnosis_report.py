@@ -1,8 +1,6 @@
 """The report of a single plant's diagnosis."""
 
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -50,7 +48,13 @@ def test_it_opens_with_the_open_alarm_and_its_sensor_against_the_band(run, busy,
     recording, _ = busy
     assert page.inner_text("h1") == f"1 alarm is open: {run.faults[1]}."
     card = page.locator("main.front > *").first.inner_text()
-    for fact in "5 Mar 2026, 03:10 CET", "50 min", "Confidence", "This fault has 19 other alarms":
+    for fact in (
+        "5 Mar 2026, 03:10 CET",
+        "50 min",
+        "Sure of a fault",
+        "Sure of its name",
+        "This fault has 19 other alarms",
+    ):
         assert fact in card
     assert float(re.search(r"</title>p \+([\d.]+)", card)[1]) == pytest.approx(8, abs=1)
     band, *_, reading = traces(page, f"Readings of {run.sensors[1]}")
@@ -103,6 +107,15 @@ def test_a_fault_too_short_for_an_alarm_does_not_get_the_healthy_headline(run, d
         assert words in headline(report(patient, replace(healthy, values=values), tmp_path))
 
 
+def test_the_figures_of_trust_are_those_that_training_gave(run, diagnoser, tmp_path):
+    untested = Diagnoser()
+    trust = diagnoser.trust_.but(false_alarms=0.0, false_alarms_range=None)
+    untested.model_ = diagnoser.fitted.but(trust=trust)
+    page = report(untested, run("short", rows=40), tmp_path).read_text(encoding="utf-8")
+    assert f"False alarms: too few to judge, with {trust.healthy_windows} healthy windows." in page
+    assert page.count(">too few to judge<") == len(trust.too_few) == 2
+
+
 def test_a_silent_plant_is_not_called_healthy(run, diagnoser, tmp_path):
     silent = Recording("silent", run.sensors, np.full((100, 3), np.nan))
     assert headline(report(diagnoser, silent, tmp_path)).startswith("Too many readings are missing")
@@ -132,12 +145,12 @@ def test_an_alarm_whose_windows_disagree_is_not_called_sure(run, diagnoser, tmp_
     diagnosis = diagnoser.diagnose(torn)
     assert diagnosis.windows["fault"][10:].nunique() > 1
     page = report(diagnoser, torn, tmp_path).read_text(encoding="utf-8")
-    assert 0 < max(map(int, re.findall(r"Confidence</dt><dd>(\d+)%", page))) <= 80
+    assert 0 < max(map(int, re.findall(r"Sure of its name</dt><dd>(\d+)%", page))) <= 80
 
 
 def test_a_fault_has_one_colour_in_every_chart(run, page, traces):
     fills = {t["fillcolor"] for t in traces(page, "Timeline") if t["text"].startswith("&#37;{x}")}
-    chart = page.get_by_role("figure", name="Readings of")
+    chart = page.get_by_role("figure", name="Readings of").first
     shade = chart.evaluate("chart => draw(chart).then(() => chart.layout.shapes[0].fillcolor)")
     swatches = page.locator(".state", has_text=run.faults[1]).locator("i")
     styles = set(swatches.evaluate_all("all => all.map(one => one.getAttribute('style'))"))
@@ -178,12 +191,11 @@ def test_dark_mode_reaches_the_charts(page, traces):
     assert lightness(traces(page, "Readings of")[-1]["line"]["color"]) > 200
 
 
-@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
-def test_printing_crops_no_chart_and_no_table(page, tmp_path):
+def test_printing_crops_no_chart_and_no_table(page, sheets, tmp_path):
     page.pdf(path=tmp_path / "report.pdf", format="A4")
-    printed = subprocess.check_output(["pdftotext", "-layout", tmp_path / "report.pdf", "-"], text=True)
+    printed = "".join(sheets(tmp_path / "report.pdf"))
     assert len(re.findall(r"%\s+(open|ended)", printed)) == 40  # the last column of every row
-    assert printed.count("Confidence") >= 3  # the card's, and the list's heading on each sheet
+    assert printed.count("Lasted") >= 2  # the list's heading on each sheet
     assert "Mar 5" in printed  # the timeline's last tick, which lies where paper would cut a wide chart off
 
 

@@ -1,10 +1,12 @@
 """The reports of an evaluation and of generation, the plant's page, and what all share."""
 
+import json
 import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from faultgraph.data import Recording, concatenate
 from faultgraph.diagnosis import Diagnoser
@@ -13,7 +15,7 @@ from faultgraph.plant import load_plant
 from faultgraph.report import state_colours, write_evaluation_report
 from faultgraph.report.generation import verdict, write_generation_report
 from faultgraph.report.plant_page import write_plant_page
-from faultgraph.report.words import percent, span
+from faultgraph.report.words import in_words, percent, span
 from faultgraph.simulation import simulate
 from faultgraph.synthesis import Measures, Synthesis, compare, measure, synthesize
 
@@ -36,12 +38,59 @@ def test_the_evaluation_report_leads_with_its_verdict_and_has_the_papers_figures
             assert page.get_by_role("figure", name=label).count() == 1
         assert page.get_by_role("figure", name="Timeline of <u>run").count() == 4
         assert page.get_by_role("img", name="Sensor graph").count() == 3
-        ticks = page.get_by_role("figure", name="Confusion matrix").first.locator(".ytick")
-        assert set(ticks.all_text_contents()) == {"normal", *run.faults}
+        matrix = page.get_by_role("table", name="Confusion matrix").first
+        matrix.evaluate("table => { table.style.minWidth = '900px'; table.parentNode.scrollLeft = 900; }")
+        names = matrix.get_by_role("rowheader")
+        assert set(names.all_inner_texts()) == {"normal", *run.faults}
+        assert 0 <= names.first.bounding_box()["x"] < 40  # it stays in sight
         # Each model's calibration error stands in the table and beside its diagram.
         errors = re.findall(r"([\d.]+) points", page.inner_text("main"))
         assert len(errors) == 4
         assert errors[:2] == errors[2:]
+
+
+def test_every_figure_of_a_fleets_evaluation_is_that_of_its_json(run, opened, tmp_path):
+    """One fault is logged on two assets and the other on one, so its windows cannot be scored."""
+    faults = [(0, 205, 300)], [(0, 205, 300)], [(1, 205, 300)], [], []
+    assets = [run(f"S{n}", *own, rows=400, seed=n) for n, own in enumerate(faults)]
+    assets[3].values[200:300, 2] += 9  # which nobody logged
+    diagnoser = Diagnoser(10, model="trees", fleet=True, generator=None)
+    evaluation = evaluate(assets, diagnoser, split="assets", folds=4, jobs=1)
+    evaluation.write_metrics(tmp_path / "metrics.json")
+    write_evaluation_report(evaluation, tmp_path / "report.html")
+    (model,) = json.loads((tmp_path / "metrics.json").read_text())["models"].values()
+    counts, by_fold = model["operator"], [100 * fold["accuracy"] for fold in model["folds"]]
+    caught, events, named = (counts[name] for name in ("events_caught", "events", "events_named"))
+    hours, alarms, accuracy = 24 * counts["healthy_days"], counts["false_alarms"], 100 * model["accuracy"]
+    wait, worst = counts["median_delay_s"] / 60, counts["longest_delay_s"] / 60
+
+    def assert_figures(selector, *expected):
+        """Each to the digits that it has."""
+        shown = re.findall(r"(?<![\w.])\d[\d,]*\.?\d*", " ".join(selector.all_inner_texts()))
+        assert len(shown) == len(expected), shown
+        for text, value in zip(shown, expected, strict=True):
+            last_digit = 10.0 ** -len(text.partition(".")[2])
+            assert float(text.replace(",", "")) == pytest.approx(value, abs=0.501 * last_digit), shown
+
+    with opened(tmp_path / "report.html") as page:
+        assert "a day for each asset" in page.inner_text(".lead")
+        assert_figures(page.locator("h1"), caught, events, named)
+        windows = model["windows"], model["windows_left_out"]
+        assert_figures(
+            page.locator(".lead"), alarms, hours, counts["false_alarms_per_day"], wait, accuracy, *windows
+        )
+        tiles = caught, events, events - caught, caught - named, alarms, hours, wait, worst
+        assert_figures(page.locator(".tile"), *tiles, accuracy, min(by_fold), max(by_fold))
+        rows = page.locator("section", has_text="Fault by fault").locator("tbody tr").all()
+        for row, state in zip(rows, model["states"].values(), strict=True):
+            figures = state["windows"], 100 * state["recall"], 100 * state["precision"]
+            assert_figures(row.locator("td:nth-child(n + 5):not(:last-child)"), *figures)
+        shares = [100 * count / sum(row) for row in model["confusion"]["counts"] for count in row if count]
+        assert_figures(page.locator(".confusion td"), *shares)
+        keys = "accuracy", "macro_precision", "macro_recall", "macro_f1", "false_alarm_rate"
+        scores = [100 * part[key] for key in keys for part in (model, model["std"])]
+        scores += [100 * model["pooled"]["calibration_error"], caught, events, alarms]
+        assert_figures(page.locator("section", has_text="Macro-F1").locator("td"), *scores)
 
 
 def test_the_papers_split_is_called_flattering(runs, opened, tmp_path):
@@ -100,6 +149,20 @@ def test_a_click_on_the_plants_drawing_shows_a_components_sensors_and_rules(open
         about = page.inner_text(".about")
         assert "heat balance at B1" in about
         assert all((f"\n{name}:" in about) == (sensor.at == "B1") for name, sensor in plant.sensors.items())
+        assert "Broken when the heat meter of B1 reads … kW more than its flow" in about
+        page.locator("svg text", has_text="main").first.click()
+        assert page.inner_text(".about h3") == "supply_main"
+
+
+def test_a_long_list_on_the_plants_page_can_be_opened(opened, tmp_path):
+    plant = load_plant("substation")
+    write_plant_page(plant, tmp_path / "plant.html")
+    with opened(tmp_path / "plant.html") as page:
+        page.locator('[data-component="substation"] > text').first.click()
+        more = page.locator("details.short").first
+        summary = more.inner_text()
+        more.get_by_text(re.compile(r"and \d+ more")).click()
+        assert len(more.inner_text()) > len(summary)
 
 
 def test_a_fault_keeps_its_colour_among_other_states():
@@ -118,4 +181,5 @@ def test_numbers_read_as_people_say_them():
         "2.5 hours",
         "10 days",
     ]
+    assert in_words("aaabcdeeee") == "a (3 times), b and 6 others"
     assert span(float("nan"), 1200) == "1,200 rows"

@@ -14,22 +14,30 @@ from faultgraph.cli.train import print_trust
 _PLANT, _WINDOW = "two-buildings", 30
 _EXAMPLES, _NEW = 3, 2  # episodes of each state
 
-_ASSETS = 6
-_FLEET_FROM, _WATCHED_FROM, _FLEET_UNTIL = "2024-03-01", "2025-03-01", "2026-03-01"
+_ASSETS, _SILENT = 8, 7
+_FLEET_FROM, _WATCHED_FROM = "2025-01-01", "2026-01-01"
+_FRIDAY, _SATURDAY, _MONDAY = "2026-02-27", "2026-02-28", "2026-03-02"
+_PRICES = "90 €/MWh", "0.3 €/m³"
 # The asset, the fault, its severity, when it began and was mended, and the days that it grew over
 _LOGGED: list[tuple] = [
-    (0, "bypass", 0.1, "2024-03-12", "2024-03-26"),
-    (1, "bypass", 0.06, "2024-11-20", "2024-12-04"),
-    (2, "pump_failure", 0.4, "2024-10-28", "2024-11-08"),
+    (0, "bypass", 0.1, "2025-03-12", "2025-03-26"),
+    (1, "bypass", 0.06, "2025-11-20", "2025-12-04"),
+    (2, "pump_failure", 0.4, "2025-10-28", "2025-11-08"),
     (3, "pump_failure", 0.55, "2025-01-14", "2025-01-24"),
-    (4, "hot_water_cold", 8, "2024-07-02", "2024-07-16"),
-    (5, "hot_water_cold", 12, "2024-12-09", "2024-12-20"),
+    (4, "hot_water_cold", 8, "2025-07-02", "2025-07-16"),
+    (5, "hot_water_cold", 12, "2025-12-09", "2025-12-20"),
 ]
+_REMARKS = {
+    "bypass": "Summer valve was left open",
+    "pump_failure": "Pump ran at its lowest speed after a power cut",
+    "hot_water_cold": "Changed the hot water valve's actuator",
+}
 _WATCHED: list[tuple] = [
-    (5, "bypass", 0.08, "2025-04-08", "2025-04-27"),
-    (1, "hot_water_cold", 10, "2025-08-11", "2025-08-22"),
-    (3, "bypass", 0.12, "2026-01-19", None, 45),
-    (0, "pump_failure", 0.45, "2026-02-20"),
+    (3, "bypass", 0.2, "2026-01-25", None, 20),
+    (5, "wrong_curve", 8, "2026-02-12"),
+    (0, "pump_failure", 0.45, "2026-02-17", "2026-02-26 18:00"),
+    (1, "hot_water_cold", 12, "2026-02-28 06:00"),
+    (6, "valve_hunting", 0.6, "2026-02-27 06:00"),
 ]
 
 
@@ -42,7 +50,7 @@ def demo(
     epochs: Epochs = None,
     seed: Seed = 0,
 ) -> None:
-    """Learn and find the faults of a simulated heating network, and then of a fleet through a year."""
+    """Learn and find the faults of a simulated heating network, and run a fleet's daily job."""
     import signal
     from multiprocessing import get_context
 
@@ -94,6 +102,8 @@ def _fleet_told(out: Path, seed: int) -> str:
 
 
 def _fleet(out: Path, seed: int) -> None:
+    from dataclasses import replace
+
     from faultgraph.diagnosis import Diagnoser
     from faultgraph.io import write_recordings, write_table
     from faultgraph.report import write_diagnosis_report
@@ -102,29 +112,33 @@ def _fleet(out: Path, seed: int) -> None:
     say = console.out.print
     say(f"\n4. Simulating {_ASSETS} substations, and learning from a year with {len(_LOGGED)} logged faults.")
     planned = [Planned(*fault) for fault in (*_LOGGED, *_WATCHED)]
-    fleet = simulate_fleet(_ASSETS, _FLEET_FROM, _FLEET_UNTIL, planned, seed)
-    new = [asset[_WATCHED_FROM:] for asset in fleet]
-    history = [asset[: len(asset) - len(new[0])] for asset in fleet]
+    fleet = simulate_fleet(_ASSETS, _FLEET_FROM, _MONDAY, planned, seed)
+    watched, friday, saturday = (
+        len(fleet[0]) - len(fleet[0][day:]) for day in (_WATCHED_FROM, _FRIDAY, _SATURDAY)
+    )
+    history = [
+        replace(past, events=tuple(replace(event, remark=_REMARKS[event.fault]) for event in past.events))
+        for past in (asset[:watched] for asset in fleet)
+    ]
     write_recordings(history, out / "history")
-    write_recordings(new, out / "new")
     diagnoser = Diagnoser(fleet=True, model="trees", seed=seed).fit(history)
     diagnoser.save(out / "model.fgm")
 
-    say("5. Watching them through the next year.\n")
-    diagnosis = diagnoser.diagnose(new)
+    say("5. Running a daily job on a Friday morning, and again on the Monday. This is Monday's.\n")
+    (state := out / "state.sqlite").unlink(missing_ok=True)
+    new = [asset[watched : saturday if number == _SILENT else None] for number, asset in enumerate(fleet)]
+    write_recordings(new, out / "new")
+    for rows in slice(friday - watched), slice(friday - watched, None):
+        diagnosis = diagnoser.diagnose([asset[rows] for asset in new], state=state, price=_PRICES)
     write_table(diagnosis.alarms, out / "alarms.csv")
     write_table(diagnosis.ranking, out / "ranking.csv")
     write_diagnosis_report(diagnosis, out / "report.html")
     print_diagnosis(diagnosis)
 
-    alarms = diagnosis.alarms
-    named = sum(
-        (
-            (alarms["recording"] == asset.name)
-            & (alarms["fault"] == event.fault)
-            & alarms["raised"].between(*asset.to_frame().index[[event.first, event.last]])
-        ).any()
-        for asset in new
-        for event in asset.events
+    raised = diagnosis.alarms.groupby("recording")["fault"].agg(set)
+    faults = [(event.fault, raised.get(asset.name, set())) for asset in new for event in asset.events]
+    known = [fault in names for fault, names in faults if fault in diagnoser.states_]
+    say(
+        f"\nCaught {sum(bool(names) for _, names in faults)} of {len(faults)} faults, and named "
+        f"{sum(known)} of the {len(known)} that it had learned, by the log in {out / 'new' / 'events.csv'}."
     )
-    say(f"\nNamed {named} of {len(_WATCHED)} faults, by the log in {out / 'new' / 'events.csv'}.")

@@ -59,6 +59,13 @@ def diagnose(
             "--state", metavar="STATE", help="Keep rows, alarms and verdicts here from one run to the next."
         ),
     ] = None,
+    price: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="AMOUNT/UNIT",
+            help='Rank faults by money, at such as "90 EUR/MWh". Give it again for water: "0.3 EUR/m³".',
+        ),
+    ] = None,
     dask: Dask = None,
     notify: Notify = None,
     link: Link = None,
@@ -94,6 +101,7 @@ def diagnose(
             keep_readings=bool(report or expected),
             keep_windows=bool(report or out),
             state=state,
+            price=price,
             dask=dask,
             progress=progress,
             write=write,
@@ -111,6 +119,8 @@ def diagnose(
 
 def print_diagnosis(diagnosis: "Diagnosis") -> None:
     from faultgraph.data import spell_sensor
+    from faultgraph.diagnosis.costs import in_words
+    from faultgraph.register.lines import how_sure
 
     say, count = console.out.print, console.count
     tally, alarms, sensors = diagnosis.tally, diagnosis.alarms, diagnosis.sensors
@@ -128,15 +138,17 @@ def print_diagnosis(diagnosis: "Diagnosis") -> None:
     say(f"{count(int(windows.sum()), 'window')}{': ' if answers else ''}{answers}.")
     for note in diagnosis.notes:
         say(note)
-    for alarm in alarms.loc[diagnosis.worst_first[:_MOST_LINES]].to_dict("records"):
+    worst = diagnosis.worst_first[:_MOST_LINES]
+    for row, alarm in zip(worst, alarms.loc[worst].to_dict("records"), strict=True):
         rows = "row " if isinstance(alarm["start"], int) else ""
         until = "the end" if alarm["open"] else alarm["end"]
         trend = f", {alarm['trend']}" if alarm["open"] and alarm["trend"] != "steady" else ""
         when = f"{rows}{alarm['start']} to {until}"
         which = f"Alarm {alarm['id']}, {alarm['status']}: " if diagnosis.daily else ""
-        sure = f"{min(alarm['confidence'], 0.99):.0%} sure"
-        say(f"\n{which}{alarm['recording']}, {when}, {sure}{trend}", style="bold")
-        say(f"  {alarm['explanation']}")
+        sure = how_sure(diagnosis.records[row].statement)
+        say(f"\n{which}{alarm['recording']}, {when}{sure and ', '}{sure}{trend}", style="bold")
+        for text in filter(None, [alarm["explanation"], in_words(alarm)]):
+            say(f"  {text}")
     if (more := len(diagnosis.worst_first) - _MOST_LINES) > 0:
         say(f"\n... and {more:,} more. --alarms and --report list them all.")
     if len(sensors):

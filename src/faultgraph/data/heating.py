@@ -27,7 +27,10 @@ _FLOW = re.compile(r"flow|volum|durchfl|flöde|débit|m3|m³|l/[hs]")
 _HEAT = re.compile(r"heat(?!ing)|power|energ|leistung|wärme|effekt|[km]wh?\b|gj")
 _TEMPERATURE = re.compile(r"temp|°|^t[_ ]|[_ ]t$")
 _RETURN = re.compile(r"retur|retour|r(ü|ue)ckl|(?<![a-z])t?(ret|rl)(?![a-z])")
+_NOT_HEATING = re.compile(r"\b(air|luft|fan|damper|chill\w*|chw|cool\w*|kälte\w*)\b")
 _SECONDARY = re.compile(r"sec|sek|heating|circuit|radiator|water|dhw|tap")
+_SUPPLY = re.compile(r"suppl|vorl|fram|départ|(?<![a-z])t?(sup|vl)(?![a-z])|flow.?temp")
+_HOT_WATER = re.compile(r"hot.?water|warmwasser|varm.?vat|(?<![a-z])t?(dhw|tap|t?ww|ecs)(?![a-z])")
 _NO_TEMPERATURE = re.compile(r"press|druck|\bbar\b|pa\b|^p[_ ]|flow|valve|%")
 
 
@@ -101,6 +104,26 @@ def return_sensor(names: Sequence[str], units: Mapping[str, str]) -> str | None:
         if _RETURN.search(text) and not _NO_TEMPERATURE.search(text)
     ]
     return min(found, key=lambda pair: bool(_SECONDARY.search(pair[1])))[0] if found else None
+
+
+def role_of(sensor: str, names: Sequence[str], units: Mapping[str, str]) -> str | None:
+    """One of outdoor, return, hot_water, supply, flow and heat, if those sensors are a heating plant's.
+
+    A plant is taken for one if it has a return temperature, and none of its sensors is of air or cooling.
+    """
+    ((_, text),) = _described([sensor], units)
+    cools = any(_NOT_HEATING.search(name_words(name)) for name in names if not is_outdoor_temperature(name))
+    if cools or return_sensor(names, units) is None or _NOT_A_READING.search(name_words(sensor)):
+        return None
+    if is_outdoor_temperature(sensor):
+        return "outdoor"
+    if _TEMPERATURE.search(text) or not (_NO_TEMPERATURE.search(text) or _FLOW.search(text)):
+        roles = {"return": _RETURN, "hot_water": _HOT_WATER, "supply": _SUPPLY}
+        if role := next((role for role, pattern in roles.items() if pattern.search(text)), None):
+            return role
+    return (
+        "flow" if flow_sensor([sensor], units, ()) else "heat" if heat_sensor([sensor], units, ()) else None
+    )
 
 
 def _described(names: Sequence[str], units: Mapping[str, str]) -> list[tuple[str, str]]:

@@ -27,6 +27,7 @@ class Event:
     last: int
     fault: str
     component: str | None = None
+    remark: str = field(default="", compare=False)  # what the log says was found or done
 
 
 def merge_events(events: Iterable[Event]) -> tuple[Event, ...]:
@@ -37,7 +38,8 @@ def merge_events(events: Iterable[Event]) -> tuple[Event, ...]:
         earlier = merged[latest[event.fault]] if event.fault in latest else None
         if earlier and event.first <= earlier.last + (event.component == earlier.component):
             last, component = max(earlier.last, event.last), earlier.component or event.component
-            merged[latest[event.fault]] = replace(earlier, last=last, component=component)
+            remark = event.remark or earlier.remark
+            merged[latest[event.fault]] = replace(earlier, last=last, component=component, remark=remark)
         else:
             latest[event.fault] = len(merged)
             merged.append(event)

@@ -14,6 +14,8 @@ from faultgraph.data import Recording
 from faultgraph.data.clock import LOCAL, clock_of
 from faultgraph.data.matching import select
 from faultgraph.data.names import counted, listing
+from faultgraph.diagnosis.costs import Tariff
+from faultgraph.diagnosis.past import pasts
 from faultgraph.diagnosis.result import Diagnosis, assemble
 from faultgraph.diagnosis.sources import Reading
 from faultgraph.diagnosis.tally import tallied
@@ -21,6 +23,7 @@ from faultgraph.errors import InputError
 from faultgraph.io.sources import Bookmark, Source
 from faultgraph.parallel import Progress, cores, one_thread_each
 from faultgraph.register.admission import remarks_on
+from faultgraph.register.alarm import Alarm
 from faultgraph.register.entries import ONLY_PLANT, AssetEntry
 from faultgraph.register.grouping import regroup
 from faultgraph.register.recordings import kept_recording
@@ -33,7 +36,9 @@ from faultgraph.register.windows import Block
 from faultgraph.register.zones import in_zone, place_in_zone
 from faultgraph.runtime.follow import Failure, Followed, absent_from, failures, is_excused, joined
 from faultgraph.runtime.model import Model
+from faultgraph.runtime.statement import PROBLEMS
 from faultgraph.runtime.volumes import volumes
+from faultgraph.runtime.waste import Waste, waste
 
 # In one transaction, for which a service that shares the register must wait
 _ASSETS_AT_ONCE, _READINGS_AT_ONCE = 50, 500_000
@@ -60,12 +65,12 @@ class DailyJob:
     allow_missing: bool
     keep_readings: bool
     keep_windows: bool
+    tariff: Tariff
     notes: Sequence[str] = ()
     _delivered: dict[str, _Delivered] = field(default_factory=dict)
     # How far each asset of a database has been read, and will have been once today's rows are taken
     _bookmarks: dict[str, Bookmark] = field(default_factory=dict)
     _offered: dict[str, Bookmark] = field(default_factory=dict)
-    _lead_ins: dict[str, Recording] = field(default_factory=dict)
     _errors: list[str] = field(default_factory=list)
     _remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # the assets of each
 
@@ -235,10 +240,21 @@ class DailyJob:
             notes.append(
                 f"The state has had no readings of {counted(len(never), 'asset')}: {listing(never)}."
             )
+        wastes = {alarm.id: self._waste(register, alarm) for alarm, _ in news.alarms}
         diagnosis = assemble(
-            model, tallies, news.alarms, self.stride, self._errors, unseen, notes, daily=True
+            model,
+            tallies,
+            news.alarms,
+            wastes,
+            self.tariff,
+            self.stride,
+            self._errors,
+            unseen,
+            notes,
+            daily=True,
         )
-        diagnosis = replace(diagnosis, lead_ins=self._lead_ins)
+        if self.keep_readings:
+            diagnosis = replace(diagnosis, pasts=pasts(register, model, diagnosis.by_name, diagnosis.records))
         if not lost:
             return diagnosis
         problem = (
@@ -246,6 +262,13 @@ class DailyJob:
             "export, or let `faultgraph alarms STATE --forget ASSET` remove one that is gone."
         )
         return replace(diagnosis, lost=(problem,))
+
+    def _waste(self, register: Register, alarm: Alarm) -> Waste:
+        said, asset = alarm.statement, register.rows.assets.get(alarm.asset)
+        if not (asset and asset.step) or said.fault in PROBLEMS:
+            return Waste()
+        first = said.start - self.model.span * asset.step if self.tariff.units else said.end
+        return waste(self.model, kept_recording(register, asset, first, said.end).recording, said)
 
     def _followed(self, register: Register, asset: AssetEntry, blocks: list[Block]) -> Followed:
         sent, latest, recording = self._delivered.get(asset.name), register.windows.latest(asset.name), None
@@ -260,9 +283,6 @@ class DailyJob:
         if sent:
             first, last = min([sent.first, *windows["start"][:1]]), max([sent.last, *windows["end"][-1:]])
             recording, _ = kept_recording(register, asset, int(first), int(last))
-            if self.keep_readings:
-                earlier = int(first) - self.model.span * (asset.step or 0)
-                self._lead_ins[asset.name], _ = kept_recording(register, asset, earlier, int(last))
         return Followed(
             asset.name,
             asset.clock,

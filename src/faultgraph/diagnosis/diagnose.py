@@ -9,6 +9,7 @@ from typing import Any
 from faultgraph.data import Recording
 from faultgraph.data.splits import RowRange
 from faultgraph.data.windows import check_long_enough, check_window
+from faultgraph.diagnosis.costs import Tariff
 from faultgraph.diagnosis.result import Diagnosis, from_followed
 from faultgraph.diagnosis.sources import Reading
 from faultgraph.diagnosis.tally import Tallied, tallied
@@ -31,6 +32,7 @@ def diagnose(
     keep_readings: bool = True,
     keep_windows: bool = True,
     state: str | Path | None = None,
+    price: str | float | Sequence[str] | None = None,
     dask: str | None = None,
     progress: Progress = no_progress,
     write: Callable[[Diagnosis], None] = lambda diagnosis: None,
@@ -41,14 +43,14 @@ def diagnose(
     With a `state` this is a daily job, whose news stay news until `write` has stored them.
     """
     check_window(model.window, stride)
-    stride = stride or model.window
+    stride, tariff = stride or model.window, Tariff.of(model.sensors, price)
     if state:
         from faultgraph.diagnosis.daily import DailyJob
 
         notes = ["A state is kept on this machine, so the Dask cluster was not used."] * bool(dask)
-        return DailyJob(model, stride, reading, allow_missing, keep_readings, keep_windows, notes).run(
-            data, state, progress, write
-        )
+        return DailyJob(
+            model, stride, reading, allow_missing, keep_readings, keep_windows, tariff, notes
+        ).run(data, state, progress, write)
     errors: list[str] = []
     if not model.fleet:
         chains = histories(model, reading.whole(model, data), allow_missing)
@@ -68,7 +70,7 @@ def diagnose(
         followed = list(map(tallied, _follow_all(model, chains, stride, dask, progress))) if chains else []
     if not followed:
         raise InputError(errors[0] if errors else "There are no recordings to read.")
-    write(diagnosis := from_followed(model, followed, stride, errors))
+    write(diagnosis := from_followed(model, followed, stride, errors, tariff))
     return diagnosis
 
 

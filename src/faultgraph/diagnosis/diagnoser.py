@@ -112,6 +112,7 @@ class Diagnoser(BaseEstimator):
         *,
         allow_missing: bool = False,
         state: str | Path | None = None,
+        price: str | float | Sequence[str] | None = None,
         dask: str | None = None,
         progress: Progress | None = None,
     ) -> Diagnosis:
@@ -119,6 +120,7 @@ class Diagnoser(BaseEstimator):
 
         `allow_missing` goes on where a sensor has no column. `state` is a file or folder that keeps rows and
         alarms from one call to the next. A fleet's files that cannot be read are in the result's `errors`.
+        `price`, such as "90 EUR/MWh" or ["90 EUR/MWh", "0.3 EUR/m³"], gives what each alarm costs.
         """
         diagnosis = diagnose(
             self.fitted,
@@ -126,6 +128,7 @@ class Diagnoser(BaseEstimator):
             stride,
             allow_missing=allow_missing,
             state=state,
+            price=price,
             dask=dask,
             progress=progress or no_progress,
         )

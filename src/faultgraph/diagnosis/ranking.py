@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR
+from faultgraph.diagnosis.costs import COST_TYPES
 from faultgraph.register.alarm import Alarm
 from faultgraph.register.lines import MOMENT, UNLIKE_PEERS, Line, alarm_line, typed
 from faultgraph.runtime.follow import Followed
@@ -31,7 +32,9 @@ _TYPES = {
     "history": "str",
     "explanation": "str",
     "last_seen": MOMENT,
-}
+    "alarm": "Int64",
+    "certainty": "float64",
+} | COST_TYPES
 _ALARMED, _UNSEEN, _UNLIKE, _ENDED, _WELL = range(5)
 _FEWEST_ASSETS = 3  # that give a reference for the water volume
 
@@ -40,16 +43,18 @@ def rank(
     model: Model,
     assets: Sequence[Followed],
     alarms: Sequence[Alarm],
+    costs: Mapping[str, Line],
     unseen: Mapping[str, str],
     moments: object,
 ) -> pd.DataFrame:
     """A line for each asset, with its most urgent open alarm. `unseen` says why nothing is known of some.
 
-    Those with an open alarm come in its order. Then come the unseen, those that have always been unlike their
-    peers, and those whose alarms have ended. The excess water volume orders the rest.
+    The `alarms` come the most urgent first, and so do the assets with an open one. Then come the unseen,
+    those that have always been unlike their peers, and those whose alarms have ended. The excess water volume
+    orders the rest.
     """
-    by_asset = defaultdict(list)
-    for alarm in sorted(alarms, key=lambda alarm: alarm.rank):
+    by_asset, places = defaultdict(list), {alarm.id: place for place, alarm in enumerate(alarms)}
+    for alarm in alarms:
         by_asset[alarm.asset].append(alarm)
     excess, unit = _excess({asset.name: asset.volumes for asset in assets})
     ranked = []
@@ -58,10 +63,11 @@ def rank(
         standing = [alarm for alarm in raised if alarm.standing]
         if standing:
             tier, line = _ALARMED, alarm_line(standing[0], asset.clock)
-            line["since"] = line["start"]
+            line |= {"since": line["start"], "alarm": line["id"], **costs[asset.name]}
         else:
             tier, line = _without_alarm(model, asset, unseen.get(asset.name), bool(raised))
         line |= {
+            "supply_lost": line.get("supply_lost", False),
             "asset": asset.name,
             "open_alarms": len(standing),
             "alarms": len(raised),
@@ -70,7 +76,7 @@ def rank(
             "history": model.asset(asset.name).history,
             "last_seen": None if asset.last_seen is None else asset.clock.moment(asset.last_seen),
         }
-        ranked.append(((tier, standing[0].rank if standing else (), -excess.get(asset.name, 0)), line))
+        ranked.append(((tier, places[standing[0].id] if standing else 0, -excess.get(asset.name, 0)), line))
     lines = [line for _, line in sorted(ranked, key=lambda pair: pair[0])]
     return typed(lines, _TYPES, "Int64" if moments == np.int64 else moments)
 

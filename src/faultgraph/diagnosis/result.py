@@ -13,7 +13,9 @@ import pandas as pd
 from faultgraph.data import Recording
 from faultgraph.data.clock import Clock
 from faultgraph.data.names import counted, listing, spell_time
+from faultgraph.diagnosis import costs
 from faultgraph.diagnosis.expected import TRACE_COLUMNS, expected_table
+from faultgraph.diagnosis.past import Past, around
 from faultgraph.diagnosis.ranking import rank
 from faultgraph.diagnosis.tally import Tallied, tally_table
 from faultgraph.register.alarm import ALL_ASSETS, Alarm, Status
@@ -22,11 +24,11 @@ from faultgraph.register.lines import ALARM_TYPES, MOMENT, alarm_line, typed
 from faultgraph.register.silence import reached_by, why_unseen
 from faultgraph.runtime.follow import Followed
 from faultgraph.runtime.model import Model
+from faultgraph.runtime.waste import Waste
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-_TRACE_MARGIN = 6  # window lengths around an alarm, or a third of its own length if that is more
 _SENSOR_TYPES = {
     "recording": "str",
     "sensor": "str",
@@ -54,13 +56,19 @@ class Diagnosis:
     tally: pd.DataFrame = field(repr=False)
     daily: bool = field(default=False, repr=False)  # whether it is a daily job's
     lost: tuple[str, ...] = field(default=(), repr=False)  # a sentence on assets that are silent for days
-    # A daily job's recordings again, with the earlier rows that their expected values rest on
-    lead_ins: Mapping[str, Recording] = field(default_factory=dict, repr=False)
+    # A daily job's recordings again, with the weeks before them
+    pasts: Mapping[str, Past] = field(default_factory=dict, repr=False)
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
         """A line for each asset, the most urgent first, as things stand at the end of the data."""
-        return rank(self.model, self.assets, self.records, self.unseen, self.windows["start"].dtype)
+        alarms = [self.records[row] for row in self.by_urgency]
+        open_costs = costs.by_asset(self.records, self._costs)
+        return rank(self.model, self.assets, alarms, open_costs, self.unseen, self.windows["start"].dtype)
+
+    @cached_property
+    def _costs(self) -> list[dict]:
+        return self.alarms[list(costs.COST_TYPES)].to_dict("records")
 
     @cached_property
     def recordings(self) -> list[Recording]:
@@ -79,7 +87,7 @@ class Diagnosis:
     @cached_property
     def by_urgency(self) -> list[int]:
         """The rows of `alarms`, the most urgent first."""
-        return sorted(range(len(self.records)), key=lambda row: self.records[row].rank)
+        return costs.by_urgency(self.records, self._costs)
 
     @cached_property
     def worst_first(self) -> list[int]:
@@ -95,22 +103,23 @@ class Diagnosis:
     def _clocks(self) -> dict[str, Clock]:
         return {asset.name: asset.clock for asset in self.assets}
 
-    def traces(self, alarm: int) -> pd.DataFrame:
-        """Around row `alarm` of `alarms`, its sensors against the baseline.
+    def traces(self, alarm: int, beside: Sequence[str] = ()) -> pd.DataFrame:
+        """Around row `alarm` of `alarms`, its sensors and any `beside` them against the baseline.
 
         The columns are time, sensor, unit, reading, expected, and the band of healthy readings: low and high.
         """
         record, model, names = self.records[alarm], self.model, self.model.sensors.names
         if members := [member for member in self.records if member.event == record.id]:
-            record = min(members, key=lambda member: (member.asset not in self.by_name, member.rank))
-        said, recording = record.statement, self.lead_ins.get(record.asset) or self.by_name.get(record.asset)
+            typical = record.statement.severity  # the member that the event's findings are of
+            record = min(members, key=lambda member: (member.statement.severity != typical, member.rank))
+        said, recording = record.statement, self._with_past(record.asset)
         sensors = [sensor for sensor in said.sensors if sensor in names]
-        if recording is None or not sensors:  # an open alarm of an earlier run, whose asset sent nothing
+        if recording is None or not sensors:
             return pd.DataFrame(columns=TRACE_COLUMNS)
         step = 1 if recording.times is None else recording.step.value if recording.step else 0
-        margin = max(_TRACE_MARGIN * model.window * step, (said.end - said.start) // 3)
-        rows = range(*recording.ticks().searchsorted([said.start - margin, said.end + margin + 1]))
-        return expected_table(model, recording, rows, sensors, said.channel)
+        first, last = around(model, record, step)
+        rows = range(*recording.ticks().searchsorted([first, last + 1]))
+        return expected_table(model, recording, rows, list(dict.fromkeys([*sensors, *beside])), said.channel)
 
     @cached_property
     def expected(self) -> pd.DataFrame:
@@ -153,12 +162,20 @@ class Diagnosis:
         return diagnosis_html(self)
 
     def _expected(self, recording: Recording, sensors: Sequence[str]) -> pd.DataFrame:
-        longer = self.lead_ins.get(recording.name, recording)
-        return expected_table(self.model, longer, range(len(longer) - len(recording), len(longer)), sensors)
+        longer = self._with_past(recording.name) or recording
+        first = int(longer.ticks().searchsorted(recording.ticks()[:1]).sum())
+        return expected_table(self.model, longer, range(first, first + len(recording)), sensors)
+
+    def _with_past(self, asset: str) -> Recording | None:
+        return self.pasts[asset].recording if asset in self.pasts else self.by_name.get(asset)
 
 
 def from_followed(
-    model: Model, tallied: Sequence[Tallied], stride: int, errors: Sequence[str] = ()
+    model: Model,
+    tallied: Sequence[Tallied],
+    stride: int,
+    errors: Sequence[str] = (),
+    tariff: costs.Tariff | None = None,
 ) -> Diagnosis:
     """Without a register every alarm is new, and ids count from 1."""
     assets = [found.asset for found in tallied]
@@ -168,6 +185,7 @@ def from_followed(
         for asset in assets
         for said in asset.statements
     }
+    wastes = dict(zip(alarms, (waste for asset in assets for waste in asset.wastes), strict=True))
     for members in find_events(model, (a for a in alarms.values() if a.asset in timed), len(assets)):
         event = summed_up(next(ids), members, len(assets))
         alarms |= {member.id: member.but(event=event.id) for member in members} | {event.id: event}
@@ -175,20 +193,25 @@ def from_followed(
     now = reached_by(a.last_seen for a in assets if a.name in timed and a.last_seen) if model.fleet else None
     reasons = ((a.name, why_unseen(model, stride, a.clock, a.last_seen, a.latest, now)) for a in assets)
     unseen = {name: reason for name, reason in reasons if reason}
-    return assemble(model, tallied, [(alarm, "new") for alarm in alarms.values()], stride, errors, unseen)
+    news: list[tuple[Alarm, Status]] = [(alarm, "new") for alarm in alarms.values()]
+    return assemble(
+        model, tallied, news, wastes, tariff or costs.Tariff.of(model.sensors), stride, errors, unseen
+    )
 
 
 def assemble(
     model: Model,
     tallied: Sequence[Tallied],
     alarms: Sequence[tuple[Alarm, Status]],
+    wastes: Mapping[int, Waste],
+    tariff: costs.Tariff,
     stride: int,
     errors: Sequence[str],
     unseen: Mapping[str, str],
     notes: Sequence[str] = (),
     daily: bool = False,
 ) -> Diagnosis:
-    """Fleet events come first, and then each asset's alarms."""
+    """Fleet events come first, and then each asset's alarms. `wastes` are by an alarm's id."""
     assets = [found.asset for found in tallied]
     places = {asset.name: place for place, asset in enumerate(assets)}
     alarms = sorted(alarms, key=lambda pair: (places.get(pair[0].asset, -1), pair[0].id))
@@ -201,6 +224,7 @@ def assemble(
             lines.append(
                 alarm_line(alarm, asset.clock, status) | {"recording": asset.file_at(alarm.statement.start)}
             )
+        lines[-1] |= tariff.line(wastes.get(alarm.id, Waste()))
     spells = [
         (asset.file_at(start), sensor, problem, asset.clock.moment(start), asset.clock.moment(end), lasted)
         for asset in assets
@@ -209,7 +233,7 @@ def assemble(
     owners = pd.Categorical([asset.name for asset in assets]).repeat([len(a.windows["end"]) for a in assets])
     return Diagnosis(
         windows.drop(columns="strength"),
-        typed(lines, ALARM_TYPES, windows["start"].dtype),
+        typed(lines, ALARM_TYPES | costs.COST_TYPES, windows["start"].dtype),
         typed(spells, _SENSOR_TYPES, windows["start"].dtype),
         (*_notes(model, tallied, stride, unseen, daily), *notes),
         tuple(errors),
@@ -257,8 +281,9 @@ def _notes(
         False: "the plant ran at an operating point that training never saw",
     }
     for by_context, windows in sum((asset.unfamiliar for asset in assets), Counter()).most_common():
+        share = f"{windows / total:.0%}" if windows >= total / 100 else "under 1%"
         yield (
-            f"{lasting(windows)} ({max(windows / total, 0.01):.0%} of the time) could not be judged, as "
+            f"{lasting(windows)} ({share} of the time) could not be judged, as "
             f"{causes[by_context]}. "
             "If the plant was well, `faultgraph adapt` learns it."
         )

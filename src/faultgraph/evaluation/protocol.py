@@ -98,7 +98,7 @@ def evaluate(
         raise InputError(
             "No fault has enough windows to both learn and test. Add recordings, or use a shorter --window."
         )
-    return Evaluation(recordings, window, seed, plan, models, reused)
+    return Evaluation(recordings, window, seed, plan, models, reused, fleet)
 
 
 def _shared_window(diagnosers: Mapping[str, Diagnoser], default: int, step: pd.Timedelta | None) -> int:

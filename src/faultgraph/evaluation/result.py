@@ -83,6 +83,7 @@ class ModelResult:
             "folds": folds.to_dict("records"),
             "pooled": window_scores(self.windows),
             "windows": len(self.windows),
+            "windows_left_out": len(self.answers) - len(self.windows),
             "states": state_scores(self.windows),
             "unjudged": self.unjudged,
             "confusion": confusion(self.windows),
@@ -103,6 +104,7 @@ class Evaluation:
     split: Split
     models: Mapping[str, ModelResult]
     reused: int = 0  # trials that an earlier run had finished
+    fleet: bool = False
 
     def held_out(self, fold: int) -> list[str]:
         """The names of the recordings that a fold tests on, wholly or in part."""

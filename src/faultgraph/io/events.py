@@ -196,7 +196,7 @@ def _events(spans: list[Span], recording: Recording) -> tuple[Event, ...]:
                 f"{recording.origin}. Shorten one of them."
             )
         first, last = _rows(recording, start, end - (end in starts and end > start))
-        events.append(Event(first, max(first, last), entry.fault, entry.component))
+        events.append(Event(first, max(first, last), entry.fault, entry.component, entry.remark))
     return merge_events(events)
 
 

@@ -60,6 +60,7 @@ class Entry:
     end: Moment | None  # None while it is open
     fault: str
     component: str | None
+    remark: str = ""
 
 
 def log_entries(table: Table, fields: Fields, options: Options) -> list[Entry]:
@@ -82,7 +83,8 @@ def log_entries(table: Table, fields: Fields, options: Options) -> list[Entry]:
         elif end is not None and line["undated"] and (end.time or 0) < (start.time or 0):
             end = end.later(0, DAY)
         fault = faults.get(line["fault"], NORMAL)
-        entries.append(Entry(line["place"], line["recording"], start, end, fault, line["component"] or None))
+        what = fault, line["component"] or None, line["remark"]
+        entries.append(Entry(line["place"], line["recording"], start, end, *what))
     if not changes:
         return entries
     if lines and not fields["change"] and not options.log_faults and all(e.fault != NORMAL for e in entries):
@@ -121,7 +123,7 @@ def _is_event(line: Line, heading: str, remarks: bool) -> bool:
     begins = line["start"][:1].isdigit()
     if heading_key(line["fault"]) == heading:
         return begins
-    if any(map(_TOTAL.fullmatch, line.values())):
+    if any(_TOTAL.fullmatch(text) for name, text in line.items() if name != "remark"):
         return bool(line["fault"]) and ":" in line["end"]
     if line["fault"]:
         return bool(line["start"] or line["end"] or line["recording"]) or not remarks

@@ -45,7 +45,13 @@ _HEADINGS = {  # for each field, its usual headings, the surest first
     "recording": [r"recording(name|id)?", r"file(name)?|run|episode|datei|aufzeichnung"],
     "component": [r"component", r"equipment|asset|komponente|bauteil"],
     "change": [],  # whether the fault came or went
+    "remark": [],
 }
+_REMARK = re.compile(
+    r"(repair|corrective|technicians?)?(remarks?|comments?|notes?|actions?(taken)?)|remedy|repair|resolution|"
+    r"workdone|findings?|(root)?cause|description|bemerkung(en)?|kommentar|ma(ss|ß)nahmen?|ursache|"
+    r"beschreibung|commentaires?|åtgärd|opmerking(en)?"
+)
 _MOMENT = re.compile(r"(event)?(date|time|timestamp|datetime|zeit|datum|uhrzeit)(utc|local)?")
 _CLOCK_HEADINGS = "", "time", "at", "zeit", "uhrzeit", "heure"  # of a time of day after its date
 CAME = re.compile(
@@ -119,6 +125,9 @@ def log_fields(table: Table, stated: Stated, names: Collection[str]) -> Fields:
                 f'{table.origin}: "{heading}" has {listing(sites, 3)}, and no recording is named so. Name '
                 f'the recordings after them, or give --log-columns "component={heading}" for parts of one.'
             )
+
+    if not fields["remark"]:
+        fields["remark"] = [c for c in spare() if _REMARK.fullmatch(heading_key(table.names[c]))]
 
     lacking = [name for name in ("start", "fault") if not fields[name]]
     bare = [fields[name][-1] for name in {"start", "end"} - given.keys() if fields[name]]

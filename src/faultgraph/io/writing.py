@@ -89,10 +89,12 @@ def write_recordings(recordings: Sequence[Recording], folder: str | Path) -> Non
         write_table(frame, folder / "recordings" / f"{recording.name}.csv")
         places = range(len(recording)) if recording.times is None else recording.times
         log += [
-            (recording.name, places[e.first], places[e.last], e.fault, e.component) for e in recording.events
+            (recording.name, places[e.first], places[e.last], e.fault, e.component, e.remark)
+            for e in recording.events
         ]
-    columns = ["recording", "start", "end", "fault", "component"]
-    write_table(pd.DataFrame(log, columns=columns), folder / "events.csv")
+    columns = ["recording", "start", "end", "fault", "component", "remark"]
+    table = pd.DataFrame(log, columns=columns)
+    write_table(table if any(table["remark"]) else table.drop(columns="remark"), folder / "events.csv")
 
 
 def _workbook(frame: pd.DataFrame, path: str | Path) -> bytes:

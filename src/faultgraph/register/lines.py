@@ -11,6 +11,7 @@ from faultgraph.data import NO_DATA, UNKNOWN
 from faultgraph.data.clock import Clock
 from faultgraph.register.alarm import FLEET_EVENT, SEPARATOR, Alarm, Status
 from faultgraph.runtime.statement import (
+    PROBLEMS,
     RULE_BROKEN,
     SENSOR_DEAD,
     SENSOR_FROZEN,
@@ -69,6 +70,25 @@ def title(fault: str, component: str | None = None, alike: Sequence[str] = ()) -
     return " or ".join([fault, *alike]) + (f" at {component}" if component else "")
 
 
+def sure_of(said: Statement) -> tuple[str, str]:
+    """How sure it is that something is wrong, and of the name. Each is blank where it has no meaning."""
+    if said.fault in (*PROBLEMS, FLEET_EVENT):
+        return "", ""
+    named = said.fault not in (UNKNOWN, SETTING_CHANGED)
+    wrong, name = (
+        "" if share is None else f"{min(share, 0.99):.0%}"
+        for share in (said.certainty, said.confidence if named else None)
+    )
+    return wrong, name
+
+
+def how_sure(said: Statement) -> str:
+    wrong, name = sure_of(said)
+    if wrong and name:
+        return f"{wrong} sure of a fault and {name} of its name"
+    return f"{wrong} sure of a fault" if wrong else name and f"{name} sure of its name"
+
+
 def explanation(said: Statement, clock: Clock) -> str:
     start = clock.moment(said.start)
     since = f"{start.day} {start.month_name()} {start:%H:%M}" if isinstance(start, pd.Timestamp) else None
@@ -112,6 +132,7 @@ def full_line(alarm: Alarm, clock: Clock) -> Line:
     return alarm_line(alarm, clock) | {
         "title": title(spoken(said.fault), said.component),
         "findings": said.findings,
+        "sure": how_sure(said),
         "acknowledged": alarm.acknowledged,
         "verdict_component": verdict and verdict.component,
         "shelved_until": alarm.shelved_until if alarm.shelved else None,

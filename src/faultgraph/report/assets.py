@@ -1,24 +1,30 @@
-"""Each asset or history of a diagnosis as a report shows it: its timeline, heating plots and sparkline."""
+"""Each asset or history of a diagnosis as a report shows it: its timeline, last weeks and sparkline."""
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from faultgraph.data import NO_DATA, Recording
 from faultgraph.data.binning import Bins
+from faultgraph.data.clock import Clock
 from faultgraph.data.times import nanoseconds
-from faultgraph.report.alarms import ShownAlarm
+from faultgraph.diagnosis.expected import expected_table
+from faultgraph.diagnosis.past import WEEKS, Past
+from faultgraph.register.alarm import Alarm
+from faultgraph.report.alarms import ShownAlarm, heading
 from faultgraph.report.charts import Chart
-from faultgraph.report.heating import HeatingPlots, heating_plots, heating_sensors
+from faultgraph.report.heating import HeatingPlots, HeatingSensors, heating_plots, heating_sensors
 from faultgraph.report.timeline import Bar, timeline
+from faultgraph.report.traces import View, view, weather_of
 from faultgraph.report.words import spoken
 from faultgraph.runtime.evidence import GROSS
+from faultgraph.runtime.expected import BY_TIMETABLE
 from faultgraph.runtime.model import ANY_ASSET
 from faultgraph.runtime.statement import PROBLEMS
 
@@ -27,8 +33,18 @@ if TYPE_CHECKING:
 
 # Days in the heating plots: the first assets get the most, and the others share what the page can hold.
 _IN_FULL, _MOST_DAYS, _FEWEST_DAYS, _DAYS_IN_ALL = 30, 750, 14, 28_000
+_WITH_WEEKS, _WEEKS_POINTS = 100, 240  # the first assets, whose last weeks are drawn against the baseline
 _SPARK_POINTS = 60
 SPARK_HEIGHT = 24
+
+
+class Earlier(NamedTuple):
+    """An alarm that an earlier run reported as ended."""
+
+    record: Alarm
+    title: str
+    start: Any
+    end: Any
 
 
 @dataclass(frozen=True)
@@ -36,8 +52,11 @@ class ShownAsset:
     number: int  # its place in the ranking, from 1
     line: Mapping[Any, Any]  # of the ranking
     alarms: list[ShownAlarm]  # the worst first
-    timeline: Chart | None  # None if it sent no readings
+    earlier: list[Earlier]
+    sent: bool  # whether this run has readings of it
+    timeline: Chart | None  # None without readings
     states: list[str]  # in the timeline
+    weeks: View | None
     heating: HeatingPlots | None
     sparkline: str  # an SVG path
 
@@ -46,53 +65,65 @@ class ShownAsset:
         return self.line["asset"]
 
     @property
+    def open(self) -> list[ShownAlarm]:
+        return [alarm for alarm in self.alarms if alarm.record.standing]
+
+    @property
     def worst(self) -> ShownAlarm | None:
-        return self.alarms[0] if self.line["open_alarms"] else None
+        return next(iter(self.open), None)
+
+    @property
+    def faults(self) -> list[str]:
+        """Those that a filter finds it by."""
+        return list(dict.fromkeys([self.line["fault"], *(alarm.line["fault"] for alarm in self.open)]))
 
 
 def shown_assets(
     diagnosis: "Diagnosis", alarms: Sequence[ShownAlarm], colours: Mapping[str, str]
 ) -> list[ShownAsset]:
     """In the order of the ranking."""
-    model, recordings = diagnosis.model, diagnosis.by_name
+    model, pasts = diagnosis.model, diagnosis.pasts or dict(_whole(diagnosis))
     sensors, plant = model.sensors, model.assets[ANY_ASSET].plant
     chief = heating_sensors(sensors.names, sensors.units, sensors.meters, plant.plant if plant else None)
     units = {name: sensors.unit(name) for name in sensors.names}
-    by_asset = defaultdict(list)
+    by_asset, clocks = defaultdict(list), {asset.name: asset.clock for asset in diagnosis.assets}
     for alarm in alarms:
         by_asset[alarm.asset].append(alarm)
-    windows = diagnosis.window_details.groupby("asset", observed=True).indices
-    starts, ends = (pd.Index(diagnosis.windows[edge]) for edge in ("start", "end"))
-    faults, strength = diagnosis.windows["fault"].to_numpy(), diagnosis.window_details["strength"].to_numpy()
-    a_window = sensors.step and sensors.step * model.window
-    sparks = Bins.over(ends.sort_values(), a_window, _SPARK_POINTS) if len(ends) else None
+    sparks = _spark_bins(diagnosis, pasts) if model.fleet else None
     share = int(np.clip(_DAYS_IN_ALL // len(diagnosis.ranking), _FEWEST_DAYS, _MOST_DAYS))
     shown = []
     for place, line in enumerate(diagnosis.ranking.to_dict("records")):
-        own, rows, recording = (
-            by_asset[line["asset"]],
-            windows.get(line["asset"], []),
-            recordings.get(line["asset"]),
-        )
-        chart, heating, states = None, None, []
-        if recording is not None and len(recording):
-            raised = _alarm_bars(recording, own)
-            lanes = {"Answers": _answer_bars(recording, starts[rows], ends[rows], faults[rows])}
+        name = line["asset"]
+        chart, weeks, heating, states, earlier, path = None, None, None, [], [], ""
+        if (past := pasts.get(name)) and len(recording := past.recording):
+            records, clock = [*(alarm.record for alarm in by_asset[name]), *past.earlier], clocks[name]
+            earlier = [
+                Earlier(alarm, heading(alarm.statement), *_period(alarm, clock)) for alarm in past.earlier
+            ]
+            raised, lanes = _alarm_bars(recording, records), {"Answers": _answer_bars(past)}
             for bar in raised:
                 lanes.setdefault(f"⚑ {spoken(bar.state)}", []).append(bar)
             chart = timeline(recording, lanes, colours)
             states = list(dict.fromkeys(bar.state for bars in lanes.values() for bar in bars))
             states += [NO_DATA] * (NO_DATA not in states and len(recording.stretches()) > 1)
+            if place < _WITH_WEEKS and (model.fleet or diagnosis.daily):
+                shades = [(*_period(alarm, clock), colours[alarm.statement.fault]) for alarm in records]
+                weeks = _last_weeks(diagnosis, recording, chief, shades)
             heating = heating_plots(
                 model.believed(recording),
                 chief,
                 units,
-                [bar for bar in raised if bar.state not in PROBLEMS],
+                sorted(raised, key=lambda bar: bar.state not in PROBLEMS),
                 colours,
                 _MOST_DAYS if place < _IN_FULL else share,
             )
-        path = _sparkline(sparks, ends[rows], strength[rows]) if sparks and model.fleet else ""
-        shown.append(ShownAsset(place + 1, line, own, chart, states, heating, path))
+            path = _sparkline(sparks, past) if sparks else ""
+        sent = name in diagnosis.by_name
+        shown.append(
+            ShownAsset(
+                place + 1, line, by_asset[name], earlier[::-1], sent, chart, states, weeks, heating, path
+            )
+        )
     return shown
 
 
@@ -101,8 +132,59 @@ def spark_level(strength: Any) -> Any:
     return np.rint(SPARK_HEIGHT * (1 - np.clip(strength / GROSS, 0, 1)))
 
 
-def _sparkline(bins: Bins, ends: pd.Index, strength: np.ndarray) -> str:
-    """All assets share the time axis, from 0 to 100. A window that was not judged has no strength."""
+def _whole(diagnosis: "Diagnosis") -> Iterator[tuple[str, Past]]:
+    """Without a state, an asset's past is all that was diagnosed."""
+    edges = {edge: pd.Index(diagnosis.windows[edge]) for edge in ("start", "end")}
+    columns = {
+        **{
+            n: nanoseconds(t) if isinstance(t, pd.DatetimeIndex) else t.to_numpy(int)
+            for n, t in edges.items()
+        },
+        "fault": diagnosis.windows["fault"].to_numpy(),
+        "strength": diagnosis.window_details["strength"].to_numpy(),
+    }
+    rows = diagnosis.window_details.groupby("asset", observed=True).indices
+    for name, recording in diagnosis.by_name.items():
+        yield name, Past(recording, {key: column[rows.get(name, [])] for key, column in columns.items()})
+
+
+def _period(alarm: Alarm, clock: Clock) -> tuple[Any, Any]:
+    return clock.moment(alarm.statement.start), clock.moment(alarm.statement.end)
+
+
+def _last_weeks(
+    diagnosis: "Diagnosis", recording: Recording, chief: HeatingSensors, shades: list
+) -> View | None:
+    """Its heat and its return temperature, or else its first two measurements."""
+    model, ticks = diagnosis.model, recording.ticks()
+    known, weather = diagnosis.sensors_of(recording.name), weather_of(model)
+    measured = [
+        name for name in known if model.sensors.is_measurement(name) and name not in model.sensors.context
+    ]
+    sensors = [name for name in (chief.heat, chief.returning) if name and name in measured] or measured[:2]
+    if recording.times is None or not sensors:
+        return None
+    rows = range(int(ticks.searchsorted(ticks[-1] - WEEKS, "right")), len(ticks))
+    way = BY_TIMETABLE if model.sensors.context else None
+    traces = expected_table(model, recording, rows, list(dict.fromkeys([*sensors, *weather])), way)
+    return view(model, "", traces, shades, _WEEKS_POINTS)
+
+
+def _spark_bins(diagnosis: "Diagnosis", pasts: Mapping[str, Past]) -> Bins | None:
+    """All assets share one time axis. A daily job's has the last weeks."""
+    ends = np.concatenate([np.empty(0, np.int64), *(past.windows["end"] for past in pasts.values())])
+    if not len(ends):
+        return None
+    first = max(ends.min(), ends.max() - WEEKS) if diagnosis.daily else ends.min()
+    a_window = diagnosis.model.window * (diagnosis.model.sensors.step_ns or 1)
+    width = a_window * ((ends.max() - first) // a_window // _SPARK_POINTS + 1)
+    return Bins(first, a_window, width, (ends.max() - first + a_window // 2) // width + 1, ends, pd.Index([]))
+
+
+def _sparkline(bins: Bins, past: Past) -> str:
+    """It runs from 0 to 100. A window that was not judged has no strength."""
+    shown = past.windows["end"] >= bins.first
+    ends, strength = pd.Index(past.windows["end"][shown]), past.windows["strength"][shown]
     levels = spark_level(bins.of(ends).means(np.where(strength > 0, strength, np.nan)))
     path = ""
     for known, run in groupby(enumerate(levels.tolist()), lambda point: not math.isnan(point[1])):
@@ -111,26 +193,20 @@ def _sparkline(bins: Bins, ends: pd.Index, strength: np.ndarray) -> str:
     return path
 
 
-def _answer_bars(recording: Recording, starts: pd.Index, ends: pd.Index, faults: np.ndarray) -> list[Bar]:
+def _answer_bars(past: Past) -> list[Bar]:
     """One for each run of windows with the same answer."""
+    faults, ticks = past.windows["fault"], past.recording.ticks()
     if not len(faults):
         return []
-    first, stop = _rows(recording, starts), _rows(recording, ends) + 1
+    first, stop = ticks.searchsorted(past.windows["start"]), ticks.searchsorted(past.windows["end"], "right")
     cuts = np.flatnonzero((faults[1:] != faults[:-1]) | (first[1:] > stop[:-1])) + 1
     begins, lasts = np.r_[0, cuts], np.r_[cuts - 1, -1]
     return list(map(Bar, first[begins].tolist(), stop[lasts].tolist(), faults[begins]))
 
 
-def _alarm_bars(recording: Recording, alarms: Sequence[ShownAlarm]) -> list[Bar]:
-    first, last = (
-        _rows(recording, pd.Index([own.line[edge] for own in alarms])) for edge in ("start", "end")
-    )
-    stop = np.minimum(last + 1, len(recording))
-    return list(map(Bar, first.tolist(), stop.tolist(), (alarm.line["fault"] for alarm in alarms)))
-
-
-def _rows(recording: Recording, moments: pd.Index) -> np.ndarray:
-    """Row 0 for a moment before the recording, which an earlier run has had."""
-    if recording.times is None:
-        return moments.to_numpy(int)
-    return np.searchsorted(recording.ticks(), nanoseconds(pd.DatetimeIndex(moments)))
+def _alarm_bars(recording: Recording, alarms: Sequence[Alarm]) -> list[Bar]:
+    ticks = recording.ticks()
+    return [
+        Bar(int(ticks.searchsorted(said.start)), int(ticks.searchsorted(said.end, "right")), said.fault)
+        for said in (alarm.statement for alarm in alarms)
+    ]

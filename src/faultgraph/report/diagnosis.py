@@ -1,4 +1,4 @@
-"""The report of a diagnosis. A plant's opens on its open alarms, and a fleet's on its ranking."""
+"""The report of a diagnosis. It opens on a daily job's news, a fleet's ranking or a plant's open alarms."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 from faultgraph.register.alarm import ALL_ASSETS
 from faultgraph.report.alarms import repeats, shown_alarms
 from faultgraph.report.assets import SPARK_HEIGHT, shown_assets, spark_level
+from faultgraph.report.news import news_of
 from faultgraph.report.page import write_page
 from faultgraph.report.summary import account, headline
 from faultgraph.report.theme import state_colours
-from faultgraph.report.words import elapsed, sort_key
+from faultgraph.report.words import elapsed, false_alarms, sort_key
 from faultgraph.runtime.model import ANY_ASSET
 
 if TYPE_CHECKING:
@@ -21,7 +22,10 @@ _MOST_SPELLS = 1000  # of failed sensors; the longest are listed
 def write_diagnosis_report(diagnosis: "Diagnosis", path: str | Path) -> None:
     """One HTML file, in which every alarm and every asset has a page of its own."""
     model = diagnosis.model
-    colours = state_colours([*model.states, *diagnosis.alarms["fault"]])
+    pasts = diagnosis.pasts.values()  # another model may have named some of their faults
+    earlier = {alarm.statement.fault for past in pasts for alarm in past.earlier}
+    earlier |= {fault for past in pasts for fault in past.windows["fault"]}
+    colours = state_colours([*model.states, *diagnosis.alarms["fault"], *earlier])
     alarms = shown_alarms(diagnosis, colours)
     assets = shown_assets(diagnosis, alarms, colours)
     spells = diagnosis.sensors.to_dict("records")
@@ -43,7 +47,13 @@ def write_diagnosis_report(diagnosis: "Diagnosis", path: str | Path) -> None:
         alarms=alarms,
         groups=repeats(alarms),
         assets=assets,
-        asset_numbers={asset.name: asset.number for asset in assets},
+        asset_names={asset.name for asset in assets},
+        as_of=diagnosis.ranking["last_seen"].max()
+        if any(asset.clock.timed for asset in diagnosis.assets)
+        else None,
+        news=news_of(alarms) if diagnosis.daily else None,
+        events={alarm.number for alarm in alarms if alarm.asset == ALL_ASSETS},
+        false_alarms=false_alarms(model),
         fleet_wide=[alarm for alarm in alarms if alarm.asset == ALL_ASSETS and alarm.record.standing],
         spells=sorted(spells, key=lambda spell: -spell["length"])[:_MOST_SPELLS],
         drawing=drawing,

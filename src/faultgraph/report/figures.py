@@ -1,4 +1,4 @@
-"""The figures of an evaluation, among them the paper's Figs. 4 to 9."""
+"""The figures of an evaluation, among them the paper's Figs. 4 to 9. Fig. 7 is a table in the template."""
 
 import math
 import textwrap
@@ -9,18 +9,10 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from faultgraph.report.theme import ACCENT, CARD, INK, MUTED, new_figure, plain
+from faultgraph.report.theme import ACCENT, CARD, MUTED, new_figure, plain
 
 # Muted, so that a model is not taken for a state.
 MODEL_COLOURS = ["#3b62a8", "#8fb4e0", "#a9b2bd", "#5f9c98", "#c9b287", "#8c7fae", "#6b7787", "#c79a9a"]
-# See-through, so that they suit a light page and a dark one.
-_RIGHT_AND_WRONG = [
-    [0, "rgba(214,60,76,0.75)"],
-    [0.45, "rgba(214,60,76,0.18)"],
-    [0.5, "rgba(128,140,155,0.08)"],
-    [0.55, "rgba(31,157,122,0.18)"],
-    [1, "rgba(31,157,122,0.7)"],
-]
 SHARE_AXIS = {"tickformat": ".0%", "range": [0, 1.03]}
 
 
@@ -50,35 +42,6 @@ def accuracy_by_state(models: Mapping[str, Mapping[str, Any]]) -> go.Figure:
             error_y=whiskers | {"thickness": 1, "width": 0, "color": MUTED},
         )
     return figure
-
-
-def confusion_matrix(states: Sequence[str], counts: Sequence[Sequence[int]]) -> go.Figure:
-    """Fig. 7. Each row is shaded by shares of its own windows: green if right, red if wrong."""
-    table = np.array(counts)
-    logged = table.sum(1) > 0
-    shares = table[logged] / table[logged].sum(1, keepdims=True)
-    right = np.eye(len(states), dtype=bool)[logged]
-    names = np.array([plain(state) for state in states])
-    figure = new_figure(110 + len(shares) * (42 if len(shares) < 12 else 26))
-    figure.add_heatmap(
-        x=[_wrapped(state) for state in states],
-        y=names[logged].tolist(),
-        z=np.where(right, shares, -shares).tolist(),
-        text=[[f"{share:.0%}" if share >= 0.005 else "" for share in row] for row in shares],
-        customdata=table[logged].tolist(),
-        texttemplate="%{text}",
-        textfont_color=INK,
-        hovertemplate="%{customdata} windows of %{y}<br>were answered %{x}<extra></extra>",
-        colorscale=_RIGHT_AND_WRONG,
-        zmin=-1,
-        zmax=1,
-        xgap=2,
-        ygap=2,
-        showscale=False,
-    )
-    axis = {"type": "category", "showgrid": False, "fixedrange": True}
-    figure.update_xaxes(axis, title_text="The model's answer", side="top")
-    return figure.update_yaxes(axis, title_text="The fault log", autorange="reversed")
 
 
 def reliability_diagram(bins: pd.DataFrame) -> go.Figure:

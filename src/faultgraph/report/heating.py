@@ -61,7 +61,10 @@ def heating_plots(
     colours: Mapping[str, str],
     most_days: int,
 ) -> HeatingPlots | None:
-    """None without an outdoor temperature, or with only a few days. Its meters are rates already."""
+    """None without an outdoor temperature, or with only a few days. Its meters are rates already.
+
+    A day that several states touch has the colour of the last.
+    """
     times, step = recording.times, recording.step
     if times is None or step is None or sensors.outdoor not in recording.sensors or not len(times):
         return None
@@ -88,7 +91,7 @@ def heating_plots(
         rows = np.zeros(len(recording))
         for bar in faulty:
             rows[bar.first : bar.stop] += bar.state == state
-        state_of_day[daily_means(hourly(rows.clip(max=1))) >= 0.5] = number
+        state_of_day[(hourly(rows) > 0).any(axis=1)] = number
     calendar = {"first_day": (last - days + 1) * _DAY_MS}
     shared = calendar | {
         "kind": "signature",
@@ -108,7 +111,7 @@ def heating_plots(
         for name, grid in list(grids.items())[:1]
         if step.total_seconds() <= _HOUR_S
     }
-    shown = [states[int(number)] for number in np.unique(state_of_day)]
+    shown = [states[int(number)] for number in np.unique(np.append(0, state_of_day[np.isfinite(outdoor)]))]
     return HeatingPlots(signatures, carpets, shown, days if days <= last - first else None)
 
 

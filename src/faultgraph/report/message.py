@@ -8,9 +8,10 @@ from typing import Literal, NamedTuple
 from urllib.parse import urlencode
 
 from faultgraph.data.clock import Clock
-from faultgraph.data.names import counted, spell_sensor, tidy
+from faultgraph.data.names import counted, tidy
 from faultgraph.register.alarm import ALL_ASSETS, Alarm
-from faultgraph.report.alarms import advice, heading, size, sureness
+from faultgraph.register.lines import how_sure
+from faultgraph.report.alarms import advice, heading, size
 from faultgraph.report.words import moment
 
 Change = Literal["new", "changed", "ended", "open"]
@@ -122,14 +123,13 @@ def _dated(entry: ToldAlarm | Notice) -> str:
 def _paragraph(sender: Sender, told: ToldAlarm) -> str:
     alarm, said = told.alarm, told.alarm.statement
     trend = said.trend if said.open and said.trend != "steady" else ""
-    sure = sureness(alarm) and f"{sureness(alarm)} sure"
-    check = advice(said) or (said.sensors and f"Start at {said.component or spell_sensor(said.sensors[0])}.")
+    sure, check = how_sure(said), advice(said)
     lines = [
         _what(alarm) + " (changed)" * (told.kind == "changed"),
         f"When: {_when(told)}",
         f"Size: {measures}" if (measures := ", ".join(filter(None, [size(said), trend, sure]))) else "",
         f"Why: {'; '.join(said.findings)}" if said.findings else "",
-        f"Check: {check}" if check else "",
+        f"Check: {check.removeprefix('Check ')}" if check else "",
     ]
     if sender.link and sender.serving:
         stream = {} if alarm.asset == ALL_ASSETS else {"stream": alarm.asset}

@@ -12,7 +12,8 @@ from faultgraph.data.binning import Bins
 from faultgraph.data.names import closest, listing, match_sensors
 from faultgraph.errors import InputError
 from faultgraph.register.alarm import Alarm
-from faultgraph.report.alarms import heading, size, sureness
+from faultgraph.register.lines import how_sure
+from faultgraph.report.alarms import heading, size
 from faultgraph.report.charts import averaged
 from faultgraph.report.page import render_page
 from faultgraph.report.theme import plain, state_colours
@@ -40,7 +41,7 @@ def diagnosis_html(diagnosis: "Diagnosis") -> str:
                 diagnosis.clock_of(alarm),
                 heading(alarm.statement),
                 size(alarm.statement),
-                sureness(alarm),
+                how_sure(alarm.statement),
             )
             for alarm in alarms[:_MOST_ALARMS]
         ],

@@ -3,7 +3,8 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import jinja2
 import plotly.graph_objects as go
@@ -11,9 +12,13 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from faultgraph.data.names import counted
+from faultgraph.diagnosis.costs import wasted
 from faultgraph.io import replacing
 from faultgraph.report.charts import Chart
-from faultgraph.report.words import lasting, moment, percent, rough, signed, span, spoken
+from faultgraph.report.words import day, lasting, moment, percent, rough, signed, span, spoken
+
+if TYPE_CHECKING:
+    from faultgraph.plant import Rule
 
 
 def render_page(template: str, **context: Any) -> str:
@@ -39,6 +44,23 @@ def chart(figure: go.Figure | Chart, label: str = "Chart") -> Markup:
     ).format(label, height, Markup(content.replace("<", "\\u003c")))
 
 
+def address(asset: str) -> str:
+    """Of an asset's page. It stays the same from one report to the next."""
+    return f"#asset-{quote(asset, safe='', errors='replace')}"
+
+
+def when_broken(rule: "Rule") -> str:
+    """As in: Broken when T_return reads … K above the mixture, or below."""
+    above, below = (text.replace("{}", f"… {rule.unit}".strip(), 1) for text in rule.wording)
+    other_way = [word for word in below.split() if word not in above.split()]
+    return f"Broken when {above}{', or ' + ' '.join(other_way) if other_way else ''}."
+
+
+def breakable(name: str) -> Markup:
+    """A name that may go on in the next line after any `_`."""
+    return Markup("_<wbr>").join(name.split("_"))
+
+
 def with_code(sentence: str) -> Markup:
     """A message for the terminal, with its `commands` and --options set as code."""
     parts = re.split(r"`([^`]+)`|(?<![\w-])(--[a-z][a-z-]+)", sentence)
@@ -58,6 +80,22 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters.update(
     {
         own.__name__: own
-        for own in (chart, counted, lasting, moment, percent, rough, signed, span, spoken, with_code)
+        for own in (
+            address,
+            breakable,
+            chart,
+            counted,
+            day,
+            lasting,
+            moment,
+            percent,
+            rough,
+            signed,
+            span,
+            spoken,
+            wasted,
+            when_broken,
+            with_code,
+        )
     }
 )

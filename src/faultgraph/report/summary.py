@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 
 from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR, UNKNOWN
 from faultgraph.data.names import counted
+from faultgraph.diagnosis.costs import wasted
 from faultgraph.register.alarm import ALL_ASSETS
 from faultgraph.register.lines import UNLIKE_PEERS
 from faultgraph.report.alarms import ShownAlarm
+from faultgraph.report.news import news_of
 from faultgraph.report.words import in_words, moment, percent, span, spoken
 from faultgraph.runtime.statement import PROBLEMS
 
@@ -22,15 +24,16 @@ _CHANCE = 0.02  # of healthy windows may look faulty, or twice as many as did in
 def headline(diagnosis: "Diagnosis", alarms: Sequence[ShownAlarm]) -> str:
     answers = diagnosis.windows["fault"].value_counts(normalize=True)
     standing = [alarm for alarm in alarms if alarm.record.standing and alarm.record.event is None]
+    if diagnosis.daily and (told := _news(diagnosis, alarms)):
+        return told
     if all(alarm.line["fault"] in PROBLEMS for alarm in alarms):
         if answers.get(NO_DATA, 0) >= 0.5 or (answers.empty and not alarms):
             return "Too many readings are missing to judge these recordings."
         if answers.get(NO_DATA, 0) + answers.get(UNFAMILIAR, 0) >= 0.5:
             return "Most of this time could not be judged: the model has not seen such conditions."
     if diagnosis.model.fleet and (assets := {alarm.asset for alarm in standing} - {ALL_ASSETS}):
-        first = diagnosis.ranking.iloc[0]
         need = f"{len(assets):,} of {counted(len(diagnosis.ranking), 'asset')} need{'s' * (len(assets) == 1)}"
-        return f"{need} a visit. Start with {first['asset']}: {spoken(first['fault'])}."
+        return f"{need} a visit. {_start_with(diagnosis, standing)}"
     if standing:
         verb = "is" if len(standing) == 1 else "are"
         return (
@@ -41,15 +44,17 @@ def headline(diagnosis: "Diagnosis", alarms: Sequence[ShownAlarm]) -> str:
     if signs := _signs(diagnosis, bool(alarms)):
         return signs
     if alarms:
-        faults = Counter(spoken(alarm.line["fault"]) for alarm in alarms).most_common()
-        return f"No alarm is open. {len(alarms):,} came and went: {in_words(fault for fault, _ in faults)}."
+        faults = Counter(spoken(alarm.line["fault"]) for alarm in alarms)
+        commonest = sorted(faults.elements(), key=lambda fault: -faults[fault])
+        return f"No alarm is open. {len(alarms):,} came and went: {in_words(commonest)}."
     return "No alarm was raised."
 
 
 def account(diagnosis: "Diagnosis", alarms: Sequence[ShownAlarm]) -> str:
     windows, names = diagnosis.windows, [asset.name for asset in diagnosis.assets]
+    wasting = _wasting(diagnosis)
     if windows.empty:
-        return "There were no new readings that fill a window."
+        return " ".join([*wasting, "There were no new readings that fill a window."])
     answers, noun = (
         windows["fault"].value_counts(normalize=True),
         "asset" if diagnosis.model.fleet else "recording",
@@ -58,7 +63,10 @@ def account(diagnosis: "Diagnosis", alarms: Sequence[ShownAlarm]) -> str:
     if not names[1:] and (files := windows["recording"].nunique()) > 1:
         where = f"{files:,} files that follow on from each other"
     period = f"from {moment(windows['start'].min())} to {moment(windows['end'].max())}"
-    sentences = [f"In {where}, {period}, {percent(answers.get(NORMAL, 0))} of the time looked normal."]
+    sentences = [
+        *wasting,
+        f"In {where}, {period}, {percent(answers.get(NORMAL, 0))} of the time looked normal.",
+    ]
     if gaps := [
         own.times[row] - own.times[row - 1] - own.step
         for own in diagnosis.recordings
@@ -71,13 +79,46 @@ def account(diagnosis: "Diagnosis", alarms: Sequence[ShownAlarm]) -> str:
         sentences.append(f"For {percent(answers[NO_DATA])} of the time there were too few readings to tell.")
     if not alarms and set(answers.index) - {*_NOT_FAULTY}:
         sentences.append("No sign of a fault lasted long enough for an alarm.")
-    if 0 < (ended := sum(not alarm.line["open"] for alarm in alarms)) < len(alarms):
+    if not diagnosis.daily and 0 < (ended := sum(not alarm.line["open"] for alarm in alarms)) < len(alarms):
         sentences.append(f"{counted(ended, 'earlier alarm')} {'has' if ended == 1 else 'have'} ended.")
     if diagnosis.model.fleet and (unlike := (diagnosis.ranking["fault"] == UNLIKE_PEERS).sum()):
         sentences.append(
             f"{counted(unlike, 'asset')} {'has' if unlike == 1 else 'have'} always been unlike the others."
         )
     return " ".join(sentences)
+
+
+def _news(diagnosis: "Diagnosis", alarms: Sequence[ShownAlarm]) -> str:
+    new, ended, standing = map(len, news_of(alarms))
+    if not (new or ended or standing):
+        return ""
+    parts = [
+        f"{counted(new, 'new alarm')}" if new else "No new alarm",
+        *[f"{ended:,} ended"] * bool(ended),
+        *[f"{standing:,} still open"] * bool(standing),
+        *[counted(len(diagnosis.unseen), "silent asset")] * bool(diagnosis.unseen),
+    ]
+    is_open = [alarm for alarm in alarms if alarm.record.standing and alarm.record.event is None]
+    return f"{', '.join(parts)}. {_start_with(diagnosis, is_open) if is_open else ''}".strip()
+
+
+def _start_with(diagnosis: "Diagnosis", standing: Sequence[ShownAlarm]) -> str:
+    first = standing[0]
+    if first.asset == ALL_ASSETS or not diagnosis.model.fleet:
+        return f"Start with the {first.title}." if first.asset == ALL_ASSETS else f"Start with {first.title}."
+    return f"Start with {first.asset}: {spoken(first.line['fault'])}."
+
+
+def _wasting(diagnosis: "Diagnosis") -> list[str]:
+    """Of a fleet's open alarms together. A single plant's cards say it."""
+    if not diagnosis.model.fleet:
+        return []
+    ranking, lost = diagnosis.ranking, int(diagnosis.ranking["supply_lost"].sum())
+    total = {**ranking.iloc[0], **ranking.filter(like="_a_day").sum()}
+    sentences = [f"{counted(lost, 'asset')} {'has' if lost == 1 else 'have'} a loss of supply."] * bool(lost)
+    if a_day := wasted(total, a_day=True):
+        sentences.append(f"The open faults waste {a_day} a day.")
+    return sentences
 
 
 def _signs(diagnosis: "Diagnosis", had_alarms: bool) -> str:
@@ -87,7 +128,8 @@ def _signs(diagnosis: "Diagnosis", had_alarms: bool) -> str:
     if diagnosis.pending and not diagnosis.model.fleet:  # in a fleet, some asset always ends so
         last = faults[faulty & assets.isin(diagnosis.pending)].groupby(assets, observed=True).last()
         if len(last):
-            return f"No alarm is open yet, but the last readings look like {in_words(map(_a_fault, last))}."
+            suspects = in_words(map(_a_fault, last.unique()))
+            return f"No alarm is open yet, but the last readings look like {suspects}."
     if not had_alarms and faulty.mean() > max(_CHANCE, 2 * diagnosis.model.trust.false_alarms):
         likeliest = _a_fault(faults[faulty].mode()[0])
         return f"Nothing lasted long enough for an alarm, but there were signs of {likeliest}."

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from faultgraph.data import NORMAL
+from faultgraph.data import NORMAL, UNKNOWN
 from faultgraph.data.names import counted, listing
 from faultgraph.report.words import percent, rough, span
 
@@ -43,9 +43,13 @@ def verdict(evaluation: "Evaluation") -> Conclusion:
     name, model = next(iter(evaluation.models.items()))
     subject = "the model" if len(evaluation.models) == 1 else f"the {name} model"
     kind, metrics = evaluation.split.kind, model.metrics
-    right = f"{percent(metrics['accuracy'])} of"
+    right, scored = f"{percent(metrics['accuracy'])} of", "its windows"
+    if left_out := metrics["windows_left_out"]:
+        scored = (
+            f"the {counted(metrics['windows'], 'window')} that could be scored, which leaves out {left_out:,}"
+        )
     if (counts := metrics["operator"]) and not counts["events"]:
-        headline = f"{UNSEEN[kind]}, {_false_alarms(counts, subject)}"
+        headline = f"{UNSEEN[kind]}, {_false_alarms(counts, subject, evaluation.fleet)}"
         sentences = ["In that time no fault was logged, so every alarm counts as false."]
         sentences += ["Some may be faults that nobody logged."] * bool(counts["false_alarms"])
     elif counts:
@@ -53,7 +57,11 @@ def verdict(evaluation: "Evaluation") -> Conclusion:
             f"{UNSEEN[kind]}, {subject} caught {counts['events_caught']} of "
             f"{counted(counts['events'], 'fault event')} and gave {counts['events_named']} the right name."
         )
-        sentences = [_false_alarms(counts, "It"), _delay(counts), f"It was right on {right} its windows."]
+        sentences = [
+            _false_alarms(counts, "It", evaluation.fleet),
+            _delay(counts),
+            f"It was right on {right} {scored}.",
+        ]
     else:
         headline = f"On random windows {subject} was right {right} the time, but this test flatters it."
         sentences = []
@@ -65,13 +73,14 @@ def healthy_time(counts: dict[str, Any]) -> str:
     return span(counts["healthy_days"] * 86_400, counts["healthy_rows"])
 
 
-def _false_alarms(counts: dict[str, Any], subject: str) -> str:
+def _false_alarms(counts: dict[str, Any], subject: str, fleet: bool) -> str:
     if not counts["healthy_rows"]:
         return f"{subject} had no healthy running to count false alarms in."
     number = counted(counts["false_alarms"], "false alarm") if counts["false_alarms"] else "no false alarm"
     unit = "year" if counts["healthy_days"] >= 14 else "day"
-    rate = f", or {rough(rate)} a {unit}" if (rate := counts[f"false_alarms_per_{unit}"]) > 0 else ""
-    return f"{subject} raised {number} in {healthy_time(counts)} of healthy running{rate}."
+    summed, each = (", summed over the assets", " for each asset") if fleet else ("", "")
+    rate = f", or {rough(rate)} a {unit}{each}" if (rate := counts[f"false_alarms_per_{unit}"]) > 0 else ""
+    return f"{subject} raised {number} in {healthy_time(counts)} of healthy running{summed}{rate}."
 
 
 def _delay(counts: dict[str, Any]) -> str:
@@ -93,6 +102,13 @@ def _cautions(evaluation: "Evaluation", model: "ModelResult") -> list[str]:
         cautions.append(
             f"Too few examples to both learn and test: {listing(model.unjudged)}. "
             "Their windows are left out of the scores, but their events are counted."
+        )
+    unscored = model.answers["truth"][~model.answers["scored"]]
+    unlearned = unscored.dropna()[lambda truths: ~truths.isin([*model.unjudged, UNKNOWN])]
+    if len(unlearned):
+        cautions.append(
+            f"The scores leave out {counted(len(unlearned), 'window')} of {listing(sorted(set(unlearned)))}, "
+            "since the fold that tested them had no example to learn from. Their events are counted."
         )
     made = sum(recording.generated for recording in evaluation.recordings)
     if made == len(evaluation.recordings):

@@ -1,6 +1,7 @@
 """Numbers as people say them."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -41,6 +42,10 @@ def moment(when: pd.Timestamp | int) -> str:
     return f"{when.day} {when:%b %Y, %H:%M}{f':{when:%S}' if when.second else ''} {when:%Z}".strip()
 
 
+def day(when: pd.Timestamp | int) -> str:
+    return f"{when.day} {when:%b %Y}" if isinstance(when, pd.Timestamp) else ""
+
+
 def elapsed(first: Any, last: Any, step_s: float | None) -> float:
     """The seconds from one time to another, or the rows from one row to another, both included."""
     if isinstance(first, pd.Timestamp):
@@ -63,9 +68,10 @@ def signed(number: float) -> str:
 
 
 def in_words(names: Iterable[str]) -> str:
-    """As in "a, b and c", or of more "a, b and 4 others"."""
-    names = list(dict.fromkeys(names))
-    *first, last = names if len(names) <= 3 else [*names[:2], counted(len(names) - 2, "other")]
+    """As in "a, b (3 times) and c", or of more "a, b and 4 others". Each name is counted."""
+    counts = Counter(names)
+    words = [name if count == 1 else f"{name} ({count:,} times)" for name, count in counts.items()]
+    *first, last = words if len(words) <= 3 else [*words[:2], counted(sum([*counts.values()][2:]), "other")]
     return f"{', '.join(first)}{' and ' if first else ''}{last}"
 
 

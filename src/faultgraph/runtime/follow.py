@@ -15,6 +15,7 @@ from faultgraph.runtime.spells import find_spells
 from faultgraph.runtime.statement import Statement, is_suspect, statements
 from faultgraph.runtime.stream import Finding, Stream, answer
 from faultgraph.runtime.volumes import Volumes, volumes
+from faultgraph.runtime.waste import Waste, waste
 
 _DECIMALS = 6
 
@@ -84,6 +85,7 @@ class Followed(NamedTuple):
     last_seen: int | None  # the tick of its last row
     latest: tuple[int, str] | None  # the end and the answer of its last window
     suspect: bool  # whether it ends in evidence of a fault, too little for an alarm
+    wastes: Sequence[Waste] = ()  # one for each statement
 
     def file_at(self, ticks: np.ndarray | int) -> np.ndarray:
         """A window or an alarm goes by the file that it starts in."""
@@ -130,12 +132,13 @@ def follow(
         findings.append(finding)
         progress(len(finding.end) * stride)
     windows = joined(model, findings)
+    said = statements(model, stream, [alarm for finding in findings for alarm in finding.ended])
     return Followed(
         recording.name,
         clock_of(recording.times),
         [(int(part.ticks()[:1].sum()), part.name) for part in chain.parts],
         windows.columns(model),
-        statements(model, stream, [alarm for finding in findings for alarm in finding.ended]),
+        said,
         list(failures(model, recording, windows)),
         windows.unfamiliar(),
         volumes(model.sensors, recording),
@@ -143,6 +146,7 @@ def follow(
         int(ticks[-1]) if len(ticks) else None,
         (int(windows.end[-1]), windows.answers.fault[-1]) if len(windows.end) else None,
         is_suspect(stream),
+        [waste(model, recording, statement) for statement in said],
     )
 
 

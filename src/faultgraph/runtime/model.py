@@ -93,6 +93,9 @@ class Model(Stage):
     history: tuple[Epoch, ...] = ()  # of the first network
     kept: KeptExamples | None = None
     notes: tuple[str, ...] = ()  # what training chose or left out, a sentence each
+    remarks: dict[str, tuple[str, ...]] = Field(
+        default_factory=dict
+    )  # the log's on each fault, the latest first
     settings: dict[str, Any] = Field(default_factory=dict)  # what it was trained with
 
     @property

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from faultgraph.runtime.advice import advice
 from faultgraph.runtime.alarms import (
     PROBLEMS,
     RULE_BROKEN,
@@ -139,7 +140,7 @@ def _statement(
         unit="" if np.isnan(departure) else model.sensors.difference_unit(why.sensors[0]),
         trend=_trend(alarm),
         size=found.size,
-        check=found.check,
+        check=found.check or advice(model, why.fault, next(iter(why.sensors), None), why.shape, departure),
         findings=why.findings,
         explained=alarm.clearest.end,
         urgency=alarm.certainty * np.log1p(max(alarm.recent_size, 1)) / (1 + quiet) if is_open else 0,

@@ -22,7 +22,7 @@ from faultgraph.training.knowledge import fit_plant
 from faultgraph.training.layout import fit_layout
 from faultgraph.training.limits import limits_anew
 from faultgraph.training.mixing import Labelled, together
-from faultgraph.training.notes import spell_notes
+from faultgraph.training.notes import logged_remarks, spell_notes
 from faultgraph.training.pace import Pace, pace_of
 from faultgraph.training.samples import SignalReader, quantiles
 from faultgraph.training.screening import screen_history
@@ -74,7 +74,7 @@ def adapt_model(
             notes.append(learned_note(faulty.table))
     if healthy:  # also those rows that fill no window
         model = model.but(assets=model.assets | _quiet_assets(model, believed))
-    return model.but(notes=(*model.notes, *notes))
+    return model.but(notes=(*model.notes, *notes), remarks=logged_remarks(given, model.remarks))
 
 
 def _sensor_notes(model: Model, recordings: Sequence[Recording]) -> list[str]:

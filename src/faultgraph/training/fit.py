@@ -28,7 +28,13 @@ from faultgraph.training.keeping import packed
 from faultgraph.training.knowledge import Knowledge, apply_plant
 from faultgraph.training.layout import choose_features, partner_edges
 from faultgraph.training.mixing import Labelled, together
-from faultgraph.training.notes import baseline_notes, spell_notes, unlearned_notes, window_note
+from faultgraph.training.notes import (
+    baseline_notes,
+    logged_remarks,
+    spell_notes,
+    unlearned_notes,
+    window_note,
+)
 from faultgraph.training.pace import Pace
 from faultgraph.training.preparing import prepare, screened_at_pace
 from faultgraph.training.recipes import Recipe, recipe_for
@@ -59,7 +65,8 @@ def fit_model(
     rng = np.random.default_rng(settings.seed)
     with one_thread_each(), np.errstate(all="ignore"):
         inputs = training_inputs(recordings, settings, recipe, rng, progress, dask)
-        return model_from(inputs, settings, recipe, rng, progress)
+        model = model_from(inputs, settings, recipe, rng, progress)
+    return model.but(remarks=logged_remarks(recordings))
 
 
 def training_inputs(

@@ -1,6 +1,7 @@
 """What training chose or left out, a sentence each."""
 
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from faultgraph.training.pace import Pace
 from faultgraph.training.screening import ScreenedHistory
 
 _MOST_LISTED = 5
+_MOST_REMARKS, _LONGEST_REMARK = 3, 160  # for each fault, and in letters
 
 
 def window_note(pace: Pace) -> str:
@@ -112,3 +114,20 @@ def _stretches(suspects: Examples) -> list[str]:
         first, last = recording.times[windows.start[part[[0, -1]]]]
         found.append(f"{recording.name} {first:%Y-%m-%d} to {last:%Y-%m-%d}")
     return found
+
+
+def logged_remarks(
+    recordings: Sequence[Recording], earlier: Mapping[str, tuple[str, ...]] | None = None
+) -> dict[str, tuple[str, ...]]:
+    """The latest few that the log has on each fault, and after them any `earlier` ones."""
+    dated = [
+        (int(recording.ticks()[event.first]), event.fault, textwrap.shorten(event.remark, _LONGEST_REMARK))
+        for recording in recordings
+        for event in recording.events
+        if any(map(str.isalpha, event.remark)) and event.fault != UNKNOWN
+    ]
+    remarks = dict(earlier or {})
+    for _, fault, text in sorted(dated):
+        others = (other for other in remarks.get(fault, ()) if other.casefold() != text.casefold())
+        remarks[fault] = (text, *others)[:_MOST_REMARKS]
+    return remarks

@@ -57,7 +57,7 @@ export function showDetail({ hint, name, alarm: found, status, windows, traces }
 }
 
 function showAlarm(moved, status) {
-  const { open, start, end, confidence, verdict, shelved_until: shelved, severity, unit, trend, check } = alarm;
+  const { open, start, end, verdict, shelved_until: shelved, severity, unit, trend, check } = alarm;
   if (moved) {
     const draft = JSON.parse(sessionStorage.getItem(draftKey())) ?? {};
     for (const input of form.querySelectorAll("input")) input.value = draft[input.name] ?? "";
@@ -75,7 +75,7 @@ function showAlarm(moved, status) {
     open && status?.state === "stale" && `no row for ${duration(status.silent_s)}, so it may have ended or grown`,
     alarm.follows && `follows alarm ${alarm.follows}`,
     alarm.withdrawn && "withdrawn",
-    alarm.recording !== ALL_ASSETS && `${Math.min(Math.round(100 * confidence), 99)}% sure`,
+    alarm.sure,
     severity !== null && `off by ${`${Math.abs(severity)} ${unit}`.trim()}, ${trend}`,
     standingOf(alarm) === "Corrected" && `the model said ${saidOf(alarm)}`,
     shelved && `shelved for ${duration((Date.parse(shelved) - Date.now()) / 1000)}`,

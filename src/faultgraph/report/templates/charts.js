@@ -54,8 +54,17 @@ function bandBetween(x, low, high, fillcolor) {
   return { x: around(x, x), y: around(low, high), mode: "none", fill: "toself", fillcolor, hoverinfo: "skip" };
 }
 
+/** For the readings, the expected values and the usual band. Where the band is wide, it would flatten them. */
+function roomFor(readings, low, high) {
+  const known = [...low.keys()].filter((n) => low[n] !== null);
+  const lines = [...readings.filter((value) => value !== null), ...known.map((n) => (low[n] + high[n]) / 2)];
+  const usual = known.map((n) => high[n] - low[n]).sort((one, other) => one - other)[known.length >> 1];
+  const least = Math.min(...lines), most = Math.max(...lines), margin = Math.max(0.08 * (most - least), 0.6 * usual);
+  return margin ? [least - margin, most + margin] : undefined;
+}
+
 const FIGURES = {
-  readings({ axis, readings, band, expected, shades }, left) {
+  readings({ axis, readings, band, expected, shades, onset }, left) {
     const x = places(axis), y = unpacked(readings), data = [];
     const line = (name, values, look) => ({ x, y: values, name, mode: "lines", line: look, yhoverformat: ".4~r" });
     if (band) {
@@ -73,7 +82,15 @@ const FIGURES = {
       type: "rect", yref: "paper", y0: 0, y1: 1, x0: placed(first, axis.dated), x1: placed(last, axis.dated),
       fillcolor, opacity: expected ? 0.12 : 0.25, line: { width: 1, color: fillcolor }, layer: "below",
     }));
-    return { data, layout: { ...overTime(axis.dated, [x[0], x.at(-1)], expected ? 52 : left), shapes, hovermode: "x unified" } };
+    const layout = { ...overTime(axis.dated, [x[0], x.at(-1)], expected ? 52 : left), shapes, hovermode: "x unified" };
+    if (band && expected) layout.yaxis.range = roomFor(y, ...band.map(unpacked));
+    if (onset !== undefined) {
+      const at = placed(onset, axis.dated), color = shades[0][2];
+      shapes.push({ type: "line", yref: "paper", y0: 0, y1: 1, x0: at, x1: at, line: { color, width: 1.5 } });
+      layout.annotations = [{ x: at, y: 1, yref: "paper", yanchor: "bottom", text: "onset", showarrow: false, font: { color: MUTED, size: 11 } }];
+      layout.margin.t = 18;
+    }
+    return { data, layout };
   },
 
   // Each state is one shape for each lane, so that thousands of bars stay quick to draw.

@@ -11,7 +11,7 @@ function makeList(list) {
   const passes = (row, { name, value }) =>
     name === "words"
       ? value.toLowerCase().split(/\s+/).every((word) => (row.words ??= row.textContent.toLowerCase()).includes(word))
-      : !value || row.dataset[name] === value;
+      : !value || row.dataset[name].split(" ").includes(value);
 
   function show() {
     let count = 0;
