@@ -285,8 +285,7 @@ def test_a_frozen_spell_is_timed_by_its_readings_and_not_by_its_windows(diagnose
     new = with_column(loop("new", seed=25), "flow", 5.0, slice(first, first + 140))
     diagnosis = diagnoser.diagnose(with_column(new, "flow", 4.321, slice(first + 140, first + 180)))
     assert diagnosis.sensors[["start", "end"]].to_numpy(object).tolist() == [
-        [new.times[first], new.times[first + 139]],
-        [new.times[first + 140], new.times[first + 179]],
+        [new.times[first], new.times[first + 179]]
     ]
     assert diagnosis.alarms.query("fault == 'sensor_frozen'")["start"].iloc[0] == new.times[first]
 

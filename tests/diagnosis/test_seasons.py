@@ -140,7 +140,9 @@ def test_data_too_short_for_an_alarm_says_so(year, winter):
 def test_a_tighter_budget_widens_the_limit(building):
     history = building(days=120)
     loose, tight = (fg.Diagnoser(false_alarms=rate).fit(history).fitted for rate in ("1/month", "0.2/year"))
-    assert loose.decision.limits.healthy_distance < tight.decision.limits.healthy_distance
+    lower, higher = (model.asset("").detectors.limits for model in (loose, tight))
+    assert (lower <= higher).all()
+    assert lower.min() < higher.min()
 
 
 def test_an_angle_wraps():

@@ -155,4 +155,6 @@ class Asset(Stage):
 def _misfit(expected: Expected) -> np.ndarray:
     """Minus the log likelihood of each row, by Student's t with four degrees of freedom."""
     spreads = expected.residual / expected.spread
-    return np.nansum(2.5 * np.log1p(spreads**2 / 4) + np.log(expected.spread), axis=(2, 3))
+    # A baseline of another season must not excuse a row merely by knowing nothing of its like.
+    spread = expected.spread * expected.doubt[..., None, None] ** 2
+    return np.nansum(2.5 * np.log1p(spreads**2 / 4) + np.log(spread), axis=(2, 3))

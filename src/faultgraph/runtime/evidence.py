@@ -17,7 +17,8 @@ class Persistence(Stage):
     split_after: PositiveFloat = 6  # an alarm keeps its fault's name, and another fault gets its own alarm
     sensor_after: PositiveFloat = 2  # a failed sensor or a broken rule raises an alarm
     cycle: PositiveFloat = 1  # in which the plant goes through all that it does, such as a day
-    named_only: bool = False  # whether faults without a name are left to the detectors
+    # The strength from which a window that names no fault counts. The detectors see to weaker ones.
+    unnamed_from: float = 1
     longest_break: float = 0  # a longer break in time ends all alarms
     timed_rules: tuple[str, ...] = ()  # these have a duration of their own, and raise an alarm once broken
 

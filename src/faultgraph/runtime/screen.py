@@ -21,6 +21,7 @@ from faultgraph.runtime.arrays import (
 )
 from faultgraph.runtime.stage import Stage
 
+STAND_INS = -39.9, -99.0, -99.9, -999.0, -999.9, -3276.8, -9999.0, 9999.0, -32768.0, 32767.0, 65535.0
 _COARSER = [first * 10**power for power in range(7) for first in (5, 10)]  # times the resolution
 FEWEST_FROZEN_ROWS = 8  # a shorter run of equal readings may be chance
 _FEWEST_IN_DEVICE = 2  # sensors that fail together, from which it is their device or their logger
@@ -105,6 +106,8 @@ class Screen(Stage):
             trouble = xp.where(stuck, _code(Trouble.LOGGER_STUCK, trouble), trouble)
         if anywhere(leapt):
             trouble = xp.where(leapt & present, _code(Trouble.IMPLAUSIBLE, trouble), trouble)
+            coded = count(xp.abs(rows[..., None] - xp.asarray(np.array(STAND_INS))) < 1e-3, -1) > 0
+            trouble = xp.where(leapt & coded, _code(Trouble.DROPOUT, trouble), trouble)
         kept = [xp.astype(part[:, -1, :], now.dtype) for part in (now, still, waited, limit, leapt)]
         unbelieved = (trouble > 0) & ~frozen if self.frozen_block else trouble > 0
         return Screened(blanked(rows, unbelieved), trouble, still, xp.stack(kept, axis=1))

@@ -191,8 +191,8 @@ class AlarmTracker:
 
     def _follow_faults(self, sighting: Sighting) -> list[Alarm]:
         self._sharpen()
-        if sighting.fault == UNKNOWN and self.known.persistence.named_only and not self.faults:
-            sighting = sighting._replace(strength=1.0)
+        if sighting.fault == UNKNOWN and not self.faults:
+            sighting = sighting._replace(strength=sighting.strength / self.known.persistence.unnamed_from)
         self.evidence.add(sighting.strength, self.weight, self.known.persistence)
         ended = []
         if sighting.strength > 1:

@@ -75,8 +75,8 @@ def fit_decision(
         )
     alarms = None
     if pace.budget.a_year and (healthy := HeldOut(table, labels, probabilities, apart).in_step()).any():
-        raising = healthy & ((answers > 0) | (not pace.persistence.named_only))
-        by_scorers = count_alarms((strength * raising)[healthy], pace.persistence)
+        counted = strength / np.where(answers > 0, 1, pace.persistence.unnamed_from)
+        by_scorers = count_alarms(counted[healthy], pace.persistence)
         alarms = by_scorers + detector_alarms, pace.years(healthy.sum())
     return decision, _judge(table, states, probabilities, answers, alarms)
 

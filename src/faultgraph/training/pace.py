@@ -15,6 +15,7 @@ from faultgraph.training.settings import Budget, Settings
 _YEAR, _DAY = pd.Timedelta(days=365.25), pd.Timedelta(days=1)
 # Where the budget is a share of windows: the detectors' part of it, and the windows that a false alarm covers
 _DETECTORS_SHARE, _ALARM_WINDOWS = 0.1, 20
+_UNNAMED_FROM = 1.5
 _OVERLAP = 4  # training windows that begin within one window's length
 
 
@@ -27,9 +28,9 @@ class Pace(NamedTuple):
     @property
     def persistence(self) -> Persistence:
         """Over weeks, an alarm outlasts the night's stop and a logger's weekend away."""
-        named_only = bool(self.budget.a_year)
+        unnamed_from = _UNNAMED_FROM if self.budget.a_year else 1
         if not self.seasonal or self.length is None:
-            return Persistence(named_only=named_only)
+            return Persistence(unnamed_from=unnamed_from)
         a_day = _DAY / self.length
         return Persistence(
             raise_after=16,
@@ -37,7 +38,7 @@ class Pace(NamedTuple):
             split_after=max(8, a_day),
             sensor_after=4,
             cycle=max(6, a_day),
-            named_only=named_only,
+            unnamed_from=unnamed_from,
             longest_break=max(3 * a_day, 1),
         )
 

@@ -10,12 +10,11 @@ from faultgraph.data import Recording
 from faultgraph.data.heating import can_stop
 from faultgraph.data.kinds import Kind, is_thermometer
 from faultgraph.runtime.model import ANY_ASSET
-from faultgraph.runtime.screen import FEWEST_FROZEN_ROWS, Screen, Trouble
+from faultgraph.runtime.screen import FEWEST_FROZEN_ROWS, STAND_INS, Screen, Trouble
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.runtime.spells import Spell, find_spells, without_spells
 from faultgraph.runtime.stage import UNBOUNDED
 
-_STAND_INS = -39.9, -99.0, -99.9, -999.0, -999.9, -3276.8, -9999.0, 9999.0, -32768.0, 32767.0, 65535.0
 _FEWEST_STUCK_ROWS = 4
 _LONGER = 4  # times the longest usual standstill
 _HABIT = 5  # spells; what a sensor does less often is not its nature
@@ -107,7 +106,7 @@ def fit_screen(sensors: Sensors, recordings: Sequence[Recording], window: int) -
     for n, found in enumerate(codes):  # the usual codes, as far as the bounds would let them pass
         (low, high), least = usual[:, n], bounds[0, n]
         below = low - (_BEYOND_K / 4 if thermometers[n] else high - low)
-        found += [code for code in _STAND_INS if least < code < below]
+        found += [code for code in STAND_INS if least < code < below]
     dropouts = np.full((max(map(len, codes)), len(codes)), UNBOUNDED)
     for n, found in enumerate(codes):
         dropouts[: len(found), n] = found
@@ -205,7 +204,7 @@ def _dropouts(column: _Column) -> list[float]:
                 if 2 <= count <= 0.3 * times.sum() and abs(value - inner) > width / 2:
                     codes.append(float(value))
     return (
-        codes + [code for code in _STAND_INS[1:] if code in values[[0, -1]] and code not in codes]
+        codes + [code for code in STAND_INS[1:] if code in values[[0, -1]] and code not in codes]
         if len(values) > 1
         else codes
     )
