@@ -150,10 +150,10 @@ def within_budget(calibrated: Sequence[Calibrated], layout: Layout) -> tuple[flo
     the alarms that it then has.
     """
     peaks = np.sort(np.concatenate([asset.peaks for asset in calibrated]))[::-1]
-    peaks, expected = (
-        peaks[peaks <= _MOST_WIDENED],
-        sum(asset.rows for asset in calibrated) / (layout.rows_per_alarm or 1),
-    )
+    if not layout.terms.rhythm:  # too short to hide a fault in, so that is how far a few runs differ
+        return max(_MARGIN * float(peaks.max(initial=0)), 1.0), 0
+    peaks = peaks[peaks <= _MOST_WIDENED]
+    expected = sum(asset.rows for asset in calibrated) / (layout.rows_per_alarm or 1)
     allowed = int(expected + 1.3 * expected**0.5 + 0.5)  # what a Poisson count stays within nine times in ten
     widening = max(float(peaks[allowed]), 1.0) if allowed < len(peaks) else 1.0
     return widening, int((peaks > widening).sum())

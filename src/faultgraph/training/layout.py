@@ -20,6 +20,7 @@ from faultgraph.training.samples import Sample, quantiles
 from faultgraph.training.timetable import empty_timetable
 
 _DAY = pd.Timedelta(days=1)
+_SUMMARIES = (*BASIC, RISE, FALL)
 _BENDS = [0.2, 0.4, 0.6, 0.8]  # quantiles of the context
 
 
@@ -27,7 +28,7 @@ def choose_features(pace: Pace, raw: bool, rule_memory: int) -> Features:
     """A span is whole look-backs. A seasonal one has another, for the context's trailing mean."""
     look_back = LOOK_BACK * pace.window
     rows = max(look_back * (2 if pace.seasonal else 1), pace.window + rule_memory)
-    summaries = () if raw else ROBUST if pace.seasonal else (*BASIC, RISE, FALL)
+    summaries = () if raw else ROBUST if pace.seasonal else _SUMMARIES
     return Features(window=pace.window, span=math.ceil(rows / look_back) * look_back, summaries=summaries)
 
 
