@@ -132,3 +132,31 @@ def test_a_run_that_stops_while_writing_leaves_the_earlier_result(command, monke
     monkeypatch.setattr(pd.DataFrame, "to_csv", fail)
     assert command(*DIAGNOSE)[0] == status
     assert_nothing_was_written()
+
+
+def test_sensors_that_fail_together_are_told_once(command, today):
+    stuck = today.copy()
+    stuck.iloc[20:110] = stuck.iloc[20].to_numpy()
+    stuck.to_csv("today.csv")
+    printed = command(*DIAGNOSE)[1]
+    assert printed.count("frozen") == printed.count("the logger is stuck") == 1
+
+    today.iloc[30:55, :2] = np.nan  # too briefly for an alarm
+    today.to_csv("today.csv")
+    (line,) = [line for line in command(*DIAGNOSE)[1].splitlines() if "dead" in line]
+    first, second = today.columns[:2]
+    assert line.startswith(
+        f'"{first}", "{second}" were dead in today from {today.index[30]} to {today.index[54]}.'
+    )
+
+
+def test_uneven_rows_go_straight_to_the_models_step(command, today):
+    step = today.index[1] - today.index[0]
+    command(*DIAGNOSE)
+    even = Path("windows.csv").read_text()
+    between = [
+        today.shift(freq=step * share)[:-1:every] * 9 for share, every in ((0.3, 1), (0.45, 2), (0.8, 1))
+    ]
+    pd.concat([today, *between]).sort_index().to_csv("today.csv")
+    assert "Put uneven rows on the model's step" in command(*DIAGNOSE)[2]
+    assert Path("windows.csv").read_text() == even

@@ -42,8 +42,10 @@ def test_it_tells_what_was_read_and_what_will_hurt(tmp_path):
         "1min",
         "1",
     ]
-    assert "frozen for 100 rows" in line_of(output, "[b]supply [°C]  °C")
-    assert line_of(output, "heat").endswith("cumulative")
+    assert line_of(output, "[b]supply [°C]  °C").split()[-3:] == ["36.7%", "frozen", "once"]
+    assert line_of(output, "- run 2026-01-20 03:20 to 2026-01-20 04:59").endswith("is frozen at 70.5 °C.")
+    assert line_of(output, "heat").split()[1] == "counter"
+    assert line_of(output, "setpoint").split()[1:3] == ["set", "point"]
     assert line_of(output, "setpoint").endswith("constant")
     assert line_of(output, "leak").split()[1:4] == ["1", "1", "60"]
     assert "2026-01-20 00:49:00 to 2026-01-20 01:20:00" in output
@@ -69,3 +71,63 @@ def test_times_centuries_apart(tmp_path):
     output = run(tmp_path / "run.csv")
     assert line_of(output, "run").split()[1] == "3"
     assert "1700-01-01 00:00:00 to 2250-01-01 00:00:00" in output
+
+
+def logger(days=10):
+    noise = np.random.default_rng(0).normal(size=(4, 24 * days))
+    columns = {
+        "T_supply": 70 + noise[0],
+        "T_return": 40 + noise[1],
+        "T_tap": 55 + noise[2],
+        "x7": 60 + noise[3],
+    }
+    return pd.DataFrame(columns, pd.date_range("2026-01-01", periods=24 * days, freq="h"))
+
+
+def test_a_dead_logger_is_told_once_across_daily_files_and_counts_as_missing(tmp_path):
+    frame = logger()
+    frame["2026-01-04 12:00":"2026-01-06 11:00"] = 0
+    frame["day"], frame["pump"] = (
+        frame.index.day * (frame["x7"] > 0),
+        (frame.index.hour > 5) * (frame["x7"] > 0) * 1,
+    )
+    for day, rows in frame.groupby(frame.index.day):
+        rows.to_csv(tmp_path / f"day{day:02}.csv")
+    output = run(tmp_path)
+    assert output.count("logger is down") == 1
+    assert "2026-01-04 12:00 to 2026-01-06 11:00, when the logger is down" in output
+    _, kind, lowest, _, _, missing, *_ = line_of(output, "T_supply").split()
+    assert (kind, missing) == ("measurement", "20.0%")
+    assert float(lowest) > 60
+    assert [line_of(output, f"{name} ").split()[1] for name in ("day", "pump")] == ["id", "switch"]
+
+
+def test_a_kind_that_is_given_overrules_the_screen(command, refused, tmp_path):
+    frame = logger()
+    frame.loc["2026-01-04":"2026-01-05", "x7"] = 60.5
+    frame.to_csv(tmp_path / "run.csv")
+    assert "x7 is frozen at 60.5" in command("inspect", "run.csv")[1]
+    (tmp_path / "plant.yaml").write_text("kind:\n  x7: command\nholidays: [DE-BY, 2026-01-02]\n")
+    for words in ("--kind", "x7=command,T_tap=set point"), ("--settings", "plant.yaml"):
+        printed = command("inspect", "run.csv", *words)[1]
+        assert "frozen" not in printed
+        assert line_of(printed, "x7").split()[1] == "command"
+    assert "NAME=KIND" in refused("inspect", "run.csv", "--kind", "x7")
+    assert 'Closest: "x7"' in refused("inspect", "run.csv", "--kind", "x77=id")
+
+
+def test_files_that_cannot_be_trained_on_together_are_still_screened(tmp_path):
+    frame = logger()
+    frame["2026-01-04":"2026-01-05"] = 0
+    frame.to_csv(tmp_path / "a.csv")
+    frame.drop(columns="x7").to_csv(tmp_path / "b.csv")
+    output = run(tmp_path, "--kind", "x7=command")
+    assert 'has no sensor "x7"' in output
+    assert output.count("logger is down") == 2
+
+
+def test_it_names_modes_as_training_does(building, command, tmp_path):
+    building(days=60).to_frame().to_csv(tmp_path / "run.csv")
+    inspected = command("inspect", "run.csv", "--report", "data.html")[1]
+    trained = command("train", "run.csv", "--out", "run.fgm")[1]
+    assert line_of(inspected, "Found ") == line_of(trained, "Found ")

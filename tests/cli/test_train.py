@@ -4,6 +4,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -101,3 +102,21 @@ sys.exit("torch" in sys.modules)
     ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
     assert ran.returncode == 0, ran.stderr
     assert "A window's length" in ran.stdout
+
+
+def test_a_file_of_holidays_keeps_them_quiet_and_its_path_out_of_the_model(command):
+    times, rng = pd.date_range("2025-10-06", "2026-01-15", freq="h"), np.random.default_rng(0)
+    closed = np.isin(times.strftime("%m-%d"), ["11-05", "12-29", "12-30", "12-31"])
+    working = (times.hour >= 6) & (times.hour < 18) & (times.day_of_week < 5) & ~closed
+    columns = {"T_supply": np.where(working, 55, 42), "power": np.where(working, 60, 15), "x": 5}
+    (pd.DataFrame(columns, times) + rng.normal(size=(len(times), 3)) / 2).to_csv("works.csv")
+    Path("shut-days.txt").write_text("05.11.2025\n29.12.2025 - 31.12.2025 stocktaking\n")
+    said = []
+    for words in (), ("--holidays", Path("shut-days.txt").resolve(), "--kind", "x=command"):
+        assert command("train", "works.csv", "--until", "2025-12-14", *words, "--out", "rig.fgm")[0] == 0
+        said.append(command("diagnose", "rig.fgm", "works.csv", "--since", "2025-12-15")[1])
+    assert "works, 2025-12-29" in said[0]
+    assert said[1].startswith("0 alarms")
+    assert Diagnoser.load("rig.fgm").fitted.sensors.kinds == {"x": "command"}
+    with zipfile.ZipFile("rig.fgm") as archive:
+        assert not any(b"shut-days" in archive.read(name) for name in archive.namelist())

@@ -33,11 +33,16 @@ def test_it_shows_gaps_modes_logged_events_and_an_unlogged_fault(building, chang
     history = replace(history, values=history.values[kept], times=history.times[kept])
     with opened(inspect([history], tmp_path)) as page:
         assert page.inner_text("h1").startswith("1 stretch may hold a fault that nobody logged.")
-        start, end, _, sensor = page.inner_text(".list tbody").strip().split("\t")
+        start, end, _, sensor = page.inner_text(".list:not(#spells) tbody").strip().split("\t")
         assert abs(pd.Timestamp(start) - pd.Timestamp("2025-01-20")) <= pd.Timedelta(days=2)
         assert abs(pd.Timestamp(end) - pd.Timestamp("2025-01-30")) <= pd.Timedelta(days=2)
         assert sensor == "T_return"
-        bars = {trace["text"]: [x[:10] for x in trace["x"][:2]] for trace in traces(page, "Timeline")}
+        spells = [line.split("\t") for line in page.inner_text("#spells tbody").strip().splitlines()]
+        assert [(pd.Timestamp(line[0]).round("D"), line[3]) for line in spells] == [
+            (pd.Timestamp("2025-03-01"), "T_tap gives no readings"),
+            (pd.Timestamp("2025-02-10"), "a gap, with no rows"),
+        ]
+        bars = {trace["text"]: [x[:10] for x in trace["x"][:2]] for trace in traces(page, "Timeline")[::-1]}
         assert (bars["no data"], bars["cold_tap"]) == (
             ["2025-02-10", "2025-02-13"],
             ["2024-11-10", "2024-11-15"],

@@ -118,12 +118,12 @@ def diagnose(
 
 
 def print_diagnosis(diagnosis: "Diagnosis") -> None:
-    from faultgraph.data import spell_sensor
     from faultgraph.diagnosis.costs import in_words
+    from faultgraph.diagnosis.failures import failure_notes
     from faultgraph.register.lines import how_sure
 
     say, count = console.out.print, console.count
-    tally, alarms, sensors = diagnosis.tally, diagnosis.alarms, diagnosis.sensors
+    tally, alarms = diagnosis.tally, diagnosis.alarms
     windows = tally.groupby("fault")["windows"].sum().sort_values(ascending=False, kind="stable")
     answers = ", ".join(f"{number:,} {fault}" for fault, number in windows.items())
     where = (
@@ -151,12 +151,7 @@ def print_diagnosis(diagnosis: "Diagnosis") -> None:
             say(f"  {text}")
     if (more := len(diagnosis.worst_first) - _MOST_LINES) > 0:
         say(f"\n... and {more:,} more. --alarms and --report list them all.")
-    if len(sensors):
-        say()
-    for (sensor, problem), found in list(sensors.groupby(["sensor", "problem"], sort=False))[:_MOST_LINES]:
-        first, lack = found.iloc[0], " (readings are missing)" if problem == "dead" else ""
-        others = f" and in {count(len(found) - 1, 'more spell')}" if len(found) > 1 else ""
-        say(
-            f"{spell_sensor(str(sensor))} is {problem}{lack} in {first['recording']} "
-            f"from {first['start']} to {first['end']}{others}. Those windows were answered without it."
-        )
+    if failures := failure_notes(diagnosis.assets, diagnosis.records):
+        say("\n" + "\n".join(failures[:_MOST_LINES]))
+    if (more := len(failures) - _MOST_LINES) > 0:
+        say(f"... and {more:,} more such. --report lists them.")

@@ -15,10 +15,13 @@ from faultgraph.cli.modelling import (
     FalseAlarms,
     Fleet,
     Generator,
+    Holidays,
+    Kinds,
     PlantOption,
     Preset,
     Seed,
     Window,
+    named_kinds,
     settings,
 )
 from faultgraph.cli.outputs import check_outputs, writes_folder
@@ -67,6 +70,8 @@ def evaluate(
     folds: Folds = None,
     window: Window = None,
     context: Context = None,
+    kinds: Kinds = None,
+    holidays: Holidays = None,
     fleet: Fleet = False,
     plant: PlantOption = None,
     generator: Generator = None,
@@ -79,7 +84,7 @@ def evaluate(
 ) -> None:
     """Measure how models do on data that they have never seen. If stopped, run it again to go on."""
     report, metrics = out / "report.html", out / "metrics.json"
-    check_outputs([report, metrics], [*data, events])
+    check_outputs([report, metrics], [*data, *(holidays or ()), events])
     recordings = read(data, events, label)
 
     from faultgraph import evaluation
@@ -89,6 +94,8 @@ def evaluate(
     given = settings(
         window=window,
         context=context,
+        kinds=named_kinds(kinds),
+        holidays=holidays,
         plant=plant,
         generator=generator,
         false_alarms=false_alarms,

@@ -8,16 +8,18 @@ import typer
 from rich.cells import cell_len, set_cell_size
 
 from faultgraph.cli.console import out, progress_bar
-from faultgraph.cli.modelling import Context, Fleet
+from faultgraph.cli.modelling import Context, Fleet, Holidays, Kinds, named_kinds
 from faultgraph.cli.outputs import a_page, check_outputs
 from faultgraph.cli.reading import Data, Events, Label, Read, merged_notes, reads_data
 from faultgraph.errors import InputError
 
 if TYPE_CHECKING:
     from faultgraph.data import Recording
-    from faultgraph.data.inspection import Inspection, SensorSummary
+    from faultgraph.data.inspection import Inspection, SensorSummary, SpellSummary
+    from faultgraph.training.inspecting import Trainable
+    from faultgraph.training.settings import Settings
 
-_MOST_GAPS, _MOST_SUSPECTS = 3, 10
+_MOST_GAPS, _MOST_SUSPECTS, _MOST_SPELLS = 3, 10, 200
 
 
 @reads_data
@@ -35,50 +37,74 @@ def inspect(
         ),
     ] = None,
     context: Context = None,
+    kinds: Kinds = None,
+    holidays: Holidays = None,
     fleet: Fleet = False,
 ) -> None:
     """Show what is read from each file, what will hurt training, and what to do about it."""
-    check_outputs([report], [*data, events])
+    check_outputs([report], [*data, *(holidays or ()), events])
 
-    from faultgraph.data import inspect_recordings
+    from faultgraph.data.inspection import inspect_recordings
+    from faultgraph.io import read_holidays
+    from faultgraph.training.inspecting import screen_recordings
+    from faultgraph.training.settings import Settings
 
     recordings = read(data, events, label, quiet=True)
-    found = inspect_recordings(recordings)
+    fleet = fleet or len({recording.asset for recording in recordings}) > 1
+    settings = Settings(
+        context=context, kinds=named_kinds(kinds), holidays=read_holidays(holidays, recordings), fleet=fleet
+    )
+    screening, trainable = screen_recordings(_histories(recordings, fleet), settings)
+    found = inspect_recordings(recordings, screening)
     _table(
         ["Recording", "Rows", "Sensors", "From", "To", "Step", "Gaps"],
         [_recording_row(r) for r in recordings],
     )
     _table(
-        ["Sensor", "Unit", "Lowest", "Mean", "Highest", "Missing", ""],
+        ["Sensor", "Unit", "Kind", "Lowest", "Mean", "Highest", "Missing", ""],
         [_sensor_row(s) for s in found.sensors],
     )
     if found.faults:
         rows = [[f.name, f"{f.events}", f"{f.recordings}", f"{f.rows:,}", f.example] for f in found.faults]
         rows.append(["normal", "", "", f"{found.healthy_rows:,}", ""])
         _table(["Fault", "Events", "Recordings", "Rows", "Example"], rows)
-    _list("Notes", [*merged_notes(recordings), *filter(None, map(_gaps, recordings))])
+    _list("Readings that cannot be believed", _spell_lines(screening.spells))
+    _list("Notes", [*merged_notes(recordings), *filter(None, map(_gaps, recordings)), *screening.notes])
     _list("Before training", found.concerns or ["Nothing was found that will hurt it."])
     if report:
-        _write_report(recordings, found, context, fleet, report)
+        _write_report(found, trainable, settings, merged_notes(recordings), report)
+
+
+def _histories(recordings: "list[Recording]", fleet: bool) -> "list[Recording]":
+    """An asset's files as one, and so those that follow on from each other: a spell is told once."""
+    from faultgraph.data.histories import chains, concatenate, join_histories
+
+    try:
+        histories = join_histories(recordings)
+        return histories if fleet else list(map(concatenate, chains(histories)))
+    except InputError:  # the screening tells why
+        return recordings
 
 
 def _write_report(
-    recordings: "list[Recording]", found: "Inspection", context: list[str] | None, fleet: bool, path: Path
+    found: "Inspection",
+    trainable: "Trainable | None",
+    settings: "Settings",
+    notes: list[str],
+    path: Path,
 ) -> None:
-    from faultgraph.data.histories import chains, concatenate, join_histories
     from faultgraph.report.inspection import write_inspection_report
-    from faultgraph.training.settings import Settings
+    from faultgraph.training.notes import modes_note
     from faultgraph.training.survey import Survey, survey
 
-    notes, histories = merged_notes(recordings), join_histories(recordings)
-    if not (fleet := fleet or len({recording.asset for recording in recordings}) > 1):
-        histories = list(map(concatenate, chains(histories)))
     try:
         with progress_bar() as progress:
-            surveyed = survey(histories, Settings(context=context, fleet=fleet), progress)
+            surveyed = survey(trainable, settings, progress) if trainable else Survey()
     except InputError as error:  # data that cannot be trained on is the most in need of a look
         surveyed, notes = Survey(), [f"Modes and unlogged faults were not sought. {error}", *notes]
-    write_inspection_report(histories, found, surveyed, notes, path)
+    write_inspection_report(found, surveyed, [*notes, *found.screening.notes], path)
+    if surveyed.modes:
+        out.print(f"{modes_note(surveyed.modes)}\n")
     suspects = [
         f"{own.recording}: {own.start} to {own.end}, most in {own.sensor}." for own in surveyed.suspects
     ]
@@ -107,7 +133,15 @@ def _sensor_row(sensor: "SensorSummary") -> list[str]:
         f"{value:.6g}" if sensor.missing < 1 else "" for value in (sensor.low, sensor.mean, sensor.high)
     ]
     missing = "<0.1%" if 0 < sensor.missing < 0.001 else f"{sensor.missing:.1%}"
-    return [sensor.name, sensor.unit, *figures, missing, sensor.remark]
+    return [sensor.name, sensor.unit, sensor.role, *figures, missing, sensor.remark]
+
+
+def _spell_lines(spells: "Sequence[SpellSummary]") -> list[str]:
+    longest = sorted(range(len(spells)), key=lambda place: -spells[place].rows)[:_MOST_SPELLS]
+    lines = [f"{spells[place].sentence}." for place in sorted(longest)]
+    if more := len(spells) - len(lines):
+        lines.append(f"And {more:,} shorter spells, which --report lists.")
+    return lines
 
 
 def _gaps(recording: "Recording") -> str:

@@ -1,10 +1,15 @@
 """The options that say how a model is trained, shared by the commands that train one."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from faultgraph.errors import InputError
+
+_NAMED_KIND = re.compile(r"(.+?)=([^=,]+)(?:,|$)")
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL.fgm", help="A model file from `train`.")]
 Window = Annotated[
@@ -21,6 +26,22 @@ Context = Annotated[
         metavar="A,B",
         help="Sensors that are causes from outside, such as the weather; or none.",
         show_default="an outdoor temperature",
+    ),
+]
+Kinds = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--kind",
+        metavar="NAME=KIND",
+        help="What a signal is: measurement, setpoint, command, switch, counter or id.",
+        show_default="found from its name and readings",
+    ),
+]
+Holidays = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="REGION|FILE",
+        help="Days with Sunday's timetable: a region such as DE-BY, or a file of dates.",
     ),
 ]
 Fleet = Annotated[
@@ -61,6 +82,16 @@ FalseAlarms = Annotated[
 ]
 Epochs = Annotated[int | None, typer.Option(metavar="N", help="The most epochs to train a network for.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same model.")]
+
+
+def named_kinds(given: list[str] | None) -> dict[str, str] | None:
+    """From `a=switch` or `a=switch,b=id`. A name may have commas and = in it, and a kind has neither."""
+    kinds: dict[str, str] = {}
+    for text in given or ():
+        if not (pairs := list(_NAMED_KIND.finditer(text))) or pairs[-1].end() < len(text):
+            raise InputError(f'--kind takes NAME=KIND, such as valve=command; not "{text}".')
+        kinds |= {pair[1].strip(): pair[2].strip() for pair in pairs}
+    return kinds or None
 
 
 def settings(**given: object) -> dict:

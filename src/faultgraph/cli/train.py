@@ -14,11 +14,14 @@ from faultgraph.cli.modelling import (
     FalseAlarms,
     Fleet,
     Generator,
+    Holidays,
+    Kinds,
     ModelName,
     PlantOption,
     Preset,
     Seed,
     Window,
+    named_kinds,
     settings,
 )
 from faultgraph.cli.outputs import check_outputs
@@ -37,6 +40,8 @@ def train(
     label: Label = None,
     window: Window = None,
     context: Context = None,
+    kinds: Kinds = None,
+    holidays: Holidays = None,
     fleet: Fleet = False,
     plant: PlantOption = None,
     generator: Generator = None,
@@ -48,7 +53,7 @@ def train(
     dask: Dask = None,
 ) -> None:
     """Learn a plant's faults from recordings. With no fault log, learn to tell normal from unknown."""
-    check_outputs([out], [*data, events, Path(plant) if plant else None])
+    check_outputs([out], [*data, *(holidays or ()), events, Path(plant) if plant else None])
     recordings = read(data, events, label)
 
     from faultgraph.diagnosis import Diagnoser
@@ -56,6 +61,8 @@ def train(
     given = settings(
         window=window,
         context=context,
+        kinds=named_kinds(kinds),
+        holidays=holidays,
         plant=plant,
         generator=generator,
         false_alarms=false_alarms,

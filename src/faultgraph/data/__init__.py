@@ -8,7 +8,6 @@ from faultgraph.data.names import closest, match_sensors, name_key, spell_sensor
 
 if TYPE_CHECKING:
     from faultgraph.data.histories import concatenate, follows, join_histories
-    from faultgraph.data.inspection import inspect_recordings
     from faultgraph.data.leakage import leaking_columns
     from faultgraph.data.matching import conform, unify
     from faultgraph.data.meters import cumulative_sensors, to_rates
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
     from faultgraph.data.times import duration
 
 # These load pandas, which a plant file alone does without. So they wait for their first use.
-_WITH_PANDAS = "histories", "inspection", "leakage", "matching", "meters", "recording", "resampling", "times"
+_WITH_PANDAS = "histories", "leakage", "matching", "meters", "recording", "resampling", "times"
 
 __all__ = [
     "MAX_SENSORS",
@@ -37,7 +36,6 @@ __all__ = [
     "cumulative_sensors",
     "duration",
     "follows",
-    "inspect_recordings",
     "join_histories",
     "leaking_columns",
     "match_sensors",

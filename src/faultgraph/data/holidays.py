@@ -18,19 +18,26 @@ def is_region(given: object) -> bool:
 
 
 def holiday_days(given: str | Iterable[object], first_year: int) -> np.ndarray:
-    """Days since 1970, of dates or of a region such as "DE-BY" from that year on."""
-    if isinstance(given, str):
-        import holidays
-
-        country, _, part = given.strip().upper().replace("_", "-").partition("-")
-        last_year = max(first_year, pd.Timestamp.now().year) + _YEARS_AHEAD
-        try:
-            given = holidays.country_holidays(country, part or None, range(first_year - 1, last_year))
-        except NotImplementedError as error:
-            known = holidays.list_supported_countries().get(country)
-            hint = f"{country} has {', '.join(known)}" if known else "Give ISO codes such as DE or DE-BY"
-            raise InputError(
-                f"--holidays {given}: there is no such region. {hint}, or a file of dates."
-            ) from error
-    days = pd.DatetimeIndex([pd.Timestamp(str(day)).tz_localize(None) for day in given])
+    """Days since 1970, of dates and of regions such as "DE-BY" from that year on."""
+    dates = [
+        date
+        for item in ([given] if isinstance(given, str) else given)
+        for date in (_of_region(str(item), first_year) if is_region(item) else [item])
+    ]
+    days = pd.DatetimeIndex([pd.Timestamp(str(date)).tz_localize(None) for date in dates])
     return np.unique(days.to_numpy("datetime64[D]").astype(np.int64))
+
+
+def _of_region(region: str, first_year: int) -> Iterable[object]:
+    import holidays
+
+    country, _, part = region.strip().upper().replace("_", "-").partition("-")
+    last_year = max(first_year, pd.Timestamp.now().year) + _YEARS_AHEAD
+    try:
+        return holidays.country_holidays(country, part or None, range(first_year - 1, last_year))
+    except NotImplementedError as error:
+        known = holidays.list_supported_countries().get(country)
+        hint = f"{country} has {', '.join(known)}" if known else "Give ISO codes such as DE or DE-BY"
+        raise InputError(
+            f"--holidays {region}: there is no such region. {hint}, or a file of dates."
+        ) from error

@@ -1,45 +1,83 @@
 """What was read, in figures, and what in it will hurt training."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from faultgraph.data.kinds import Kind
 from faultgraph.data.leakage import leaking_columns
-from faultgraph.data.matching import unify
-from faultgraph.data.meters import cumulative_sensors
-from faultgraph.data.names import listing, similar_pairs
+from faultgraph.data.names import counted, listing, similar_pairs
 from faultgraph.data.recording import NORMAL, UNKNOWN, Recording
-from faultgraph.errors import InputError
 
-FROZEN_ROWS = 60
 FEW_EVENTS = 3
 SHORT_ROWS = 20
-_STAND_INS = -39.9, -99.0, -99.9, -999.0, -999.9, -9999.0, 9999.0, -32768.0, 32767.0, 65535.0
+
+
+@dataclass(frozen=True)
+class SpellSummary:
+    """A stretch in which some sensors could not be believed."""
+
+    recording: Recording
+    first: int  # rows, both inclusive
+    last: int
+    sensors: tuple[str, ...]
+    problem: str  # missing, dead, frozen or implausible
+    trouble: str  # in words
+    sentence: str  # with its recording and dates
+
+    @property
+    def rows(self) -> int:
+        return self.last - self.first + 1
+
+
+@dataclass(frozen=True)
+class Screening:
+    """What training's screen made of the recordings."""
+
+    believed: Sequence[Recording]  # as they were read, with NaN for each reading that is not believed
+    kinds: Mapping[str, Kind]  # of the sensors that training reads, and of ids
+    context: Sequence[str]
+    spells: Sequence[SpellSummary]
+    notes: Sequence[str]
+    obstacle: str  # why they cannot be trained on together, if so
 
 
 @dataclass(frozen=True)
 class SensorSummary:
+    """The figures are those of its believed readings."""
+
     name: str
     unit: str
+    kind: Kind | None  # None if training leaves it out for another reason than its kind
+    is_context: bool
     low: float
     mean: float
     high: float
-    missing: float  # share of rows
-    cumulative: bool
-    frozen: tuple[str, int] | None  # the recording, and for how many rows
-    stand_in: float | None  # a number that loggers write for no reading
+    missing: float  # the share of rows without a believed reading
+    spells: Mapping[str, int]  # for each problem
+
+    @property
+    def cumulative(self) -> bool:
+        return self.kind == Kind.COUNTER
 
     @property
     def constant(self) -> bool:
-        return self.low == self.high
+        return bool(self.low == self.high)
+
+    @property
+    def role(self) -> str:
+        if self.kind is None:
+            return "left out"
+        words = "set point" if self.kind == Kind.SET_POINT else str(self.kind)
+        return f"{words}, context" if self.is_context else words
 
     @property
     def remark(self) -> str:
-        if self.frozen:
-            return f"frozen for {self.frozen[1]:,} rows in {self.frozen[0]}"
-        return "cumulative" if self.cumulative else "constant" if self.constant else ""
+        times = {1: "once", 2: "twice"}
+        remarks = [f"{problem} {times.get(n, f'{n:,} times')}" for problem, n in self.spells.items()]
+        return ", ".join(["constant"] * self.constant + remarks)
 
 
 @dataclass(frozen=True)
@@ -58,49 +96,43 @@ class Inspection:
     faults: list[FaultSummary]
     healthy_rows: int
     concerns: list[str]  # each says what is wrong and what to do
+    screening: Screening
 
 
-def inspect_recordings(recordings: Sequence[Recording]) -> Inspection:
-    meters = cumulative_sensors(recordings)
-    names = dict.fromkeys(name for recording in recordings for name in recording.sensors)
-    sensors = [_sensor(name, recordings, name in meters) for name in names]
+def inspect_recordings(recordings: Sequence[Recording], screening: Screening) -> Inspection:
+    names = dict.fromkeys(name for recording in screening.believed for name in recording.sensors)
+    spells: dict[str, Counter[str]] = defaultdict(Counter)
+    for spell in screening.spells:
+        for name in spell.sensors:
+            spells[name][spell.problem] += 1
+    sensors = [_sensor(name, screening, dict(spells[name].most_common())) for name in names]
     faults = _faults(recordings)
     healthy = sum(map(len, recordings)) - sum(fault.rows for fault in faults)
     concerns = [
-        *_recording_concerns(recordings),
-        *_sensor_concerns(sensors),
+        *filter(None, [screening.obstacle]),
+        *_recording_concerns(recordings, screening.kinds),
+        *_sensor_concerns(sensors, screening.spells),
         *_fault_concerns(faults, healthy),
     ]
-    return Inspection(sensors, faults, healthy, concerns)
+    return Inspection(sensors, faults, healthy, concerns, screening)
 
 
-def _sensor(name: str, recordings: Sequence[Recording], cumulative: bool) -> SensorSummary:
-    having = [recording for recording in recordings if name in recording.sensors]
+def _sensor(name: str, screening: Screening, spells: Mapping[str, int]) -> SensorSummary:
+    having = [recording for recording in screening.believed if name in recording.sensors]
     columns = [recording.values[:, recording.sensors.index(name)] for recording in having]
     readings = np.concatenate([column[~np.isnan(column)] for column in columns])
     low, mean, high = (readings.min(), readings.mean(), readings.max()) if len(readings) else [np.nan] * 3
-    rows, origin = max((_frozen_rows(column), r.origin) for column, r in zip(columns, having, strict=True))
     return SensorSummary(
         name,
         next((recording.units[name] for recording in having if name in recording.units), ""),
+        screening.kinds.get(name),
+        name in screening.context,
         low,
         mean,
         high,
         1 - len(readings) / sum(map(len, columns)),
-        cumulative,
-        (origin, rows) if rows and not cumulative else None,
-        next((value for value in (low, high) if value in _STAND_INS), None),
+        spells,
     )
-
-
-def _frozen_rows(column: np.ndarray) -> int:
-    """The longest standstill of a sensor that otherwise moves. Rest at 0, 1 or 100 is none."""
-    edges = np.flatnonzero(np.diff(column, prepend=np.nan, append=np.nan) != 0)
-    lengths, values = np.diff(edges), column[edges[:-1]]
-    if lengths[(lengths <= 5) & ~np.isnan(values)].sum() < len(column) / 5:  # a set point or a switch
-        return 0
-    longest = lengths[~np.isin(values, (0, 1, 100))].max(initial=0)
-    return int(longest) if longest >= max(FROZEN_ROWS, 10 * np.quantile(lengths, 0.95, method="lower")) else 0
 
 
 def _faults(recordings: Sequence[Recording]) -> list[FaultSummary]:
@@ -119,11 +151,7 @@ def _faults(recordings: Sequence[Recording]) -> list[FaultSummary]:
     return summaries
 
 
-def _recording_concerns(recordings: Sequence[Recording]) -> Iterator[str]:
-    try:
-        unify(recordings)
-    except InputError as error:
-        yield str(error)
+def _recording_concerns(recordings: Sequence[Recording], kinds: Mapping[str, Kind]) -> Iterator[str]:
     short = [r.origin for r in recordings if max(end - first for first, end in r.stretches()) < SHORT_ROWS]
     if short:
         yield (
@@ -131,27 +159,24 @@ def _recording_concerns(recordings: Sequence[Recording]) -> Iterator[str]:
             "Export more, or hold readings over short gaps with --max-gap."
         )
     for name, reason in leaking_columns(recordings).items():
-        yield f'"{name}" is no sensor: {reason}. Training leaves it out, unless --sensors names it.'
+        if name not in kinds:
+            yield f'"{name}" is no sensor: {reason}. Training leaves it out, unless --sensors names it.'
 
 
-def _sensor_concerns(sensors: list[SensorSummary]) -> Iterator[str]:
+def _sensor_concerns(sensors: list[SensorSummary], spells: Sequence[SpellSummary]) -> Iterator[str]:
     if blank := [sensor.name for sensor in sensors if sensor.missing > 0.2]:
-        yield f"Over a fifth of the readings are missing: {listing(blank)}. Export again, or use --ignore."
-    if constant := [sensor.name for sensor in sensors if sensor.constant]:
-        yield f"Constant, so of no help: {listing(constant)}. Check that they are live, or use --ignore."
-    if frozen := [sensor.name for sensor in sensors if sensor.frozen]:
         yield (
-            f"Frozen for a while: {listing(frozen)}. If the sensor failed, log that time as a fault, "
-            "or as no_data; otherwise it is learned as it stands."
+            f"Over a fifth of the readings are missing or dead: {listing(blank)}. "
+            "Export again, or use --ignore."
         )
-    for sensor in sensors:
-        if sensor.stand_in is not None:
-            yield (
-                f'"{sensor.name}" reads {sensor.stand_in:g}, as dead sensors do. '
-                f"If that is no reading, pass --missing {sensor.stand_in:g}."
-            )
-    if meters := [sensor.name for sensor in sensors if sensor.cumulative]:
-        yield f"Cumulative meters: {listing(meters)}. Training turns them into rates; nothing to do."
+    if constant := [sensor.name for sensor in sensors if sensor.constant and sensor.kind == Kind.MEASUREMENT]:
+        yield f"Constant, so of no help: {listing(constant)}. Check that they are live, or use --ignore."
+    if unbelieved := [spell for spell in spells if spell.problem != "missing"]:
+        names = dict.fromkeys(name for spell in unbelieved for name in spell.sensors)
+        yield (
+            f"Dead, frozen or implausible in {counted(len(unbelieved), 'spell')}: {listing(names)}. Training "
+            "leaves those readings out. If one may rightly stand still, say so with --kind NAME=command."
+        )
 
 
 def _fault_concerns(faults: list[FaultSummary], healthy_rows: int) -> Iterator[str]:

@@ -18,7 +18,7 @@ from faultgraph.diagnosis.representation import Representation, represent
 from faultgraph.diagnosis.result import Diagnosis
 from faultgraph.diagnosis.sources import remembering
 from faultgraph.errors import FaultgraphError, InputError
-from faultgraph.io import read_recordings
+from faultgraph.io import read_holidays, read_recordings
 from faultgraph.parallel import Progress, no_progress
 from faultgraph.runtime.follow import histories
 from faultgraph.runtime.model import ANY_ASSET, Model, spans_of
@@ -37,6 +37,9 @@ class Diagnoser(BaseEstimator):
     sensors that are causes from outside; by default an outdoor temperature is one. With `fleet`, each
     recording is an asset with a baseline of its own. `model` is one of `MODELS`. `preset="paper"` trains
     it as ConGTransformer's authors do. "paper-protocol" keeps only their split and their decision.
+
+    `kinds` overrules what a signal is taken for, as in {"valve": "command"}. `holidays` are days with
+    Sunday's timetable: a region such as "DE-BY", a file of dates, dates, or a list of any of these.
 
     `plant` is a plant file or a built-in plant's name. `generator` makes more examples of faults, from the
     real events and the plant's simulator: "transplant", "kg-gan", "mix", "jitter" or None. `false_alarms` is
@@ -89,8 +92,10 @@ class Diagnoser(BaseEstimator):
             from faultgraph.plant import load_plant
 
             plant = load_plant(self.plant)
-        settings = Settings(**self.get_params() | {"plant": plant})
-        self.model_ = fit_model(read_recordings(recordings), settings, progress or no_progress, dask)
+        recordings = read_recordings(recordings)
+        holidays = read_holidays(self.holidays, recordings)
+        settings = Settings(**self.get_params() | {"plant": plant, "holidays": holidays})
+        self.model_ = fit_model(recordings, settings, progress or no_progress, dask)
         return self
 
     def adapt(self, recordings: Any, progress: Progress | None = None, *, healthy: bool = False) -> Self:

@@ -16,7 +16,7 @@ from faultgraph.errors import InputError
 from faultgraph.evaluation.result import Evaluation, ModelResult
 from faultgraph.evaluation.store import TrialStore
 from faultgraph.evaluation.trial import Trial, run_trial
-from faultgraph.io import read_recordings
+from faultgraph.io import read_holidays, read_recordings
 from faultgraph.parallel import cores, no_progress, run_all
 from faultgraph.plant import load_plant
 from faultgraph.training.recipes import recipe_for
@@ -70,7 +70,7 @@ def evaluate(
     cut_windows(recordings, window)  # refuses a short recording before any training
     plan = SPLITS[split](recordings, window, folds, seed)
     tasks = {
-        (name, number): _Task(_for_fold(diagnoser, window, number), fold, number)
+        (name, number): _Task(_for_fold(diagnoser, recordings, window, number), fold, number)
         for number, fold in enumerate(plan.folds)
         for name, diagnoser in diagnosers.items()
     }
@@ -111,14 +111,15 @@ def _shared_window(diagnosers: Mapping[str, Diagnoser], default: int, step: pd.T
     return windows.pop()
 
 
-def _for_fold(diagnoser: Diagnoser, window: int, number: int) -> Diagnoser:
-    """An unfitted copy. It holds its plant, since the file may be edited, or be out of a worker's reach."""
+def _for_fold(diagnoser: Diagnoser, recordings: Sequence[Recording], window: int, number: int) -> Diagnoser:
+    """An unfitted copy. It holds its plant and holidays, as a file may change, or be out of reach."""
     recipe_for(
         diagnoser.model, diagnoser.preset, diagnoser.epochs
     )  # refuses a wrong name before any training
     plant = None if diagnoser.plant is None else load_plant(diagnoser.plant)
+    from_files = {"plant": plant, "holidays": read_holidays(diagnoser.holidays, recordings)}
     return Diagnoser(
-        **diagnoser.get_params() | {"window": window, "plant": plant, "seed": diagnoser.seed + number}
+        **diagnoser.get_params() | from_files | {"window": window, "seed": diagnoser.seed + number}
     )
 
 

@@ -2,6 +2,7 @@
 
 from faultgraph.io.counts import read_counts
 from faultgraph.io.database import Database
+from faultgraph.io.holidays import read_holidays
 from faultgraph.io.numbers import read_value
 from faultgraph.io.output import replacing
 from faultgraph.io.quality import is_good
@@ -18,6 +19,7 @@ __all__ = [
     "is_good",
     "list_sources",
     "read_counts",
+    "read_holidays",
     "read_recordings",
     "read_value",
     "replacing",

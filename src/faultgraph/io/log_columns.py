@@ -144,6 +144,13 @@ def log_fields(table: Table, stated: Stated, names: Collection[str]) -> Fields:
     return fields
 
 
+def span_columns(table: Table) -> list[int]:
+    """Those under the usual headings of a start and an end; none unless it has both."""
+    fields = _usual(table)
+    columns = list(dict.fromkeys(fields["start"][:1] + fields["end"][:1]))
+    return columns if columns[1:] else []
+
+
 def field_texts(table: Table, columns: list[int], is_time: bool) -> list[str]:
     """A field's text in each row, from all its columns."""
     parts = [[texts[code] for code in codes] for codes, texts in (encode(table.columns[c]) for c in columns)]

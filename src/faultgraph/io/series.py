@@ -107,7 +107,10 @@ def sampled(draft: Draft, options: Options) -> Recording | None:
         raise InputError(f"{recording.origin} is too short to fill one row. Export a longer time.")
     if step and (logged.on_change or not np.array_equal(times, logged.times[0])):
         cause = "" if asked else " tags with their own times" if logged.on_change else " uneven rows"
-        notes += (f"Put{cause} on a step of {spell_step(step)}, holding the last reading.",)
+        # A model takes its rows from `logged`, at its own step, and not from those made here.
+        for_model = options.remembered is not None and not (even or asked)
+        target = "the model's step" if for_model else f"a step of {spell_step(step)}"
+        notes += (f"Put{cause} on {target}, holding the last reading.",)
     spans = ((np.searchsorted(times, span[:2]).tolist(), span[2]) for span in draft.spans)
     events = merge_events(Event(first, end - 1, fault) for (first, end), fault in spans if first < end)
     recording = replace(recording, values=values, times=as_index(times, draft.zone), step=step, events=events)

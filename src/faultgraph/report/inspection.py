@@ -1,16 +1,17 @@
 """The report on data before any training: coverage, gaps, modes, and the logged events over the readings."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from faultgraph.data import NORMAL, UNKNOWN, Recording, to_rates
+from faultgraph.data import NO_DATA, NORMAL, UNKNOWN, Recording, to_rates
 from faultgraph.data.binning import Bins
-from faultgraph.data.inspection import Inspection
+from faultgraph.data.inspection import Inspection, SpellSummary
 from faultgraph.data.names import counted
 from faultgraph.report.charts import Chart, averaged, coverage_chart, readings_chart, shares_chart
 from faultgraph.report.heating import HeatingPlots, heating_plots, heating_sensors
@@ -26,6 +27,19 @@ MODE_COLOURS = "#b9c4d0", "#3f78b5", "#e0b25c", "#6aa99a"
 _MOST_SENSORS, _MOST_CHARTS = 100, 3000  # that are drawn of a recording, and of all
 _MOST_POINTS, _POINTS_IN_ALL, _COVERAGE_POINTS = 2000, 500_000, 400
 _MOST_DAYS, _DAYS_IN_ALL = 3700, 30_000
+_MOST_SPELLS = 5000
+
+
+class ShownSpell(NamedTuple):
+    """Of readings that cannot be believed, or a gap."""
+
+    recording: str
+    start: pd.Timestamp | int
+    end: pd.Timestamp | int
+    seconds: float
+    rows: int
+    what: str
+    sensors: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -46,12 +60,12 @@ class ShownRecording:
 
 
 def write_inspection_report(
-    recordings: Sequence[Recording],
     found: Inspection,
     survey: "Survey",
     notes: Sequence[str],
     path: str | Path,
 ) -> None:
+    recordings = found.screening.believed
     colours = state_colours(fault.name for fault in found.faults)
     meters = [sensor.name for sensor in found.sensors if sensor.cumulative]
     each = min(len(found.sensors), _MOST_SENSORS)
@@ -59,14 +73,19 @@ def write_inspection_report(
     suspected = {suspect.recording for suspect in survey.suspects}
     chosen = set(sorted(recordings, key=lambda own: (own.name not in suspected, not own.events))[:drawn])
     points = min(_POINTS_IN_ALL // (drawn * each), _MOST_POINTS)
-    shown = []
+    shown, spells = [], defaultdict(list)
+    for spell in found.screening.spells:
+        spells[spell.recording.name].append(spell)
     for recording in recordings:
         logged = [Bar(event.first, event.last + 1, event.fault) for event in recording.events]
-        own = _outline(recording, logged, suspects := _suspect_bars(recording, survey), colours)
+        suspects = _suspect_bars(recording, survey)
+        own = _outline(recording, logged, suspects, spells[recording.name], colours)
         if recording in chosen:
             days = min(_DAYS_IN_ALL // drawn, _MOST_DAYS)
             own = _with_charts(own, meters, suspects + logged, survey, colours, points, days)
         shown.append(own)
+    listed = [*map(_shown_spell, found.screening.spells), *(gap for own in recordings for gap in _gaps(own))]
+    listed.sort(key=lambda spell: -spell.rows)
     write_page(
         "inspection.html",
         path,
@@ -75,6 +94,8 @@ def write_inspection_report(
         survey=survey,
         notes=notes,
         shown=shown,
+        spells=listed[:_MOST_SPELLS],
+        unlisted=len(listed[_MOST_SPELLS:]),
         numbers={own.recording.name: number for number, own in enumerate(shown, 1)},
         colours=colours,
         mode_colours=MODE_COLOURS,
@@ -92,6 +113,26 @@ def _headline(found: Inspection, survey: "Survey") -> str:
     return " ".join(parts) or "Nothing was found that will hurt training."
 
 
+def _shown_spell(spell: SpellSummary) -> ShownSpell:
+    """Its length takes in the gaps within it."""
+    name, times, step = spell.recording.name, spell.recording.times, spell.recording.step
+    if times is None or step is None:
+        return ShownSpell(name, spell.first, spell.last, np.nan, spell.rows, spell.trouble, spell.sensors)
+    start, end = times[spell.first], times[spell.last]
+    seconds = end.timestamp() - start.timestamp() + step.total_seconds()
+    rows = round(seconds / step.total_seconds())
+    return ShownSpell(name, start, end, seconds, rows, spell.trouble, spell.sensors)
+
+
+def _gaps(recording: Recording) -> Iterator[ShownSpell]:
+    for row, _ in recording.stretches()[1:]:
+        assert recording.times is not None and recording.step is not None
+        start, end = recording.times[row - 1], recording.times[row]
+        seconds = end.timestamp() - start.timestamp()
+        rows = round(seconds / recording.step.total_seconds())
+        yield ShownSpell(recording.name, start, end, seconds, rows, "a gap, with no rows")
+
+
 def _suspect_bars(recording: Recording, survey: "Survey") -> list[Bar]:
     times = recording.times
     return [
@@ -102,9 +143,17 @@ def _suspect_bars(recording: Recording, survey: "Survey") -> list[Bar]:
 
 
 def _outline(
-    recording: Recording, logged: list[Bar], suspects: list[Bar], colours: Mapping[str, str]
+    recording: Recording,
+    logged: list[Bar],
+    suspects: list[Bar],
+    spells: list[SpellSummary],
+    colours: Mapping[str, str],
 ) -> ShownRecording:
     lanes = {"Readings": [Bar(0, len(recording), NORMAL)]}
+    for spell in sorted(spells, key=lambda spell: spell.problem):
+        bars = lanes.setdefault(spell.problem.capitalize(), [])
+        last = max(spell.last + 1, bars[-1].stop if bars else 0)  # one may lie within another
+        bars.append(Bar(spell.first, last, NO_DATA))
     for bar in logged:
         lanes.setdefault(f"⚑ {bar.state}", []).append(bar)
     return ShownRecording(

@@ -51,22 +51,33 @@ def spell_notes(sensors: Sensors, recordings: Sequence[Recording], history: Scre
     notes = [f"Not learned from: {spell_in_words(sensors, *pair)}." for pair in found[:_MOST_LISTED]]
     if more := len(found[_MOST_LISTED:]):
         notes.append(f"Nor from {counted(more, 'shorter such spell')}, which `faultgraph inspect` lists.")
+    return [*notes, *stray_notes(sensors, history)]
+
+
+def stray_notes(sensors: Sensors, history: ScreenedHistory) -> Iterator[str]:
     if count := int(history.strays.sum()):
         names = [sensors.names[n] for n in np.argsort(-history.strays, kind="stable") if history.strays[n]]
-        notes.append(f"Left out {counted(count, 'stray reading')} that cannot be true, in {listing(names)}.")
-    return notes
+        yield f"Left out {counted(count, 'stray reading')} that cannot be true, in {listing(names)}."
 
 
-def spell_in_words(sensors: Sensors, recording: Recording, spell: Spell) -> str:
+def trouble_of_spell(sensors: Sensors, recording: Recording, spell: Spell) -> str:
     names = [sensors.names[sensor] for sensor in spell.sensors]
     read = [
         reading(sensors, name, value)
         for name, value in zip(names, recording.values[spell.last, spell.sensors], strict=True)
     ]
+    return " and ".join(trouble_in_words(spell.trouble, names, read))
+
+
+def spell_in_words(sensors: Sensors, recording: Recording, spell: Spell) -> str:
     when = f"rows {spell.first} to {spell.last}"
     if recording.times is not None:
         when = "{:%Y-%m-%d %H:%M} to {:%Y-%m-%d %H:%M}".format(*recording.times[[spell.first, spell.last]])
-    return f"{recording.name} {when}, when {' and '.join(trouble_in_words(spell.trouble, names, read))}"
+    return f"{recording.name} {when}, when {trouble_of_spell(sensors, recording, spell)}"
+
+
+def modes_note(modes: Sequence[str]) -> str:
+    return f"Found {len(modes)} operating modes: {'; '.join(modes)}."
 
 
 def baseline_notes(sensors: Sensors, fitted: FittedAssets) -> Iterator[str]:
@@ -75,7 +86,7 @@ def baseline_notes(sensors: Sensors, fitted: FittedAssets) -> Iterator[str]:
         if not any(asset.screen.used[sensor] for asset in assets.values()):
             yield f"{name} is not used: it has too few readings in healthy time."
     if modes := fitted.layout.mode_names:
-        yield f"Found {len(modes)} operating modes: {'; '.join(modes)}."
+        yield modes_note(modes)
     if terms.rhythm:
         yield f"The baseline knows the {terms.rhythm} rhythm."
     if short := [name for name, asset in assets.items() if asset.history != "own" and name != ANY_ASSET]:

@@ -249,7 +249,8 @@ def _standstills(column: _Column, usual: np.ndarray, window: int) -> tuple[float
     free = ~((level >= rests[:2, :1]) & (level <= rests[:2, 1:])).any(axis=0)
     long = free & (lengths >= least)
     logged = long & ~column.healthy[first + lengths // 2]
-    if logged.any() or lengths[long].sum() > len(column.readings) / 3:
+    # A single standstill is its nature only if it does little else.
+    if logged.any() or lengths[long].sum() > len(column.readings) / (3 if long.sum() > 1 else 2):
         return UNBOUNDED, rests, rest_rows
     if long.sum() >= _HABIT:
         rests[2] = np.quantile(level[long], [0.05, 0.95]) + np.array([-1, 1]) * (high - low) / 10

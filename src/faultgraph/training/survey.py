@@ -14,9 +14,9 @@ from faultgraph.runtime.sensors import Sensors
 from faultgraph.runtime.terms import LAGS, Terms
 from faultgraph.training.assets import FittedAssets, Shared, fit_assets, see
 from faultgraph.training.examples import in_folds, label_windows
+from faultgraph.training.inspecting import Trainable
 from faultgraph.training.layout import choose_features
 from faultgraph.training.notes import suspect_stretches
-from faultgraph.training.preparing import prepare, screened_at_pace
 from faultgraph.training.settings import Settings
 
 _ROWS_AT_ONCE = 20_000
@@ -41,10 +41,9 @@ class Survey:
     suspects: Sequence[Suspect] = ()  # the longest first
 
 
-def survey(recordings: Sequence[Recording], settings: Settings, progress: Progress) -> Survey:
+def survey(trainable: Trainable, settings: Settings, progress: Progress) -> Survey:
     """Fits the baselines as training does, and no scorer."""
-    sensors, recordings, _ = prepare(recordings, settings)
-    pace, history = screened_at_pace(sensors, recordings, settings)
+    sensors, pace, history = trainable
     recordings = history.recordings
     if not pace.seasonal:
         return Survey()

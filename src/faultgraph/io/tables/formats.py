@@ -23,8 +23,11 @@ _SAMPLE_ROWS = 16
 _INDEX = re.compile(r"__\w*index\w*__")  # as pandas and Dask store one without a name
 
 
-def read_tables(source: Source, options: Options) -> list[Table]:
-    """The tables in a source: one, or one for each sheet or array."""
+def read_tables(source: Source, options: Options, spaces_part: bool = True) -> list[Table]:
+    """The tables in a source: one, or one for each sheet or array.
+
+    Without `spaces_part`, a text file that has no other separator is one column, as a typed list is.
+    """
     if source.unknown:
         raise NoReadings(f"{source.origin} is in no format that is read.")
     if isinstance(source.content, pd.DataFrame):
@@ -43,7 +46,7 @@ def read_tables(source: Source, options: Options) -> list[Table]:
                 return [_parquet_table(source, options)]
             if source.suffix == ".mat":
                 return _matlab_tables(file, source, options)
-            return [_with_keys(read_text(file, source.name, source.origin, options), source)]
+            return [_with_keys(read_text(file, source.name, source.origin, options, spaces_part), source)]
         except (*DAMAGE, csv.Error, pa.ArrowException) as error:
             raise damaged(source.origin, error) from error
 

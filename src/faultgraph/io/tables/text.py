@@ -31,7 +31,7 @@ _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d[:.\d]*")
 _SHORT_NUMBER = re.compile(r"-?(0|[1-9]\d{0,6})([.,]\d+)?([eE][-+]?\d+)?")  # no epoch, and no code like 007
 
 
-def read_text(file: IO[bytes], name: str, origin: str, options: Options) -> Table:
+def read_text(file: IO[bytes], name: str, origin: str, options: Options, spaces_part: bool = True) -> Table:
     is_utf8, quotes = _survey(file)
     garbled: list[int] = []
     if not is_utf8 and not _WIDE.search(raw := file.read(), 0, 200):
@@ -50,7 +50,9 @@ def read_text(file: IO[bytes], name: str, origin: str, options: Options) -> Tabl
             raise InputError(f"{origin} is not text. Give it the ending of its format, such as .xlsx or .gz.")
         quotes = text.count(b'"')
     separator = _separator(lines := _head(text, origin))
-    if separator == " ":
+    if separator == " " and not spaces_part:
+        separator = "\t"
+    elif separator == " ":
         text, content = (
             b"\n".join(b" ".join(line.split()) for line in (text + file.read()).splitlines()),
             None,
