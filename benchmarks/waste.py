@@ -59,7 +59,7 @@ def main() -> None:
         error = (alarms["found"] - alarms["true"]).abs()
         print(
             f"{amount}, {size}: {len(alarms)} alarms, {(alarms['found'] == 0).sum()} given none; "
-            f"median error {(error / alarms['true'].clip(lower=1e-9)).median():.0%} of the waste, "
+            f"median error {(error / alarms['usual']).median():.1%} of the use, "
             f"worst {(error / alarms['usual']).max():.1%} of the use"
         )
 

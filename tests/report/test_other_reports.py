@@ -115,6 +115,11 @@ def test_the_generation_report_has_no_blanks_when_the_history_is_one_export(open
     )
     with opened(tmp_path / "report.html", phone=True) as page:
         assert page.inner_text("h1").startswith("The generated faults are")
+        for row, (_, line) in zip(
+            page.locator("table").first.locator("tbody tr").all(), measures.by_state.iterrows(), strict=True
+        ):
+            shown = sorted(map(float, row.locator(".num").all_inner_texts()))
+            assert shown == pytest.approx(sorted(line), abs=0.0051)  # the lines of measures.csv
         assert not {"–", "nan", "None"} & set(page.inner_text("main").split())
         assert all(re.search(r"\(.+\)$", title) for title in page.locator("h4").all_inner_texts())
 

@@ -70,7 +70,9 @@ def signed(number: float) -> str:
 def in_words(names: Iterable[str]) -> str:
     """As in "a, b (3 times) and c", or of more "a, b and 4 others". Each name is counted."""
     counts = Counter(names)
-    words = [name if count == 1 else f"{name} ({count:,} times)" for name, count in counts.items()]
+    words = [
+        name + {1: "", 2: " (twice)"}.get(count, f" ({count:,} times)") for name, count in counts.items()
+    ]
     *first, last = words if len(words) <= 3 else [*words[:2], counted(sum([*counts.values()][2:]), "other")]
     return f"{', '.join(first)}{' and ' if first else ''}{last}"
 

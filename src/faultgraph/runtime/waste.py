@@ -19,10 +19,10 @@ ENERGY, WATER = "kWh", "m³"
 
 # What an amount and a rate are converted to. A tonne of water is taken for a cubic metre.
 _ALIKE = {ENERGY: [("kWh", "kW")], WATER: [("m³", "m³/h"), ("t", "t/h")]}
-_RECENT = 7 * DAY  # what a day's waste is the mean of
 _PARTS = 16  # of an alarm, whose scatter tells how sure their mean is
 _BIAS = 0.02  # of the expected value: a baseline's error that does not average out
-_SHORT_SHARE, _SHORT_K = 0.75, 5.0  # of the expected heat, and below a supply's temperature
+_SHORT_SHARE = 0.85  # of the expected heat, which leaves rooms about 3 K colder on a day of frost
+_SHORT_K = 5.0  # below a supply's expected temperature
 _ROWS_AT_ONCE = 50_000
 
 
@@ -36,7 +36,7 @@ class Counted(NamedTuple):
 
 class Wasted(NamedTuple):
     so_far: float = np.nan
-    a_day: float = np.nan
+    a_day: float = np.nan  # in the last week
 
 
 class Waste(NamedTuple):
@@ -69,14 +69,17 @@ def waste(model: Model, recording: Recording, said: Statement) -> Waste:
     counted, found, lost = metered(sensors), {}, _runs_cold(sensors, said)
     if not (counted and rows):
         return Waste(supply_lost=lost)
-    recent = ticks[rows.start : rows.stop] > ticks[rows.stop - 1] - _RECENT
+    last_week, last_day = (ticks[rows.start : rows.stop] > ticks[rows[-1]] - days * DAY for days in (7, 1))
     compared = _compared(model, recording, rows, [one.sensor for one in counted.values()])
     for (kind, (sensor, factor, _)), (read, expected) in zip(counted.items(), compared, strict=True):
-        whole, lately = (_mean_excess(read[part], expected[part]) for part in (slice(None), recent))
+        whole, lately, now = (
+            _mean_excess(read[part], expected[part]) for part in (slice(None), last_week, last_day)
+        )
         a_day = lately * DAY / (sensors.step_ns or 1)
         found[kind] = Wasted(*(factor * np.maximum([whole * len(rows), a_day], 0)).tolist())
-        if lately < 0 and role_of(sensor, sensors.names, sensors.units) == "heat":
-            lost |= bool(lately < (_SHORT_SHARE - 1) * np.nanmean(expected[recent]))
+        if role_of(sensor, sensors.names, sensors.units) == "heat":
+            for excess, part in (lately, last_week), (now, last_day):
+                lost |= bool(excess < 0 and excess < (_SHORT_SHARE - 1) * np.nanmean(expected[part]))
     return Waste(found[ENERGY], found.get(WATER, Wasted()), lost)
 
 
