@@ -141,11 +141,17 @@ def test_a_split_by_time_trains_on_the_past_alone(building):
         assert list(np.flatnonzero(~np.isnan(seen.values).all(1))) == list(range(fold.test[0].first))
 
 
-def test_with_no_fault_log_it_counts_false_alarms_and_plants_offsets(building, tmp_path):
+def test_with_no_fault_log_it_counts_false_alarms_and_plants_faults(building, tmp_path):
     evaluation = evaluate([building(start="2024-11-15", days=90)], split="time", folds=1)
     metrics = evaluation.metrics["models"]["default"]
     assert (metrics["operator"]["healthy_days"], metrics["operator"]["false_alarms_per_year"]) == (45, 0)
     smallest = {entry["sensor"]: entry["offset"] for entry in metrics["sensitivity"]}
     assert 0.1 < smallest["T_tap"] < 1  # its noise is 0.2
+    shapes = evaluation.models["default"].shapes.set_index(["sensor", "shape"])
+    assert list(shapes.loc["T_tap"].index) == ["offset", "drift", "noise", "swing", "some hours", "stuck"]
+    assert shapes.loc["T_tap", "caught"].all()
+    assert shapes.loc[("T_tap", "drift"), "size"] >= smallest["T_tap"]
+    assert shapes.loc["flow", "caught"][["stop", "lost rest"]].all()
+    assert shapes.loc[("flow", "stop"), "delay_s"] < 86_400
     write_evaluation_report(evaluation, tmp_path / "report.html")
     assert "no fault was logged" in (tmp_path / "report.html").read_text()

@@ -1,6 +1,5 @@
 """`faultgraph evaluate`."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,6 +27,8 @@ from faultgraph.cli.outputs import check_outputs, writes_folder
 from faultgraph.cli.reading import Data, Events, Label, Read, reads_data
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from faultgraph.evaluation import Evaluation
 
 Models = Annotated[
@@ -126,7 +127,6 @@ def evaluate(
 
 def print_evaluation(evaluation: "Evaluation") -> None:
     from faultgraph.report.verdict import verdict
-    from faultgraph.report.words import span
 
     say, found = console.out.print, verdict(evaluation)
     say(found.headline, style="bold")
@@ -136,23 +136,27 @@ def print_evaluation(evaluation: "Evaluation") -> None:
         table.add_row(name, *(_with_spread(metrics[key], metrics["std"][key]) for key in _COLUMNS))
     say(table)
     for name, model in evaluation.models.items():
-        if len(smallest := model.sensitivity):
-            say(f"\nThe smallest offset that the {name} model caught, when one was planted in a sensor:")
-            planted = Table("Sensor", "Offset", "Typical delay", box=None, pad_edge=False)
-            for sensor, offset, unit, delay_s, delay_rows in smallest.itertuples(index=False):
-                missed = math.isnan(offset)
-                planted.add_row(
-                    sensor,
-                    "none" if missed else f"{offset:g} {unit}".strip(),
-                    "-" if missed else span(delay_s, delay_rows),
-                )
-            say(planted)
+        if len(model.shapes):
+            _print_shapes(name, model.shapes)
     folds = console.count(len(evaluation.split.folds), "fold")
     say(f"\n{folds}, windows of {evaluation.window} rows. {found.method}")
     for caution in found.cautions:
         say(caution)
     if evaluation.reused:
         say(f"Reused {console.count(evaluation.reused, 'finished fold')} from an earlier run.")
+
+
+def _print_shapes(name: str, shapes: "pd.DataFrame") -> None:
+    from faultgraph.report.words import span
+
+    caught = f"{shapes['caught'].sum()} of {len(shapes)}"
+    console.out.print(f"\nFaults were planted in one sensor at a time, and the {name} model caught {caught}:")
+    table = Table("Sensor", "Shape", "Caught", "Typical delay", box=None, pad_edge=False)
+    for line, is_repeat in zip(shapes.to_dict("records"), shapes["sensor"].duplicated(), strict=True):
+        size = f"from {line['size']:g} {line['unit']}".strip() if line["size"] > 0 else "yes"
+        outcome = (size, span(line["delay_s"], line["delay_rows"])) if line["caught"] else ("no", "-")
+        table.add_row("" if is_repeat else line["sensor"], line["shape"], *outcome)
+    console.out.print(table)
 
 
 def _with_spread(mean: float | None, deviation: float | None) -> str:

@@ -15,6 +15,7 @@ from faultgraph.data.splits import RowRange, Split
 from faultgraph.evaluation.events import Alarm, event_outcomes, operator_counts
 from faultgraph.evaluation.metrics import confusion, ordered_states, reliability, state_scores, window_scores
 from faultgraph.evaluation.planting import smallest_caught
+from faultgraph.evaluation.shapes import OFFSET
 from faultgraph.evaluation.trial import Answer, Trial
 from faultgraph.io import replacing
 
@@ -58,9 +59,15 @@ class ModelResult:
         return event_outcomes(self.recordings, self._tested, self.alarms)
 
     @cached_property
-    def sensitivity(self) -> pd.DataFrame:
-        """With no fault log: the smallest planted offset that was caught in each sensor."""
+    def shapes(self) -> pd.DataFrame:
+        """With no fault log: whether each shape that was planted in each sensor was caught, and how soon."""
         return smallest_caught([planted for trial in self.trials for planted in trial.planted])
+
+    @property
+    def sensitivity(self) -> pd.DataFrame:
+        """The offsets among those."""
+        offsets = self.shapes[self.shapes["shape"] == OFFSET.name].rename(columns={"size": "offset"})
+        return offsets[["sensor", "offset", "unit", "delay_s", "delay_rows"]].reset_index(drop=True)
 
     @property
     def reliability(self) -> pd.DataFrame:
@@ -88,6 +95,7 @@ class ModelResult:
             "unjudged": self.unjudged,
             "confusion": confusion(self.windows),
             "operator": operator,
+            "shapes": self.shapes.to_dict("records"),
             "sensitivity": self.sensitivity.to_dict("records"),
         }
 

@@ -21,7 +21,7 @@ from faultgraph.diagnosis import Diagnoser, Diagnosis
 from faultgraph.diagnosis.diagnose import diagnose_apart
 from faultgraph.diagnosis.representation import represent
 from faultgraph.evaluation.events import Alarm
-from faultgraph.evaluation.planting import Planted, plant_offsets
+from faultgraph.evaluation.planting import Planted, plant_faults
 from faultgraph.evaluation.views import Views, look_inside
 from faultgraph.nn import rank_agreement
 from faultgraph.runtime.model import Model, Spans, spans_of
@@ -85,9 +85,7 @@ def run_trial(
         learned=diagnoser.states_,
         history={str(name): list(values) for name, values in diagnoser.history_.items() if len(values)},
         fit_s=fit_s,
-        planted=[]
-        if any(r.events for r in recordings)
-        else plant_offsets(diagnoser.fitted, recordings, fold),
+        planted=[] if any(r.events for r in recordings) else plant_faults(diagnoser.fitted, recordings, fold),
     )
     truths = {row: answer.truth for row, answer in zip(held_out, answers, strict=True) if answer.truth}
     if viewed := list(truths)[:: len(truths) // _MOST_VIEWED + 1]:
