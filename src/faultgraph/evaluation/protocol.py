@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
-from sklearn.base import clone
 
 from faultgraph.data import NORMAL, Recording, join_histories, unify
 from faultgraph.data.matching import common_step
@@ -13,9 +12,10 @@ from faultgraph.data.splits import Fold, split_assets, split_recordings, split_t
 from faultgraph.data.windows import choose_window, cut_windows, window_rows
 from faultgraph.diagnosis import Diagnoser
 from faultgraph.errors import InputError
+from faultgraph.evaluation.fitting import differ_in_scorers_alone
 from faultgraph.evaluation.result import Evaluation, ModelResult
 from faultgraph.evaluation.store import TrialStore
-from faultgraph.evaluation.trial import Trial, run_trial
+from faultgraph.evaluation.trial import Trial, run_trials
 from faultgraph.io import read_holidays, read_recordings
 from faultgraph.parallel import cores, no_progress, run_all
 from faultgraph.plant import load_plant
@@ -35,6 +35,9 @@ class _Task(NamedTuple):
     diagnoser: Diagnoser
     fold: Fold
     number: int
+
+
+_Tasks = dict[tuple[str, int], _Task]  # by the model's name and the fold's number
 
 
 def evaluate(
@@ -80,12 +83,13 @@ def evaluate(
     reused, tell = len(trials), progress or no_progress
     if waiting := [key for key in tasks if key not in trials]:
         tell(f"Trained {reused} of {len(tasks)}", reused / len(tasks))
-        work = ((recordings, key, tasks[key], plan.raises_alarms) for key in waiting)
-        for key, trial in run_all(
-            _run, work, len(waiting), lambda done: None, dask, jobs or min(cores(), _MOST_JOBS)
-        ):
-            saved.save(*tasks[key], trial)
-            trials[key] = trial
+        jobs = jobs or min(cores(), _MOST_JOBS)
+        groups = _groups({key: tasks[key] for key in waiting}, len(waiting) if dask else jobs)
+        work = ((recordings, group, plan.raises_alarms) for group in groups)
+        for finished in run_all(_run, work, len(groups), lambda done: None, dask, jobs):
+            for key, trial in finished.items():
+                saved.save(*tasks[key], trial)
+            trials |= finished
             tell(f"Trained {len(trials)} of {len(tasks)}", len(trials) / len(tasks))
 
     numbers = range(len(plan.folds))
@@ -123,10 +127,31 @@ def _for_fold(diagnoser: Diagnoser, recordings: Sequence[Recording], window: int
     )
 
 
-def _run(
-    recordings: Sequence[Recording], key: tuple[str, int], task: _Task, with_alarms: bool
-) -> tuple[tuple[str, int], Trial]:
+def _groups(tasks: _Tasks, workers: int) -> list[_Tasks]:
+    """The tasks that can share their fold's training inputs, unless that would leave workers idle."""
+    groups: list[_Tasks] = []
+    for key, task in tasks.items():
+        for group in groups:
+            other = next(iter(group.values()))
+            has_room = len(group) < -(-len(tasks) // workers)
+            if (
+                has_room
+                and other.number == task.number
+                and differ_in_scorers_alone(other.diagnoser, task.diagnoser)
+            ):
+                group[key] = task
+                break
+        else:
+            groups.append({key: task})
+    return groups
+
+
+def _run(recordings: Sequence[Recording], tasks: _Tasks, with_alarms: bool) -> dict[tuple[str, int], Trial]:
+    _, fold, number = next(iter(tasks.values()))
+    diagnosers = [task.diagnoser for task in tasks.values()]
     try:
-        return key, run_trial(recordings, clone(task.diagnoser), task.fold, task.number == 0, with_alarms)
+        return dict(
+            zip(tasks, run_trials(recordings, diagnosers, fold, number == 0, with_alarms), strict=True)
+        )
     except InputError as error:
-        raise InputError(f"Fold {task.number + 1} cannot be run. {error}") from error
+        raise InputError(f"Fold {number + 1} cannot be run. {error}") from error

@@ -1,8 +1,7 @@
-"""One model fitted on one fold, and what it said of the rows held out."""
+"""A model fitted on one fold, and what it said of the rows held out."""
 
 import math
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -11,7 +10,6 @@ from typing import NamedTuple
 
 import joblib
 import numpy as np
-import torch
 from pydantic import BaseModel, ConfigDict
 
 from faultgraph.data import Recording
@@ -21,9 +19,9 @@ from faultgraph.diagnosis import Diagnoser, Diagnosis
 from faultgraph.diagnosis.diagnose import diagnose_apart
 from faultgraph.diagnosis.representation import represent
 from faultgraph.evaluation.events import Alarm
+from faultgraph.evaluation.fitting import fit_on_fold
 from faultgraph.evaluation.planting import Planted, plant_faults
 from faultgraph.evaluation.views import Views, look_inside
-from faultgraph.nn import rank_agreement
 from faultgraph.runtime.model import Model, Spans, spans_of
 
 _MOST_VIEWED = 600  # windows
@@ -52,18 +50,32 @@ class Trial(BaseModel):
     views: Views | None = None
 
 
-def run_trial(
-    recordings: Sequence[Recording], diagnoser: Diagnoser, fold: Fold, with_views: bool, with_alarms: bool
-) -> Trial:
+def run_trials(
+    recordings: Sequence[Recording],
+    diagnosers: Sequence[Diagnoser],
+    fold: Fold,
+    with_views: bool,
+    with_alarms: bool,
+) -> list[Trial]:
+    """Of models that differ in their scorers alone."""
     # On a Dask worker, scikit-learn would otherwise send each tree to the cluster as a task of its own.
     with _ONE_AT_A_TIME, joblib.parallel_config("threading"):
-        began = time.perf_counter()
-        diagnoser.fit(fold.training(recordings))
-        fit_s = time.perf_counter() - began
-        if fold.adapted:
-            diagnoser.adapt(
-                [recordings[place][first:stop] for place, first, stop in fold.adapted], healthy=True
-            )
+        return [
+            _trial(recordings, diagnoser, fit_s, fold, with_views, with_alarms)
+            for diagnoser, fit_s in fit_on_fold(recordings, diagnosers, fold)
+        ]
+
+
+def _trial(
+    recordings: Sequence[Recording],
+    diagnoser: Diagnoser,
+    fit_s: float,
+    fold: Fold,
+    with_views: bool,
+    with_alarms: bool,
+) -> Trial:
+    if fold.adapted:
+        diagnoser.adapt([recordings[place][first:stop] for place, first, stop in fold.adapted], healthy=True)
     tested = rows_in(recordings, fold.test)
     # A recording is diagnosed whole, as in use: an answer may look back past the rows that are tested.
     whole = [RowRange(place, 0, len(recordings[place])) for place in tested]
@@ -88,13 +100,23 @@ def run_trial(
         planted=[] if any(r.events for r in recordings) else plant_faults(diagnoser.fitted, recordings, fold),
     )
     truths = {row: answer.truth for row, answer in zip(held_out, answers, strict=True) if answer.truth}
-    if viewed := list(truths)[:: len(truths) // _MOST_VIEWED + 1]:
+    viewed = list(truths)[:: len(truths) // _MOST_VIEWED + 1]
+    if viewed and (with_views or diagnoser.fitted.scorers.networks):
         inside = represent(diagnoser.fitted, _spans(diagnoser.fitted, windows[np.array(viewed)]))
-        if layers := list(pairwise(map(torch.from_numpy, inside.pooled))):
-            trial.rank_agreement = fmean(rank_agreement(*pair) for pair in layers)
+        if inside.pooled[1:]:
+            trial.rank_agreement = _rank_agreement(inside.pooled)
         if with_views:
             trial.views = look_inside(inside, np.array([truths[row] for row in viewed]))
     return trial
+
+
+def _rank_agreement(pooled: Sequence[np.ndarray]) -> float:
+    """PyTorch is loaded only here: neither trees nor the process that gathers the trials need it."""
+    import torch
+
+    from faultgraph.nn import rank_agreement
+
+    return fmean(rank_agreement(*pair) for pair in pairwise(map(torch.from_numpy, pooled)))
 
 
 def _spans(model: Model, windows: Windows) -> Iterator[Spans]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from pydantic import BaseModel
-from sklearn.manifold import TSNE
 
 from faultgraph.diagnosis.representation import Representation
 from faultgraph.evaluation.metrics import ordered_states
@@ -36,6 +35,8 @@ def _on_a_plane(points: np.ndarray) -> list[tuple[float, float]]:
     flat = points.reshape(len(points), -1)
     if len(flat) < _FEWEST_WINDOWS or not flat.std(0).any():
         return []
+    from sklearn.manifold import TSNE
+
     tsne = TSNE(perplexity=min(30, len(flat) // 4), max_iter=500, random_state=0)
     return tsne.fit_transform(flat).astype(float).round(2).tolist()
 

@@ -1,6 +1,6 @@
 """Recordings to a fitted model. The stages are made here, in the order in which they run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -59,12 +59,17 @@ class TrainingInputs(NamedTuple):
 
 
 def fit_model(
-    recordings: Sequence[Recording], settings: Settings, progress: Progress, dask: str | None = None
+    recordings: Sequence[Recording],
+    settings: Settings,
+    progress: Progress,
+    dask: str | None = None,
+    inputs_of: Callable[..., TrainingInputs] | None = None,
 ) -> Model:
+    """`inputs_of` stands in for `training_inputs`, where several models share them."""
     recipe = recipe_for(settings.model, settings.preset, settings.epochs)
     rng = np.random.default_rng(settings.seed)
     with one_thread_each(), np.errstate(all="ignore"):
-        inputs = training_inputs(recordings, settings, recipe, rng, progress, dask)
+        inputs = (inputs_of or training_inputs)(recordings, settings, recipe, rng, progress, dask)
         model = model_from(inputs, settings, recipe, rng, progress)
     return model.but(remarks=logged_remarks(recordings))
 
