@@ -22,11 +22,11 @@ import faultgraph as fg
 from faultgraph.data import NORMAL
 from faultgraph.parallel import no_progress
 from faultgraph.training.assets import Shared, fit_assets
-from faultgraph.training.augmenting import augment, faint
+from faultgraph.training.augmenting import faint, mixed, transplanted
 from faultgraph.training.examples import balanced, in_folds, label_windows
 from faultgraph.training.layout import choose_features
-from faultgraph.training.pace import choose_pace
-from faultgraph.training.preparing import prepare
+from faultgraph.training.mixing import Labelled, together
+from faultgraph.training.preparing import prepare, screened_at_pace
 from faultgraph.training.settings import Settings
 from faultgraph.training.trees import TreeRows, grow_forest
 
@@ -50,10 +50,10 @@ def fleet_windows():
     """The fitted history, and the features and states of the watched windows that have one state."""
     ((history, watched),), settings = cases.fleet().folds, Settings(fleet=True)
     sensors, history, _ = prepare(history, settings)
-    pace = choose_pace(history, sensors.step, settings)
+    pace, screened = screened_at_pace(sensors, history, settings)
     stage = choose_features(pace, False, 0)
-    examples = in_folds(label_windows(history, pace.window, pace.window, True), True, 0)
-    fitted = fit_assets(sensors, stage, examples, True, {}, no_progress)
+    examples = in_folds(label_windows(screened.recordings, pace.window, pace.window, True), True, 0)
+    fitted = fit_assets(sensors, stage, examples, pace, screened.screens, {}, no_progress)
     shared = Shared(sensors, stage, fitted.layout)
     seen, truth = cases.watched_windows(watched, shared, fitted.assets)
     return shared, fitted, seen.features, truth
@@ -63,20 +63,26 @@ def fleet(generators, seeds):
     shared, fitted, new, truth = fleet_windows()
     features, table = fitted.seen.features, fitted.examples.table
     states = pd.Index([NORMAL, *sorted(set(table.state) - {NORMAL})])
-    shown = ~faint(shared.features, fitted, features, table)
+    shown = ~faint(shared.features, fitted.layout, features, table)
     for seed in seeds:
         rng = np.random.default_rng(seed)
-        events = [rng.choice(own) for own in table[table.state != NORMAL].groupby("state").event.unique()]
+        events = [
+            rng.choice(logged) for logged in table[table.state != NORMAL].groupby("state").event.unique()
+        ]
         healthy = rng.permutation(np.flatnonzero((table.state == NORMAL) & ~table.recovering))
         kept = np.union1d(healthy[:HEALTHY], np.flatnonzero(table.event.isin(events) & shown))
+        real = Labelled(features[kept], table.iloc[kept].reset_index(drop=True))
         for generator in generators:
             method, rng = Settings(generator=generator).method, np.random.default_rng(seed)
-            made = augment(method, shared.sensors, shared.features, fitted, kept, rng, no_progress)
-            known = np.nan_to_num(np.concatenate([features[kept], *(own.features for own in made)]))
-            labels = pd.concat([table.iloc[kept], *(own.table for own in made)], ignore_index=True)
+            laid, tried = transplanted(
+                method, shared.sensors, shared.features, fitted, kept, rng, no_progress
+            )
+            known, labels = together(
+                [real, laid, *mixed(method, shared.features, fitted.layout, real, tried, rng)]
+            )
             first, second = states.get_indexer(labels.state), states.get_indexer(labels.second)
             forest = grow_forest(
-                TreeRows.of(known, first, second), balanced(labels), len(states), TREES, seed
+                TreeRows.of(np.nan_to_num(known), first, second), balanced(labels), len(states), TREES, seed
             )
             unused, votes = (
                 forest(np.nan_to_num(part))[:, : len(states)]
