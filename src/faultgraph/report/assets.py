@@ -13,7 +13,7 @@ import pandas as pd
 from faultgraph.data import NO_DATA, Recording
 from faultgraph.data.binning import Bins
 from faultgraph.data.clock import Clock
-from faultgraph.data.times import nanoseconds
+from faultgraph.data.times import DAY, nanoseconds
 from faultgraph.diagnosis.expected import expected_table
 from faultgraph.diagnosis.past import WEEKS, Past
 from faultgraph.register.alarm import Alarm
@@ -109,14 +109,12 @@ def shown_assets(
             if place < _WITH_WEEKS and (model.fleet or diagnosis.daily):
                 shades = [(*_period(alarm, clock), colours[alarm.statement.fault]) for alarm in records]
                 weeks = _last_weeks(diagnosis, recording, chief, shades)
-            heating = heating_plots(
-                model.believed(recording),
-                chief,
-                units,
-                sorted(raised, key=lambda bar: bar.state not in PROBLEMS),
-                colours,
-                _MOST_DAYS if place < _IN_FULL else share,
-            )
+            days, ticks = _MOST_DAYS if place < _IN_FULL else share, recording.ticks()
+            lately = recording[
+                int(ticks.searchsorted(ticks[-1] - (days + 1) * DAY)) :
+            ]  # screening takes long
+            bars = sorted(_alarm_bars(lately, records), key=lambda bar: bar.state not in PROBLEMS)
+            heating = heating_plots(model.believed(lately), chief, units, bars, colours, days)
             path = _sparkline(sparks, past) if sparks else ""
         sent = name in diagnosis.by_name
         shown.append(

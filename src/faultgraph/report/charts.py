@@ -31,6 +31,10 @@ def packed(values: np.ndarray, size: int = 2) -> list[Any]:
 
 def on_axis(moments: Any) -> list[int]:
     """Plotly knows no time zones, so times go to it in milliseconds as the recording's own clock read."""
+    if isinstance(moments, list):  # a few, for which an index would take long to make
+        return [
+            m.tz_localize(None).value // 10**6 if isinstance(m, pd.Timestamp) else int(m) for m in moments
+        ]
     index = pd.Index(moments)
     if isinstance(index, pd.DatetimeIndex):
         return index.tz_localize(None).to_numpy("datetime64[ms]").astype(np.int64).tolist()
@@ -64,16 +68,18 @@ def readings_chart(
     height: int,
 ) -> Chart:
     """One value for each bin. The band is the `expected` range, or else that of the readings."""
-    has_band = band is not None and np.isfinite(band[0]).any()
-    return {
-        "kind": "readings",
-        "height": height,
-        "axis": time_axis(bins),
-        "readings": packed(readings),
-        "band": [packed(edge) for edge in band] if band and has_band else None,
-        "expected": expected,
-        "shades": [[*on_axis([first, last]), colour] for first, last, colour in shades],
-    }
+    return readings_frame(bins, shades, expected=expected) | readings_in_frame(readings, band, height)
+
+
+def readings_frame(bins: Bins, shades: Iterable[Shade], *, expected: bool) -> Chart:
+    """What the charts of one stretch of time share."""
+    shaded = [[*on_axis([first, last]), colour] for first, last, colour in shades]
+    return {"kind": "readings", "axis": time_axis(bins), "expected": expected, "shades": shaded}
+
+
+def readings_in_frame(readings: np.ndarray, band: tuple[np.ndarray, np.ndarray] | None, height: int) -> Chart:
+    edges = [packed(edge) for edge in band] if band and np.isfinite(band[0]).any() else None
+    return {"height": height, "readings": packed(readings), "band": edges}
 
 
 def coverage_chart(bins: Bins, shares: Mapping[str, np.ndarray]) -> Chart:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from faultgraph.data.binning import Bins
 from faultgraph.data.heating import is_outdoor_temperature
-from faultgraph.report.charts import Chart, Shade, averaged, on_axis, readings_chart
+from faultgraph.report.charts import Chart, Shade, averaged, on_axis, readings_frame, readings_in_frame
 from faultgraph.report.words import with_unit
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.statement import Statement
@@ -60,14 +60,14 @@ def alarm_views(
 
 def view(model: Model, name: str, traces: pd.DataFrame, shades: Iterable[Shade], points: int) -> View:
     """`traces` has one sensor after the other, the most telling first."""
-    rows, shades = len(traces) // traces["sensor"].nunique(), list(shades)
+    rows = len(traces) // traces["sensor"].nunique()
     times = pd.Index(traces["time"].iloc[:rows])
     if isinstance(times, pd.DatetimeIndex) and (days := (times[-1] - times[0]).days) > _DAILY_FROM:
         points = min(points, days + 2)
     bins = Bins.over(times, model.sensors.step, points)
     values = np.array([traces[column] for column in ("reading", "low", "high")]).reshape(3, -1, rows)
     values[1:, np.isnan(values[0])] = np.nan  # a mean of readings is set against that of the same rows
-    found = View(name, {}, {}, {}, averaged(bins))
+    found, frame = View(name, {}, {}, {}, averaged(bins)), readings_frame(bins, shades, expected=True)
     for place, (sensor, unit) in enumerate(
         zip(traces["sensor"][::rows], traces["unit"][::rows], strict=True)
     ):
@@ -77,7 +77,5 @@ def view(model: Model, name: str, traces: pd.DataFrame, shades: Iterable[Shade],
         else:
             charts, height = (found.others, _OTHER_PX) if place else (found.first, _FIRST_PX)
             band = low, high
-        charts[with_unit(sensor, {sensor: unit})] = readings_chart(
-            bins, readings, band, shades, expected=True, height=height
-        )
+        charts[with_unit(sensor, {sensor: unit})] = frame | readings_in_frame(readings, band, height)
     return found
