@@ -193,3 +193,31 @@ def test_events_outside_the_export_are_counted(read, hours):
 
 def test_a_log_without_lines_has_no_events(read, hours):
     assert read(hours.to_csv(), "start,end,fault\n").events == ()
+
+
+@pytest.mark.parametrize(
+    ("log", "options", "rows"),
+    [
+        ("date,fault\n2026-01-20,leak", {}, (0, 239)),
+        ("turbine,date,fault,remarks\nrun,2026-01-20 01:00,leak,Seal changed", {}, (60, 60)),
+        ("Closed;Problem\n20.01.2026 01:00;leak", {}, (60, 60)),
+        ("Reported on,Failure\n2026-01-20 01:00,leak", {}, (60, 60)),
+        (
+            "Order date,Fault\n2026-01-20 01:00,leak\n2026-01-20 02:00,service",
+            {"log_faults": "leak"},
+            (60, 60),
+        ),
+        ("When,Message\n2026-01-20 01:00,leak", {"log_columns": "date=When"}, (60, 60)),
+        ("start,end,fault\n2026-01-20 01:00,2026-01-20 01:00,leak", {}, (60, 60)),
+        ("date,fault\n2026-01-23,leak", {}, (239, 239)),
+    ],
+)
+def test_work_orders_give_dates(read, hours, log, options, rows):
+    (event,) = read(hours.to_csv(), log, **options).events
+    assert (event.first, event.last, event.fault) == (*rows, "leak")
+    assert event.date.strftime("%Y-%m") == "2026-01"
+
+
+def test_a_log_with_a_further_date_is_not_taken_for_work_orders(refusal, hours):
+    log = "start,Wiederanlauf,fault\n2026-01-20 01:00,2026-01-20 02:00,leak"
+    assert 'no column "end"' in refusal(hours.to_csv(), log)

@@ -9,7 +9,7 @@ import typer
 from faultgraph.cli import console
 from faultgraph.cli.modelling import ModelFile
 from faultgraph.cli.outputs import check_outputs
-from faultgraph.cli.reading import Events, Label, Read, reads_data
+from faultgraph.cli.reading import Events, ExactLog, Label, Read, WriteLog, reads_data
 from faultgraph.errors import InputError
 
 
@@ -29,6 +29,8 @@ def adapt(
     ] = None,
     events: Events = None,
     label: Label = None,
+    exact_log: ExactLog = False,
+    write_log: WriteLog = None,
     state: Annotated[
         Path | None,
         typer.Option("--state", metavar="STATE", help="Learn from the verdicts of a daily job or a service."),
@@ -43,9 +45,11 @@ def adapt(
     undo: Annotated[bool, typer.Option("--undo", help="Put back the model that MODEL.fgm replaced.")] = False,
 ) -> None:
     """Extend a model with new data or with verdicts. It keeps what it knows, and needs no old data."""
+    from faultgraph.data.findings import log_table
     from faultgraph.diagnosis import learning, load_model
     from faultgraph.diagnosis.sources import remembering
     from faultgraph.io.options import towards
+    from faultgraph.io.writing import write_table
     from faultgraph.register.state import Register
     from faultgraph.register.watch import check_sensors, columns_of
     from faultgraph.runtime.model_file import save_model
@@ -61,7 +65,7 @@ def adapt(
     if not (state or ((data or rename) and (out or dry_run))):
         raise InputError("Give DATA and --out NEW.fgm, or --state STATE to learn from its verdicts.")
     in_place = state is not None and (out is None or out.resolve() == model.resolve())
-    check_outputs([None if in_place else out], [model, *(data or ()), events, state])
+    check_outputs([None if in_place else out, write_log], [model, *(data or ()), events, state])
     before = load_model(model)
     before = after = remembering(before, towards(before.sensors.names, {"rename": rename})["rename"])
     if data:
@@ -69,7 +73,10 @@ def adapt(
 
         recordings = read(data, events, label, remembered=before.sensors.reading)
         with console.progress_bar() as progress:
-            after = adapt_model(before, recordings, progress, healthy=healthy)
+            exact_log = exact_log or bool(before.settings.get("exact_log"))
+            after = adapt_model(before, recordings, progress, healthy=healthy, exact_log=exact_log)
+        if write_log and not dry_run:
+            write_table(log_table(after.log[len(before.log) :]), write_log)
     account = list(after.notes[len(before.notes) :])
     if state:
         with closing(Register.existing(state, columns_of(before))) as register:

@@ -24,7 +24,7 @@ from faultgraph.cli.modelling import (
     settings,
 )
 from faultgraph.cli.outputs import check_outputs, writes_folder
-from faultgraph.cli.reading import Data, Events, Label, Read, reads_data
+from faultgraph.cli.reading import Data, Events, ExactLog, Label, Read, reads_data
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,6 +66,7 @@ def evaluate(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for report.html and metrics.json.")],
     events: Events = None,
     label: Label = None,
+    exact_log: ExactLog = False,
     models: Models = "default",
     split: Split = "recordings",
     folds: Folds = None,
@@ -100,6 +101,7 @@ def evaluate(
         plant=plant,
         generator=generator,
         false_alarms=false_alarms,
+        exact_log=exact_log,
         epochs=epochs,
     )
     names = models.replace(",", " ").lower().split()

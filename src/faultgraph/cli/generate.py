@@ -72,6 +72,7 @@ def generate(
 ) -> None:
     """Generate episodes of each fault, from a plant's simulator or from logged events, and report on them."""
     from faultgraph.data import unify
+    from faultgraph.data.findings import require_spans
     from faultgraph.diagnosis import Diagnoser
     from faultgraph.plant import load_plant, update_plant
     from faultgraph.report.generation import write_generation_report
@@ -84,6 +85,7 @@ def generate(
     choices: dict[str, Any] = {"method": method, "episodes": episodes, "faults": names(faults), "rows": rows}
     choices |= {"steps": steps, "without": parts, "seed": seed}
     real = read(data, events, label)
+    require_spans(real, "generating")
     with progress_bar() as progress:
         if designed and (designed.buildings or designed.substations):
             progress("Fitting the plant", 0.0)

@@ -10,11 +10,12 @@ from rich.cells import cell_len, set_cell_size
 from faultgraph.cli.console import out, progress_bar
 from faultgraph.cli.modelling import Context, Fleet, Holidays, Kinds, named_kinds
 from faultgraph.cli.outputs import a_page, check_outputs
-from faultgraph.cli.reading import Data, Events, Label, Read, merged_notes, reads_data
+from faultgraph.cli.reading import Data, Events, ExactLog, Label, Read, WriteLog, merged_notes, reads_data
 from faultgraph.errors import InputError
 
 if TYPE_CHECKING:
     from faultgraph.data import Recording
+    from faultgraph.data.findings import Finding
     from faultgraph.data.inspection import Inspection, SensorSummary, SpellSummary
     from faultgraph.training.inspecting import Trainable
     from faultgraph.training.settings import Settings
@@ -36,13 +37,15 @@ def inspect(
             help="Write a page of the readings, gaps, modes and unlogged faults.",
         ),
     ] = None,
+    exact_log: ExactLog = False,
+    write_log: WriteLog = None,
     context: Context = None,
     kinds: Kinds = None,
     holidays: Holidays = None,
     fleet: Fleet = False,
 ) -> None:
     """Show what is read from each file, what will hurt training, and what to do about it."""
-    check_outputs([report], [*data, *(holidays or ()), events])
+    check_outputs([report, write_log], [*data, *(holidays or ()), events])
 
     from faultgraph.data.inspection import inspect_recordings
     from faultgraph.io import read_holidays
@@ -52,7 +55,11 @@ def inspect(
     recordings = read(data, events, label, quiet=True)
     fleet = fleet or len({recording.asset for recording in recordings}) > 1
     settings = Settings(
-        context=context, kinds=named_kinds(kinds), holidays=read_holidays(holidays, recordings), fleet=fleet
+        context=context,
+        kinds=named_kinds(kinds),
+        holidays=read_holidays(holidays, recordings),
+        fleet=fleet,
+        exact_log=exact_log,
     )
     screening, trainable = screen_recordings(_histories(recordings, fleet), settings)
     found = inspect_recordings(recordings, screening)
@@ -71,8 +78,27 @@ def inspect(
     _list("Readings that cannot be believed", _spell_lines(screening.spells))
     _list("Notes", [*merged_notes(recordings), *filter(None, map(_gaps, recordings)), *screening.notes])
     _list("Before training", found.concerns or ["Nothing was found that will hurt it."])
-    if report:
-        _write_report(found, trainable, settings, merged_notes(recordings), report)
+    log = _write_report(found, trainable, settings, merged_notes(recordings), report) if report else None
+    if write_log:
+        _write_log(log, trainable, settings, write_log)
+
+
+def _write_log(
+    log: "Sequence[Finding] | None", trainable: "Trainable | None", settings: "Settings", path: Path
+) -> None:
+    """`log` is what the report has found already."""
+    from faultgraph.data.findings import log_table
+    from faultgraph.io import write_table
+    from faultgraph.training.survey import reviewed_log
+
+    if trainable is None:
+        raise InputError(f"{path} is not written, as these recordings cannot be trained on. See above.")
+    if not log:
+        with progress_bar() as progress:
+            _, log, notes, _ = reviewed_log(trainable, settings, progress)
+        _list("The log against the readings", notes)
+    write_table(log_table(log), path)
+    out.print(f"Wrote {path}.")
 
 
 def _histories(recordings: "list[Recording]", fleet: bool) -> "list[Recording]":
@@ -92,7 +118,7 @@ def _write_report(
     settings: "Settings",
     notes: list[str],
     path: Path,
-) -> None:
+) -> "Sequence[Finding]":
     from faultgraph.report.inspection import write_inspection_report
     from faultgraph.training.notes import modes_note
     from faultgraph.training.survey import Survey, survey
@@ -109,7 +135,9 @@ def _write_report(
         f"{own.recording}: {own.start} to {own.end}, most in {own.sensor}." for own in surveyed.suspects
     ]
     _list("May be faults that nobody logged", suspects[:_MOST_SUSPECTS])
+    _list("The log against the readings", surveyed.log_notes)
     out.print(f"Wrote {path}.")
+    return surveyed.log
 
 
 def _recording_row(recording: "Recording") -> list[str]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from faultgraph.cli.console import err
+from faultgraph.cli.outputs import a_table
 from faultgraph.cli.settings import SettingsFile
 from faultgraph.errors import InputError
 
@@ -23,9 +24,21 @@ Data = Annotated[
     list[str], typer.Argument(metavar="DATA...", help="Recordings: files, folders or a database's URL.")
 ]
 Events = Annotated[
-    str | None, typer.Option(metavar="FILE|URL#TABLE", help="Fault log: recording,start,end,fault.")
+    str | None,
+    typer.Option(metavar="FILE|URL#TABLE", help="Fault log: recording,start,end,fault, or a date."),
 ]
 Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that holds each row's fault.")]
+ExactLog = Annotated[
+    bool, typer.Option("--exact-log", help="Take each event as it is logged, whatever the readings show.")
+]
+WriteLog = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        callback=a_table,
+        help="Write the events that the readings bear out, as a fault log to correct.",
+    ),
+]
 
 _MOST_NOTES = 8
 

@@ -25,7 +25,7 @@ from faultgraph.cli.modelling import (
     settings,
 )
 from faultgraph.cli.outputs import check_outputs
-from faultgraph.cli.reading import Data, Events, Label, Read, reads_data
+from faultgraph.cli.reading import Data, Events, ExactLog, Label, Read, WriteLog, reads_data
 
 if TYPE_CHECKING:
     from faultgraph.diagnosis import Diagnoser
@@ -38,6 +38,8 @@ def train(
     out: Annotated[Path, typer.Option(metavar="MODEL.fgm", help="The model file to write.")],
     events: Events = None,
     label: Label = None,
+    exact_log: ExactLog = False,
+    write_log: WriteLog = None,
     window: Window = None,
     context: Context = None,
     kinds: Kinds = None,
@@ -53,10 +55,11 @@ def train(
     dask: Dask = None,
 ) -> None:
     """Learn a plant's faults from recordings. With no fault log, learn to tell normal from unknown."""
-    check_outputs([out], [*data, *(holidays or ()), events, Path(plant) if plant else None])
+    check_outputs([out, write_log], [*data, *(holidays or ()), events, Path(plant) if plant else None])
     recordings = read(data, events, label)
 
     from faultgraph.diagnosis import Diagnoser
+    from faultgraph.io.writing import write_table
 
     given = settings(
         window=window,
@@ -68,10 +71,12 @@ def train(
         false_alarms=false_alarms,
         epochs=epochs,
     )
-    diagnoser = Diagnoser(fleet=fleet, model=model, preset=preset, seed=seed, **given)
+    diagnoser = Diagnoser(fleet=fleet, model=model, preset=preset, exact_log=exact_log, seed=seed, **given)
     with console.progress_bar() as progress:
         diagnoser.fit(recordings, progress, dask=dask)
     diagnoser.save(out)
+    if write_log:
+        write_table(diagnoser.log_, write_log)
     for note in diagnoser.notes_:
         console.out.print(note)
     console.out.print(

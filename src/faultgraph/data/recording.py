@@ -21,27 +21,33 @@ TEXT = "text"  # why a column without numbers is left out
 
 @dataclass(frozen=True)
 class Event:
-    """A logged fault. `first` and `last` are rows of its recording, both inclusive."""
+    """A logged fault. `first` and `last` are rows of its recording, both inclusive.
+
+    A work order or a logbook gives a `date` and no span. The rows are then those of that day or moment, or
+    the last row before it, and training seeks the event around them.
+    """
 
     first: int
     last: int
     fault: str
     component: str | None = None
     remark: str = field(default="", compare=False)  # what the log says was found or done
+    date: pd.Timestamp | None = None
 
 
 def merge_events(events: Iterable[Event]) -> tuple[Event, ...]:
     """The events in order of their start, with those of one fault that overlap or adjoin as one."""
     merged: list[Event] = []
-    latest: dict[str, int] = {}  # each fault's last place in `merged`
+    latest: dict[tuple[str, bool], int] = {}  # the last place in `merged` of each fault's spans, and dates
     for event in sorted(events, key=lambda event: event.first):
-        earlier = merged[latest[event.fault]] if event.fault in latest else None
+        kind = event.fault, event.date is None
+        earlier = merged[latest[kind]] if kind in latest else None
         if earlier and event.first <= earlier.last + (event.component == earlier.component):
             last, component = max(earlier.last, event.last), earlier.component or event.component
             remark = event.remark or earlier.remark
-            merged[latest[event.fault]] = replace(earlier, last=last, component=component, remark=remark)
+            merged[latest[kind]] = replace(earlier, last=last, component=component, remark=remark)
         else:
-            latest[event.fault] = len(merged)
+            latest[kind] = len(merged)
             merged.append(event)
     return tuple(merged)
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from faultgraph.data.limits import MAX_WINDOW
 from faultgraph.data.names import spell_step
-from faultgraph.data.recording import Recording
+from faultgraph.data.recording import UNKNOWN, Recording
 from faultgraph.data.times import duration
 from faultgraph.errors import InputError
 
@@ -144,7 +144,8 @@ def choose_window(recordings: Sequence[Recording]) -> int:
     Where there are weeks of history, it is a round part of a day.
     """
     longest = [max(end - first for first, end in recording.stretches()) for recording in recordings]
-    events = [event.last - event.first + 1 for recording in recordings for event in recording.events]
+    spans = (event for recording in recordings for event in recording.events if event.date is None)
+    events = [event.last - event.first + 1 for event in spans if event.fault != UNKNOWN]
     room = min(np.median(events or longest) / 4, np.quantile(events or longest, 0.1), min(longest))
     lengths = [50, 30, 20, 10, 5]
     if step := next((recording.step for recording in recordings if recording.step is not None), None):

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import estimator_html_repr
 
 from faultgraph.data import Recording
+from faultgraph.data.findings import log_table
 from faultgraph.data.windows import cut_windows
 from faultgraph.diagnosis.diagnose import diagnose
 from faultgraph.diagnosis.loading import load_model
@@ -44,6 +45,8 @@ class Diagnoser(BaseEstimator):
     `plant` is a plant file or a built-in plant's name. `generator` makes more examples of faults, from the
     real events and the plant's simulator: "transplant", "kg-gan", "mix", "jitter" or None. `false_alarms` is
     a rate such as "2/year", or the share of healthy windows that may be called faulty.
+
+    Events are held against the readings, and `log_` says what became of each. `exact_log` changes none.
     """
 
     def __init__(
@@ -59,6 +62,7 @@ class Diagnoser(BaseEstimator):
         plant: "str | Path | Plant | None" = None,
         generator: str | None = DEFAULT_GENERATOR,
         false_alarms: float | str | None = None,
+        exact_log: bool = False,
         epochs: int | None = None,
         seed: int = 0,
     ) -> None:
@@ -72,6 +76,7 @@ class Diagnoser(BaseEstimator):
         self.plant = plant
         self.generator = generator
         self.false_alarms = false_alarms
+        self.exact_log = exact_log
         self.epochs = epochs
         self.seed = seed
 
@@ -98,16 +103,27 @@ class Diagnoser(BaseEstimator):
         self.model_ = fit_model(recordings, settings, progress or no_progress, dask)
         return self
 
-    def adapt(self, recordings: Any, progress: Progress | None = None, *, healthy: bool = False) -> Self:
+    def adapt(
+        self,
+        recordings: Any,
+        progress: Progress | None = None,
+        *,
+        healthy: bool = False,
+        exact_log: bool | None = None,
+    ) -> Self:
         """Learn from more data: another season, operating point or asset, and more events.
 
         Time outside events that the model calls a known fault is refused, unless it is known to be `healthy`.
+        `exact_log` is by default as in training.
         """
         from faultgraph.training.adapt import adapt_model
 
         recordings = self._read(recordings)
         model = remembering(self.fitted, recordings[0].reading.get("rename", ()))
-        self.model_ = adapt_model(model, recordings, progress or no_progress, healthy=healthy)
+        exact_log = self.exact_log if exact_log is None else exact_log
+        self.model_ = adapt_model(
+            model, recordings, progress or no_progress, healthy=healthy, exact_log=exact_log
+        )
         return self
 
     def diagnose(
@@ -189,6 +205,11 @@ class Diagnoser(BaseEstimator):
     def notes_(self) -> tuple[str, ...]:
         """What training chose or left out, a sentence each."""
         return self.fitted.notes
+
+    @property
+    def log_(self) -> pd.DataFrame:
+        """The fault log as it was learned, which `read_recordings` takes as `events`."""
+        return log_table(self.fitted.log)
 
     @property
     def trust_(self) -> Trust:

@@ -60,7 +60,7 @@ def learn(register: Register, model: Model, progress: Progress = no_progress) ->
         )
     diagnoser = Diagnoser()
     diagnoser.model_ = model
-    adapted = diagnoser.adapt(recordings, progress, healthy=True).fitted
+    adapted = diagnoser.adapt(recordings, progress, healthy=True, exact_log=True).fitted
     verdicts = model.settings.get(_LEARNED, {}) | {site: learned}
     adapted = adapted.but(settings=adapted.settings | {_LEARNED: verdicts})
     account = [_summary(taught, model, adapted), *adapted.notes[len(model.notes) :]]

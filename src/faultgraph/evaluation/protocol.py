@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from faultgraph.data import NORMAL, Recording, join_histories, unify
+from faultgraph.data.findings import require_spans
 from faultgraph.data.matching import common_step
 from faultgraph.data.splits import Fold, split_assets, split_recordings, split_time, split_windows
 from faultgraph.data.windows import choose_window, cut_windows, window_rows
@@ -68,6 +69,8 @@ def evaluate(
     if split == "assets" and not fleet:
         raise InputError("To hold out assets, give models with fleet=True.")
     recordings = unify(join_histories(read_recordings(recordings)), same_sensors=not fleet)
+    if not all(diagnoser.exact_log for diagnoser in diagnosers.values()):
+        require_spans(recordings, "scoring")
     default = PAPER_WINDOW if split == "windows" else choose_window(recordings)
     window = _shared_window(diagnosers, default, common_step(recordings))
     cut_windows(recordings, window)  # refuses a short recording before any training

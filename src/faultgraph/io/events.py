@@ -24,6 +24,8 @@ from faultgraph.io.timeline import both_readings
 
 Span = tuple[int, int, Entry]  # an event's first and last moment on a recording's clock, or its rows
 
+_CLOSED_LATE = 14 * DAY  # an order's date may lie so long after the last row, as a plant stands for repair
+
 
 def apply_log(recordings: Sequence[Recording], log: Table, options: Options) -> list[Recording]:
     if not log.length and not log.skipped:
@@ -101,9 +103,24 @@ def _placed(
                     f'{entry.place}: {_describe(entry)} fits both "{one}" and "{other}". Say which in a '
                     'column "recording", or name that column with --log-columns "recording=COLUMN".'
                 )
-        if not covered:
+        if not covered and entry.dated and (before := _last_before(entry, candidates, options)):
+            placed[before[0]].append(before[1])
+        elif not covered:
             outside.append(f"{entry.place}: {_describe(entry)} matches no rows. {_spell_extent(candidates)}")
     return placed, outside
+
+
+def _last_before(entry: Entry, recordings: list[Recording], options: Options) -> tuple[str, Span] | None:
+    """For a date without rows, the recording that ran until shortly before it or went on after it."""
+    found = []
+    for recording in recordings:
+        earliest, latest = _extent(recording)
+        if recording.times is not None and not _is_far(entry, recording, earliest, latest + _CLOSED_LATE):
+            moment = _instant(entry.start, entry, recording, options)
+            if earliest < moment <= latest + _CLOSED_LATE:
+                found.append((min(latest, moment), recording.name, (moment, moment, entry)))
+    found.sort(key=lambda candidate: -candidate[0])
+    return found[0][1:] if found and not (found[1:] and found[0][0] == found[1][0]) else None
 
 
 def _named(
@@ -190,6 +207,11 @@ def _events(spans: list[Span], recording: Recording) -> tuple[Event, ...]:
     healthy = [span for span in spans if span[2].fault == NORMAL]
     events = []
     for start, end, entry in (span for span in spans if span[2].fault != NORMAL):
+        if entry.dated and recording.times is not None:
+            first, last = _rows(recording, start, end)
+            date = pd.Timestamp(start, tz="UTC").tz_convert(recording.times.tz)
+            events.append(Event(min(first, last), last, entry.fault, entry.component, entry.remark, date))
+            continue
         for other in (other for first, last, other in healthy if first < end and start < last):
             raise InputError(
                 f"{entry.place}: {_describe(entry)} overlaps {_describe(other)} ({other.place}) in "

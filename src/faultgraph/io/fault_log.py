@@ -14,7 +14,7 @@ from faultgraph.data.recording import NO_DATA, NORMAL, UNKNOWN
 from faultgraph.data.times import DAY, FOREVER, NO_TIME
 from faultgraph.errors import InputError
 from faultgraph.io.dates import parse_times
-from faultgraph.io.log_columns import CAME, WENT, Fields, example, field_texts
+from faultgraph.io.log_columns import CAME, WENT, Fields, example, field_texts, may_be_logbook
 from faultgraph.io.numbers import read_value
 from faultgraph.io.options import Options, matched
 from faultgraph.io.spelling import CLOCK, whole_number
@@ -61,11 +61,21 @@ class Entry:
     fault: str
     component: str | None
     remark: str = ""
+    dated: bool = False  # the log has no span, and these are the ends of a day, or one moment twice
 
 
 def log_entries(table: Table, fields: Fields, options: Options) -> list[Entry]:
     lines = _lines(table, fields)
-    changes = not fields["end"] and not fields["duration"]
+    endless = not fields["end"] and not fields["duration"]
+    if endless:
+        well = any(not line["fault"] or _is_well(line["fault"]) for line in lines)
+        chosen = bool(options.log_faults)
+        of_states = well or (chosen and "start" in (options.log_columns or {}))
+        dated = bool(fields["date"]) or (not of_states and may_be_logbook(table, fields, chosen))
+    else:
+        moments_only = all(line["start"] == line["end"] and ":" in line["end"] for line in lines)
+        dated = fields["start"] == fields["end"] or moments_only
+    changes = endless and not dated
     faults = _faults(table, [line["fault"] for line in lines], options, changes)
     lines = [line for line in lines if changes or line["fault"] in faults]
     for line in lines:
@@ -75,7 +85,7 @@ def log_entries(table: Table, fields: Fields, options: Options) -> list[Entry]:
     moments = _moments(table, fields, lines, options)
     entries = []
     for line in lines:
-        start, end = moments[line["start"]], moments.get(line["end"])
+        start, end = moments[line["start"]], moments.get(line["start" if dated else "end"])
         if end is None and line["duration"]:
             end = _after(start, line, table.names[fields["duration"][0]], options)
         elif end is not None and end.whole_day:
@@ -83,14 +93,16 @@ def log_entries(table: Table, fields: Fields, options: Options) -> list[Entry]:
         elif end is not None and line["undated"] and (end.time or 0) < (start.time or 0):
             end = end.later(0, DAY)
         fault = faults.get(line["fault"], NORMAL)
+        sought = dated and fault not in (NORMAL, UNKNOWN, NO_DATA)
         what = fault, line["component"] or None, line["remark"]
-        entries.append(Entry(line["place"], line["recording"], start, end, *what))
+        entries.append(Entry(line["place"], line["recording"], start, end, *what, sought))
     if not changes:
         return entries
     if lines and not fields["change"] and not options.log_faults and all(e.fault != NORMAL for e in entries):
         raise InputError(
             f'{table.origin} has no column "end" or "duration". Name it, as in {example(table, fields)}. '
-            "If each line is a change of state, name the states that are faults with --log-faults."
+            "If each line is a change of state, name the states that are faults with --log-faults. "
+            'If it is a work order, give --log-columns "date=COLUMN".'
         )
     return _from_changes(entries, [name_key(line["change"]) for line in lines] if fields["change"] else None)
 
@@ -130,12 +142,16 @@ def _is_event(line: Line, heading: str, remarks: bool) -> bool:
     return begins and (":" in line["start"] or line["end"][:1].isdigit())
 
 
+def _is_well(name: str) -> bool:
+    return bool(_WELL.fullmatch(name_key(name))) or state_of(name) == NORMAL
+
+
 def _faults(table: Table, logged: list[str], options: Options, changes: bool) -> dict[str, str]:
     """The state that each logged name stands for. With --log-faults, only for the names that it chooses."""
     spellings: dict[str, str] = {}
     states = {}
     for name in dict.fromkeys(logged):
-        state = NORMAL if changes and _WELL.fullmatch(name_key(name)) else state_of(name)
+        state = NORMAL if changes and _is_well(name) else state_of(name)
         states[name] = spellings.setdefault(fault_key(state), state)
     if not options.log_faults:
         if len(spellings) > _MANY_FAULTS:

@@ -46,6 +46,7 @@ _HEADINGS = {  # for each field, its usual headings, the surest first
     "component": [r"component", r"equipment|asset|komponente|bauteil"],
     "change": [],  # whether the fault came or went
     "remark": [],
+    "date": [],  # of a work order or a logbook's line, which has no span
 }
 _REMARK = re.compile(
     r"(repair|corrective|technicians?)?(remarks?|comments?|notes?|actions?(taken)?)|remedy|repair|resolution|"
@@ -53,6 +54,10 @@ _REMARK = re.compile(
     r"beschreibung|commentaires?|åtgärd|opmerking(en)?"
 )
 _MOMENT = re.compile(r"(event)?(date|time|timestamp|datetime|zeit|datum|uhrzeit)(utc|local)?")
+_ORDER_DATE = re.compile(
+    r"\w*(date|datum|day)\w*|\w*(reported|opened|created|logged|noted|closed|finished|done|erledigt|gemeldet)(at|on|am)?"
+)
+_STATE = re.compile(r".*(state|status|zustand|mode)(text|code)?")
 _CLOCK_HEADINGS = "", "time", "at", "zeit", "uhrzeit", "heure"  # of a time of day after its date
 CAME = re.compile(
     r"came(in)?|come|in|on|set|raised|active|activated|alarm|start(ed)?|kommt|gekommen|\+|1|true"
@@ -94,6 +99,8 @@ def log_fields(table: Table, stated: Stated, names: Collection[str]) -> Fields:
     fields = {name: [c for c in columns if c not in taken] for name, columns in usual.items()} | given
     if "duration" in given and "end" not in given:
         fields["end"] = []
+    if "date" in given:
+        fields |= {"start": given["date"], "end": [], "duration": []}
 
     def spare() -> list[int]:
         return [
@@ -110,7 +117,12 @@ def log_fields(table: Table, stated: Stated, names: Collection[str]) -> Fields:
         fields["start"] = ([c for c in moments if c not in having(CLOCK)][:1] + having(CLOCK)[:1]) * bool(
             moments
         )
-    if not fields["end"] and not fields["duration"] and not fields["change"]:
+    if not fields["start"] and fields["end"] and not having(DATE):  # orders, by when they were closed
+        fields["date"] = fields["start"] = fields["end"]
+        fields["end"] = []
+    if not fields["start"] and not fields["end"] and len(dates := having(DATE)) == 1:
+        fields["start"] = dates * bool(_ORDER_DATE.fullmatch(heading_key(table.names[dates[0]])))
+    if not (fields["end"] or fields["duration"] or fields["change"] or fields["date"]):
         fields["change"] = [column for column in spare() if _says_change(table, column)][:1]
     if not fields["recording"]:
         keys = set(map(name_key, names))
@@ -149,6 +161,19 @@ def span_columns(table: Table) -> list[int]:
     fields = _usual(table)
     columns = list(dict.fromkeys(fields["start"][:1] + fields["end"][:1]))
     return columns if columns[1:] else []
+
+
+def may_be_logbook(table: Table, fields: Fields, chosen: bool) -> bool:
+    """Whether lines with one time each may be notes of faults, and not changes of state. Where faults are
+    `chosen` among other lines, which may be the healthy states, the headings must say so.
+    """
+    when, what = (heading_key(table.names[fields[name][0]]) for name in ("start", "fault"))
+    taken = {column for columns in fields.values() for column in columns}
+    other_date = any(s and mostly(DATE, s) for column, s in enumerate(table.samples) if column not in taken)
+    if fields["change"] or other_date or (_STATE.fullmatch(what) and not what.startswith(("fail", "fault"))):
+        return False
+    of_orders = bool(_ORDER_DATE.fullmatch(when)) and "time" not in when and not re.match(_CODE, what)
+    return of_orders or (not chosen and _says_fault(table, fields))
 
 
 def field_texts(table: Table, columns: list[int], is_time: bool) -> list[str]:

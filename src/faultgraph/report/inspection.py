@@ -11,9 +11,11 @@ import pandas as pd
 
 from faultgraph.data import NO_DATA, NORMAL, UNKNOWN, Recording, to_rates
 from faultgraph.data.binning import Bins
+from faultgraph.data.findings import Outcome
 from faultgraph.data.inspection import Inspection, SpellSummary
 from faultgraph.data.names import counted
 from faultgraph.report.charts import Chart, averaged, coverage_chart, readings_chart, shares_chart
+from faultgraph.report.findings import found_bars, shown_lines
 from faultgraph.report.heating import HeatingPlots, heating_plots, heating_sensors
 from faultgraph.report.page import write_page
 from faultgraph.report.theme import state_colours
@@ -79,10 +81,11 @@ def write_inspection_report(
     for recording in recordings:
         logged = [Bar(event.first, event.last + 1, event.fault) for event in recording.events]
         suspects = _suspect_bars(recording, survey)
-        own = _outline(recording, logged, suspects, spells[recording.name], colours)
+        learned = found_bars(recording, survey.log)
+        own = _outline(recording, logged, learned, suspects, spells[recording.name], colours)
         if recording in chosen:
             days = min(_DAYS_IN_ALL // drawn, _MOST_DAYS)
-            own = _with_charts(own, meters, suspects + logged, survey, colours, points, days)
+            own = _with_charts(own, meters, suspects + (learned or logged), survey, colours, points, days)
         shown.append(own)
     listed = [*map(_shown_spell, found.screening.spells), *(gap for own in recordings for gap in _gaps(own))]
     listed.sort(key=lambda spell: -spell.rows)
@@ -94,6 +97,7 @@ def write_inspection_report(
         survey=survey,
         notes=notes,
         shown=shown,
+        log_lines=shown_lines(survey.log),
         spells=listed[:_MOST_SPELLS],
         unlisted=len(listed[_MOST_SPELLS:]),
         numbers={own.recording.name: number for number, own in enumerate(shown, 1)},
@@ -104,6 +108,10 @@ def write_inspection_report(
 
 def _headline(found: Inspection, survey: "Survey") -> str:
     parts = []
+    if count := len(
+        {(line.recording, line.logged) for line in survey.log if line.outcome == Outcome.LEFT_OUT}
+    ):
+        parts.append(f"The readings do not bear out {counted(count, 'line')} of the log.")
     if count := len(survey.suspects):
         parts.append(
             f"{count:,} {'stretch' if count == 1 else 'stretches'} may hold a fault that nobody logged."
@@ -145,6 +153,7 @@ def _suspect_bars(recording: Recording, survey: "Survey") -> list[Bar]:
 def _outline(
     recording: Recording,
     logged: list[Bar],
+    learned: list[Bar],
     suspects: list[Bar],
     spells: list[SpellSummary],
     colours: Mapping[str, str],
@@ -156,6 +165,8 @@ def _outline(
         bars.append(Bar(spell.first, last, NO_DATA))
     for bar in logged:
         lanes.setdefault(f"⚑ {bar.state}", []).append(bar)
+    if learned:
+        lanes["As learned"] = learned
     return ShownRecording(
         recording,
         pd.RangeIndex(len(recording)) if recording.times is None else recording.times,

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from faultgraph.data import UNKNOWN, Recording
+from faultgraph.data.findings import Finding
 from faultgraph.data.times import nanoseconds
 from faultgraph.data.windows import Windows
 from faultgraph.runtime.arrays import Array, blanked, count, namespace
@@ -92,6 +93,7 @@ class Model(Stage):
     trust: Trust
     history: tuple[Epoch, ...] = ()  # of the first network
     kept: KeptExamples | None = None
+    log: tuple[Finding, ...] = ()  # what became of the lines of the fault log
     notes: tuple[str, ...] = ()  # what training chose or left out, a sentence each
     remarks: dict[str, tuple[str, ...]] = Field(
         default_factory=dict

@@ -16,6 +16,8 @@ from faultgraph.runtime.screen import Screen
 from faultgraph.training.assets import Shared, borrow_asset, fit_asset, see
 from faultgraph.training.bands import shifted_bands
 from faultgraph.training.baselines import fit_coverage
+from faultgraph.training.dating.review import as_logged, review_by_model
+from faultgraph.training.dating.settling import after_repairs
 from faultgraph.training.detectors import quiet_on
 from faultgraph.training.examples import Examples, in_folds, label_windows
 from faultgraph.training.knowledge import fit_plant
@@ -35,7 +37,12 @@ _SURE = 0.9
 
 
 def adapt_model(
-    model: Model, recordings: Sequence[Recording], progress: Progress, *, healthy: bool = False
+    model: Model,
+    recordings: Sequence[Recording],
+    progress: Progress,
+    *,
+    healthy: bool = False,
+    exact_log: bool = False,
 ) -> Model:
     """Time outside events that the model calls a known fault is refused, unless it is known to be
     `healthy`.
@@ -46,8 +53,11 @@ def adapt_model(
     rates = [replace(sensors.with_rates(sensors.conform(part, True)), generated=False) for part in given]
     known = {name: asset.screen for name, asset in model.assets.items() if asset.history != "none"}
     history = screen_history(sensors, rates, model.window, model.fleet, known)
-    screens, believed = history.screens, history.recordings
-    notes = [*_sensor_notes(model, given), *spell_notes(sensors, rates, history)]
+    reviewed = (
+        as_logged(history.recordings) if exact_log else review_by_model(model, history.recordings, progress)
+    )
+    screens, believed = history.screens, reviewed.recordings
+    notes = [*_sensor_notes(model, given), *spell_notes(sensors, rates, history), *reviewed.notes]
     examples = label_windows(believed, model.window, pace.stride(model.fleet), model.fleet)
     well, faulty = (examples[np.flatnonzero(examples.real_healthy() == is_well)] for is_well in (True, False))
     windows = int(well.column("in_step").sum())
@@ -59,6 +69,10 @@ def adapt_model(
     with one_thread_each(), np.errstate(all="ignore"):
         if not healthy:
             _check_healthy(model, well)
+        unrepaired, model = model, after_repairs(model, reviewed.since_repairs)
+        old = {
+            name: was.baselines for name, was in unrepaired.assets.items() if was is not model.assets[name]
+        }
         if len(well):
             model = _with_healthy(model, in_folds(well, pace.seasonal, seed=0), screens, pace, progress)
             whose = f" of {listing(sorted(set(well.table['asset'])))}" if model.fleet else ""
@@ -70,11 +84,19 @@ def adapt_model(
         elif len(faulty):
             from faultgraph.training.relearning import learned_note, relearned
 
-            model = relearned(model, _labelled(model, examples), pace, progress)
+            # A fault from before a repair is measured against what was normal then.
+            both = {
+                name: model.assets[name].but(baselines=model.assets[name].baselines + old[name])
+                for name in old
+            }
+            model = relearned(
+                model, _labelled(model.but(assets=model.assets | both), examples), pace, progress
+            )
             notes.append(learned_note(faulty.table))
     if healthy:  # also those rows that fill no window
         model = model.but(assets=model.assets | _quiet_assets(model, believed))
-    return model.but(notes=(*model.notes, *notes), remarks=logged_remarks(given, model.remarks))
+    remarks = logged_remarks(given, model.remarks)
+    return model.but(notes=(*model.notes, *notes), log=(*model.log, *reviewed.findings), remarks=remarks)
 
 
 def _sensor_notes(model: Model, recordings: Sequence[Recording]) -> list[str]:
@@ -171,9 +193,8 @@ def _extended(model: Model, asset: Asset, examples: Examples) -> Asset:
     first = asset.baselines[0].relations.terms
     sample = SignalReader(model.sensors, model.features, asset.screen).sample(examples)
     if first.rhythm and history >= FORTNIGHT:
-        terms = (
-            first if model.fleet else fit_layout(model.sensors, [sample], history, True, model.layout).terms
-        )
+        earlier = model.layout.but(terms=first)
+        terms = first if model.fleet else fit_layout(model.sensors, [sample], history, True, earlier).terms
         shared = shared._replace(layout=model.layout.but(terms=terms, sized=()))
         places = np.arange(len(examples))
         (baseline,) = fit_asset(

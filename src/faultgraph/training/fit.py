@@ -14,6 +14,8 @@ from faultgraph.runtime.model import Model
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.training.assets import FittedAssets, fit_assets
 from faultgraph.training.augmenting import faint, mixed, transplanted
+from faultgraph.training.dating.review import Reviewed, review_log
+from faultgraph.training.dating.settling import after_repairs
 from faultgraph.training.deciding import decide_as_in_paper, fit_decision
 from faultgraph.training.examples import (
     Examples,
@@ -56,6 +58,7 @@ class TrainingInputs(NamedTuple):
     data: TrainingSet
     worth_keeping: Labelled | None
     notes: list[str]
+    reviewed: Reviewed
 
 
 def fit_model(
@@ -71,7 +74,8 @@ def fit_model(
     with one_thread_each(), np.errstate(all="ignore"):
         inputs = (inputs_of or training_inputs)(recordings, settings, recipe, rng, progress, dask)
         model = model_from(inputs, settings, recipe, rng, progress)
-    return model.but(remarks=logged_remarks(recordings))
+        model = after_repairs(model, inputs.reviewed.since_repairs)
+    return model.but(log=inputs.reviewed.findings, remarks=logged_remarks(recordings))
 
 
 def training_inputs(
@@ -86,7 +90,8 @@ def training_inputs(
     sensors, recordings, notes = prepare(recordings, settings)
     pace, history = screened_at_pace(sensors, recordings, settings)
     notes += spell_notes(sensors, recordings, history)
-    recordings = history.recordings
+    reviewed = review_log(sensors, history.recordings, pace, settings, progress)
+    recordings, notes = reviewed.recordings, [*notes, *reviewed.notes]
     if settings.window is None:
         notes.append(window_note(pace))
     knowledge = apply_plant(sensors, recordings, settings, progress)
@@ -99,13 +104,13 @@ def training_inputs(
         data, worth_keeping = _training_set(sensors, features, fitted, settings.method, rng, progress)
     notes += [*knowledge.notes, *baseline_notes(sensors, fitted)]
     notes += unlearned_notes(recordings, data.states, pace.window)
-    return TrainingInputs(sensors, pace, knowledge, features, fitted, data, worth_keeping, notes)
+    return TrainingInputs(sensors, pace, knowledge, features, fitted, data, worth_keeping, notes, reviewed)
 
 
 def model_from(
     inputs: TrainingInputs, settings: Settings, recipe: Recipe, rng: np.random.Generator, progress: Progress
 ) -> Model:
-    sensors, pace, knowledge, features, fitted, data, worth_keeping, notes = inputs
+    sensors, pace, knowledge, features, fitted, data, worth_keeping, notes, _ = inputs
     edges = knowledge.edges
     if edges is None and recipe.related:
         edges = partner_edges(fitted.layout)

@@ -41,6 +41,7 @@ class Settings:
     plant: "Plant | None" = None
     generator: str | None = DEFAULT_GENERATOR
     false_alarms: float | str | None = None
+    exact_log: bool = False
     epochs: int | None = None
     seed: int = 0
 

@@ -1,18 +1,20 @@
 """What training will make of a long history: its operating modes, and what it will set aside."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from faultgraph.data import Recording
+from faultgraph.data.findings import Finding
 from faultgraph.parallel import Progress, one_thread_each
 from faultgraph.runtime.model import ANY_ASSET
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.runtime.terms import LAGS, Terms
 from faultgraph.training.assets import FittedAssets, Shared, fit_assets, see
+from faultgraph.training.dating.review import Reviewed, review_log
 from faultgraph.training.examples import in_folds, label_windows
 from faultgraph.training.inspecting import Trainable
 from faultgraph.training.layout import choose_features
@@ -39,12 +41,27 @@ class Survey:
     modes: Sequence[str] = ()  # what sets each apart
     mode_of_row: dict[str, pd.Series] = field(default_factory=dict)  # by recording; the times are the index
     suspects: Sequence[Suspect] = ()  # the longest first
+    log: Sequence[Finding] = ()  # what becomes of each logged event, also in short runs
+    log_notes: Sequence[str] = ()
 
 
 def survey(trainable: Trainable, settings: Settings, progress: Progress) -> Survey:
     """Fits the baselines as training does, and no scorer."""
+    recordings, log, notes, _ = reviewed_log(trainable, settings, progress)
+    surveyed = _survey(trainable, recordings, settings, progress)
+    return replace(surveyed, log=log, log_notes=notes)
+
+
+def reviewed_log(trainable: Trainable, settings: Settings, progress: Progress) -> Reviewed:
     sensors, pace, history = trainable
-    recordings = history.recordings
+    with one_thread_each():
+        return review_log(sensors, history.recordings, pace, settings, progress)
+
+
+def _survey(
+    trainable: Trainable, recordings: list[Recording], settings: Settings, progress: Progress
+) -> Survey:
+    sensors, pace, history = trainable
     if not pace.seasonal:
         return Survey()
     with one_thread_each(), np.errstate(all="ignore"):

@@ -1,0 +1,96 @@
+"""What became of a log's lines: as a fault log again, and in a few sentences."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from faultgraph.data import UNKNOWN
+from faultgraph.data.findings import Finding, Outcome
+from faultgraph.data.names import counted
+from faultgraph.training.dating.lines import History, Line, Span, rows_in
+from faultgraph.training.dating.repairs import Repair
+
+_MOST_LISTED = 5
+_DAY = "%Y-%m-%d"
+
+
+def findings_of(history: History, repairs: Sequence[Repair], signals: Sequence[str]) -> Iterator[Finding]:
+    """Read as a fault log, they give the same events."""
+    events = [line.span for line in history.lines if line.span]
+    for line in history.lines:
+        reasons = [line.reason]
+        if line.stretch and line.span:
+            reasons.insert(0, f"it shows most in {signals[line.stretch.measure % len(signals)]}")
+        reasons += [_settling(repair, signals) for repair in repairs if repair.line is line]
+        reason, fault = "; ".join(filter(None, reasons)), line.event.fault
+        span = line.span or (line.stretch and line.ticks(line.stretch.begin, line.stretch.end))
+        parts: list[tuple[Span, list[Span], str, Outcome, str]] = (
+            [(span, [], fault, line.outcome, reason)] if span else []
+        )
+        for unsure in line.unsure:
+            if line.outcome == Outcome.LEFT_OUT:
+                parts.append((unsure, events, UNKNOWN, line.outcome, reason))
+            else:
+                parts.append((unsure, events, UNKNOWN, Outcome.UNSURE, "the fault may be there unseen"))
+        for span, less, fault, outcome, why in sorted(parts, key=lambda part: part[0]):
+            for name, start, end in _pieces(history, span, less):
+                where, remark = line.event.component or "", line.event.remark
+                yield Finding(name, start, end, fault, where, remark, outcome, line.words, why)
+
+
+def logged_findings(history: History) -> Iterator[Finding]:
+    for line in history.lines:
+        line.span = line.logged
+    return findings_of(history, (), ())
+
+
+def _pieces(history: History, span: Span, less: Sequence[Span]) -> Iterator[tuple[str, str, str]]:
+    for recording in history.recordings:
+        marked = rows_in(recording, [span]) & ~rows_in(recording, less)
+        for first, end in (
+            np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2).tolist()
+        ):
+            places = range(len(recording)) if recording.times is None else recording.times
+            yield recording.name, str(places[first]), str(places[end - 1])
+
+
+def _settling(repair: Repair, signals: Sequence[str]) -> str:
+    since = repair.line.history.spell(repair.since, _DAY)
+    return f"the readings settle elsewhere from {since}, most in {signals[repair.measure % len(signals)]}"
+
+
+def notes_on(lines: Sequence[Line], repairs: Sequence[Repair], signals: Sequence[str]) -> Iterator[str]:
+    def having(outcome: Outcome) -> list[Line]:
+        return [line for line in lines if line.outcome == outcome]
+
+    def listed(chosen: list[Line]) -> str:
+        parts = [f"{_whose(line)} {line.words} ({line.reason})" for line in chosen[:_MOST_LISTED]]
+        return "; ".join(parts + [f"and {len(chosen) - _MOST_LISTED} more"] * (len(chosen) > _MOST_LISTED))
+
+    if dated := sum(line.dated for line in lines):
+        repeated = len(having(Outcome.REPEATED))
+        yield (
+            f"The log gives only dates. Found {counted(len(having(Outcome.FOUND)), 'event')} for its "
+            f"{counted(dated, 'line')}{f', of which {repeated} repeat another' if repeated else ''}."
+        )
+    if left_out := having(Outcome.LEFT_OUT):
+        yield (
+            f"Left out {counted(len(left_out), 'line')} that the readings do not bear out, and the time "
+            f"around is not taken as healthy: {listed(left_out)}."
+        )
+    if corrected := having(Outcome.CORRECTED):
+        yield f"Corrected {counted(len(corrected), 'logged span')}: {listed(corrected)}."
+    if unmended := [line for line in having(Outcome.AS_LOGGED) if line.unsure]:
+        yield f"The time after {counted(len(unmended), 'event')} is not taken as healthy: {listed(unmended)}."
+    for repair in repairs:
+        yield (
+            f"{_whose(repair.line)}: after {repair.line.words}, {_settling(repair, signals)}. The baseline "
+            "follows. If that is a fault, log it with a start and no end."
+        )
+    if dated or corrected or unmended or repairs:
+        yield "--write-log FILE writes these findings as a fault log to correct. --exact-log changes no line."
+
+
+def _whose(line: Line) -> str:
+    recordings = line.history.recordings
+    return line.history.asset or next(r.name for r in recordings if r.ticks()[-1] >= line.logged[0])
