@@ -19,7 +19,7 @@ from peers import PEERS
 import faultgraph as fg
 from faultgraph.plant import load_plant
 from faultgraph.simulation import simulate
-from faultgraph.training.trust import calibration_error
+from faultgraph.training.deciding.trust import calibration_error
 
 SENSORS_LOST = 8  # evenly spread over the columns, one at a time
 

@@ -21,14 +21,14 @@ from cases import difference
 import faultgraph as fg
 from faultgraph.data import NORMAL
 from faultgraph.parallel import no_progress
-from faultgraph.training.assets import Shared, fit_assets
-from faultgraph.training.augmenting import faint, mixed, transplanted
+from faultgraph.training.baselines.assets import Shared, fit_assets
+from faultgraph.training.baselines.layout import choose_features
 from faultgraph.training.examples import balanced, in_folds, label_windows
-from faultgraph.training.layout import choose_features
-from faultgraph.training.mixing import Labelled, together
 from faultgraph.training.preparing import prepare, screened_at_pace
+from faultgraph.training.scoring.augmenting import faint, mixed, transplanted
+from faultgraph.training.scoring.mixing import Labelled, together
+from faultgraph.training.scoring.trees import TreeRows, grow_forest
 from faultgraph.training.settings import Settings
-from faultgraph.training.trees import TreeRows, grow_forest
 
 GENERATORS = ["none", "jitter", "mix", "transplant", "kg-gan"]
 HEALTHY, TREES, FALSE_ALARMS = 5000, 40, 0.005  # the fleet's healthy windows: to train, and to set the limit

@@ -16,8 +16,8 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 import faultgraph as fg
-from faultgraph.runtime.features import Seen
-from faultgraph.training.assets import see
+from faultgraph.runtime.baselines.features import Seen
+from faultgraph.training.baselines.assets import see
 from faultgraph.training.examples import label_windows
 
 DATA = Path(os.environ.get("FAULTGRAPH_DATA", Path(__file__).parents[2] / "shared" / "data"))

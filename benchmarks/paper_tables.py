@@ -20,7 +20,7 @@ from scipy import stats
 from faultgraph.diagnosis import Diagnoser
 from faultgraph.evaluation import evaluate
 from faultgraph.io import read_recordings
-from faultgraph.training.recipes import PRESETS
+from faultgraph.training.scoring.recipes import PRESETS
 
 DATA = Path(os.environ.get("FAULTGRAPH_DATA", Path(__file__).parents[2] / "shared" / "data")) / "cranfield"
 PARTS = ["recordings", "windows", "test-sets", "ablation"]

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.parallel import no_progress
-from faultgraph.runtime.decision import Distances, likeliest_fault
-from faultgraph.training.assets import Shared, fit_asset
+from faultgraph.runtime.scoring.decision import Distances, likeliest_fault
+from faultgraph.training.baselines.assets import Shared, fit_asset
+from faultgraph.training.baselines.samples import SignalReader
+from faultgraph.training.deciding.limits import HeldOut, fit_limits
 from faultgraph.training.examples import label_windows
 from faultgraph.training.fit import training_inputs
-from faultgraph.training.limits import HeldOut, fit_limits
-from faultgraph.training.recipes import recipe_for
-from faultgraph.training.samples import SignalReader
+from faultgraph.training.scoring.recipes import recipe_for
 from faultgraph.training.settings import Settings
 
 

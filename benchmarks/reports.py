@@ -21,7 +21,7 @@ from faultgraph.data import Event, Recording
 from faultgraph.diagnosis.result import from_followed
 from faultgraph.diagnosis.tally import tallied
 from faultgraph.report import write_diagnosis_report
-from faultgraph.runtime.follow import follow, histories
+from faultgraph.runtime.streams.follow import follow, histories
 from faultgraph.simulation.fleet import Planned, simulate_fleet
 
 ASSETS, SIMULATED, ALARMS = 1000, 20, 500

@@ -17,10 +17,10 @@ import pandas as pd
 
 from faultgraph.diagnosis.diagnose import diagnose
 from faultgraph.parallel import no_progress, one_thread_each
-from faultgraph.runtime.decision import OTHER_ANSWERS
-from faultgraph.training.assets import Shared
+from faultgraph.runtime.scoring.decision import OTHER_ANSWERS
+from faultgraph.training.baselines.assets import Shared
 from faultgraph.training.fit import model_from, training_inputs
-from faultgraph.training.recipes import MODELS, recipe_for
+from faultgraph.training.scoring.recipes import MODELS, recipe_for
 from faultgraph.training.settings import Settings
 
 CASES = {

@@ -12,8 +12,8 @@ from cases import DATA
 
 import faultgraph as fg
 from faultgraph.plant import derive_rules, identify, load_plant
-from faultgraph.runtime.bands import FROM_OTHERS
-from faultgraph.runtime.expected import against_baseline
+from faultgraph.runtime.baselines.bands import FROM_OTHERS
+from faultgraph.runtime.baselines.expected import against_baseline
 
 RETURN, RULE = "t_ret_prim", "primary return at substation"
 YEAR, WINTER = slice("2022-09", "2023-08"), slice("2023-09", "2024-04")

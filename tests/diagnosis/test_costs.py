@@ -9,9 +9,9 @@ import faultgraph as fg
 from faultgraph.data.heating import role_of
 from faultgraph.diagnosis.costs import Tariff
 from faultgraph.errors import InputError
-from faultgraph.runtime.advice import advice
+from faultgraph.runtime.explaining.advice import advice
+from faultgraph.runtime.explaining.waste import metered, waste
 from faultgraph.runtime.sensors import Sensors
-from faultgraph.runtime.waste import metered, waste
 
 ONSET, SIZES = "2025-01-21", {"large": 4, "small": 1, "leaky": 2, "cold": 0.5, "well": 1}
 HOUR = 3600 * 10**9

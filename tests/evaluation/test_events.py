@@ -7,7 +7,7 @@ import pytest
 
 from faultgraph.data import Event, Recording
 from faultgraph.data.splits import RowRange
-from faultgraph.evaluation.events import Alarm, operator_counts
+from faultgraph.evaluation.events import RaisedAlarm, operator_counts
 
 EVENTS = Event(100, 199, "leak"), Event(400, 499, "jam"), Event(700, 779, "leak")
 TIMES = pd.date_range("2026-01-01", periods=1000, freq="min")
@@ -17,11 +17,11 @@ WHOLE = [RowRange(0, 0, 1000)]
 
 def test_a_day_counted_by_hand():
     alarms = [
-        Alarm(0, 30, 50, "jam"),  # false
-        Alarm(0, 110, 220, "leak"),  # 10 minutes late, and stands on while the plant recovers
-        Alarm(0, 430, 440, "jam"),  # 30 minutes late, and outlasted by a wrong name
-        Alarm(0, 441, 499, "leak"),
-        Alarm(0, 785, 790, "leak"),  # too late to catch its event, but its window holds some of it
+        RaisedAlarm(0, 30, 50, "jam"),  # false
+        RaisedAlarm(0, 110, 220, "leak"),  # 10 minutes late, and stands on while the plant recovers
+        RaisedAlarm(0, 430, 440, "jam"),  # 30 minutes late, and outlasted by a wrong name
+        RaisedAlarm(0, 441, 499, "leak"),
+        RaisedAlarm(0, 785, 790, "leak"),  # too late to catch its event, but its window holds some of it
     ]
     counts = operator_counts([RUN], WHOLE, alarms, window=10)
     assert [counts[f"events_{what}"] for what in ("caught", "missed", "named")] == [2, 1, 1]
@@ -30,7 +30,7 @@ def test_a_day_counted_by_hand():
 
 
 def test_an_alarm_that_never_stops_is_still_false():
-    assert operator_counts([RUN], WHOLE, [Alarm(0, 19, 999, "leak")], 10)["false_alarms"] == 1
+    assert operator_counts([RUN], WHOLE, [RaisedAlarm(0, 19, 999, "leak")], 10)["false_alarms"] == 1
 
 
 def test_only_tested_rows_count():
@@ -39,7 +39,9 @@ def test_only_tested_rows_count():
 
 
 def test_without_times_delays_are_in_rows():
-    counts = operator_counts([replace(RUN, times=None, step=None)], WHOLE, [Alarm(0, 107, 150, "leak")], 10)
+    counts = operator_counts(
+        [replace(RUN, times=None, step=None)], WHOLE, [RaisedAlarm(0, 107, 150, "leak")], 10
+    )
     assert counts["median_delay_rows"] == pytest.approx(7)
     assert math.isnan(counts["median_delay_s"])
     assert math.isnan(counts["false_alarms_per_day"])

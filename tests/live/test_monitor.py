@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from faultgraph import Diagnoser, InputError, read_recordings
 from faultgraph.live import Monitor
-from faultgraph.runtime.alarms import PROBLEMS
+from faultgraph.runtime.alarms.alarm import PROBLEMS
 
 
 def identity(alarm):

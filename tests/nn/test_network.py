@@ -4,7 +4,7 @@ import torch
 from faultgraph.errors import InputError
 from faultgraph.nn import NetworkSettings, SensorNetwork
 from faultgraph.nn.settings import LAYERS
-from faultgraph.training.networks import exported
+from faultgraph.training.scoring.networks import exported
 
 
 def network(sensors=6, edges=None, **settings):

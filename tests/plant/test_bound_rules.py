@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from faultgraph.errors import InputError
 from faultgraph.plant import derive_rules, load_plant, plant_from, residuals, update_plant
-from faultgraph.runtime.baseline import FittedPlant
+from faultgraph.runtime.baselines.baseline import FittedPlant
 
 
 def residual(plant, name, **readings):

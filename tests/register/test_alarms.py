@@ -16,8 +16,8 @@ from faultgraph.register.entries import ENTRY, AssetEntry
 from faultgraph.register.grouping import regroup
 from faultgraph.register.recordings import fault_log
 from faultgraph.register.state import Register
-from faultgraph.runtime.checkpoint import load_checkpoint
-from faultgraph.runtime.statement import Statement
+from faultgraph.runtime.alarms.statement import Statement
+from faultgraph.runtime.streams.checkpoint import load_checkpoint
 
 HOUR, DAY = 3600 * 10**9, dt.timedelta(days=1)
 ANSWERS = {

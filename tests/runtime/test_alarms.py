@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from faultgraph.runtime.alarms import Sighting
-from faultgraph.runtime.departures import Glimpse
-from faultgraph.runtime.evidence import Persistence
-from faultgraph.runtime.tracker import AlarmTracker, Known
-from faultgraph.training.limits import count_alarms
+from faultgraph.runtime.alarms.alarm import Sighting
+from faultgraph.runtime.alarms.evidence import Persistence
+from faultgraph.runtime.alarms.tracker import AlarmTracker, Known
+from faultgraph.runtime.detection.departures import Glimpse
+from faultgraph.training.deciding.limits import count_alarms
 
 # A window's fault, strength and second fault. A capital is a gross one, and + is both faults at once.
 WINDOWS = {

@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from faultgraph.data import Recording
-from faultgraph.runtime.detectors import Detectors, Scale
-from faultgraph.runtime.screen import Trouble
+from faultgraph.runtime.baselines.terms import Terms
+from faultgraph.runtime.detection.detectors import Detectors, Scale
+from faultgraph.runtime.detection.shapes import SHAPES
+from faultgraph.runtime.screening.screen import Trouble
+from faultgraph.runtime.screening.spells import find_spells
 from faultgraph.runtime.sensors import Sensors
-from faultgraph.runtime.shapes import SHAPES
-from faultgraph.runtime.spells import find_spells
-from faultgraph.runtime.terms import Terms
-from faultgraph.training.screening import fit_screen
+from faultgraph.training.screening.screen import fit_screen
 
 SCALES = Scale(1, 3, 2), Scale(4, 5, 3), Scale(3, 5, 4, 4)
 

@@ -5,8 +5,8 @@ import pytest
 
 from faultgraph.nn import NetworkSettings, SensorNetwork
 from faultgraph.nn.settings import LAYERS
-from faultgraph.runtime.networks import Networks
-from faultgraph.training.networks import exported
+from faultgraph.runtime.scoring.networks import Networks
+from faultgraph.training.scoring.networks import exported
 
 FEATURES = np.ones((2, 7, 5), np.float32)
 

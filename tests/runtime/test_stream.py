@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import faultgraph as fg
-from faultgraph.runtime.checkpoint import dump_checkpoint, load_checkpoint
-from faultgraph.runtime.follow import joined
-from faultgraph.runtime.statement import statements
-from faultgraph.runtime.stream import Stream, answer
+from faultgraph.runtime.alarms.statement import statements
+from faultgraph.runtime.streams.checkpoint import dump_checkpoint, load_checkpoint
+from faultgraph.runtime.streams.follow import joined
+from faultgraph.runtime.streams.stream import Stream, answer
 
 
 @pytest.fixture(scope="module", params=["runs", "seasons"])

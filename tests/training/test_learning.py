@@ -13,13 +13,13 @@ from scipy.stats import norm
 
 import faultgraph as fg
 from faultgraph import parallel
-from faultgraph.runtime.decision import UNKNOWN_STATE, Distances, Limits
-from faultgraph.runtime.features import Features
-from faultgraph.runtime.summaries import BASIC
-from faultgraph.training.limits import HeldOut, fit_limits
-from faultgraph.training.mixing import mirror_healthy
-from faultgraph.training.networks import _AdamW
+from faultgraph.runtime.baselines.features import Features
+from faultgraph.runtime.baselines.summaries import BASIC
+from faultgraph.runtime.scoring.decision import UNKNOWN_STATE, Distances, Limits
+from faultgraph.training.deciding.limits import HeldOut, fit_limits
 from faultgraph.training.pace import Pace
+from faultgraph.training.scoring.mixing import mirror_healthy
+from faultgraph.training.scoring.networks import _AdamW
 from faultgraph.training.settings import Budget
 
 

@@ -18,16 +18,16 @@ from faultgraph import InputError
 from faultgraph.diagnosis import GraphClassifier
 from faultgraph.nn import NetworkSettings, SensorNetwork
 from faultgraph.runtime.arrays import trimmed_mean
-from faultgraph.runtime.relations import DENSE, SPARSE
-from faultgraph.runtime.scorers import Votes
-from faultgraph.runtime.summaries import summarise
-from faultgraph.training.blend import fit_blend
+from faultgraph.runtime.baselines.relations import DENSE, SPARSE
+from faultgraph.runtime.baselines.summaries import summarise
+from faultgraph.runtime.scoring.scorers import Votes
+from faultgraph.training.deciding.blend import fit_blend
+from faultgraph.training.deciding.trust import calibration_error
 from faultgraph.training.examples import in_folds, label_windows, with_generated
-from faultgraph.training.networks import as_samples, logits_of, train_network
-from faultgraph.training.recipes import Schedule
-from faultgraph.training.scorers import TrainingSet
-from faultgraph.training.trees import TreeRows, as_arrays, grow_forest, joined
-from faultgraph.training.trust import calibration_error
+from faultgraph.training.scoring.networks import as_samples, logits_of, train_network
+from faultgraph.training.scoring.recipes import Schedule
+from faultgraph.training.scoring.scorers import TrainingSet
+from faultgraph.training.scoring.trees import TreeRows, as_arrays, grow_forest, joined
 
 
 @given(st.integers(0, 1000))

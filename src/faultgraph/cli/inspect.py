@@ -15,9 +15,9 @@ from faultgraph.errors import InputError
 
 if TYPE_CHECKING:
     from faultgraph.data import Recording
-    from faultgraph.data.findings import Finding
+    from faultgraph.data.findings import LogFinding
     from faultgraph.data.inspection import Inspection, SensorSummary, SpellSummary
-    from faultgraph.training.inspecting import Trainable
+    from faultgraph.training.screening.inspecting import Trainable
     from faultgraph.training.settings import Settings
 
 _MOST_GAPS, _MOST_SUSPECTS, _MOST_SPELLS = 3, 10, 200
@@ -49,7 +49,7 @@ def inspect(
 
     from faultgraph.data.inspection import inspect_recordings
     from faultgraph.io import read_holidays
-    from faultgraph.training.inspecting import screen_recordings
+    from faultgraph.training.screening.inspecting import screen_recordings
     from faultgraph.training.settings import Settings
 
     recordings = read(data, events, label, quiet=True)
@@ -84,12 +84,12 @@ def inspect(
 
 
 def _write_log(
-    log: "Sequence[Finding] | None", trainable: "Trainable | None", settings: "Settings", path: Path
+    log: "Sequence[LogFinding] | None", trainable: "Trainable | None", settings: "Settings", path: Path
 ) -> None:
     """`log` is what the report has found already."""
     from faultgraph.data.findings import log_table
     from faultgraph.io import write_table
-    from faultgraph.training.survey import reviewed_log
+    from faultgraph.training.screening.survey import reviewed_log
 
     if trainable is None:
         raise InputError(f"{path} is not written, as these recordings cannot be trained on. See above.")
@@ -118,10 +118,10 @@ def _write_report(
     settings: "Settings",
     notes: list[str],
     path: Path,
-) -> "Sequence[Finding]":
+) -> "Sequence[LogFinding]":
     from faultgraph.report.inspection import write_inspection_report
     from faultgraph.training.notes import modes_note
-    from faultgraph.training.survey import Survey, survey
+    from faultgraph.training.screening.survey import Survey, survey
 
     try:
         with progress_bar() as progress:

@@ -19,7 +19,7 @@ class Outcome(StrEnum):
     UNSURE = "unsure"  # time beside an event, which is learned as neither faulty nor healthy
 
 
-class Finding(NamedTuple):
+class LogFinding(NamedTuple):
     """A line of the log as training learns it. The first six fields are those of any fault log."""
 
     recording: str
@@ -33,8 +33,8 @@ class Finding(NamedTuple):
     reason: str
 
 
-def log_table(findings: Iterable[Finding]) -> pd.DataFrame:
-    return pd.DataFrame(list(findings), columns=list(Finding._fields)).astype(str)
+def log_table(findings: Iterable[LogFinding]) -> pd.DataFrame:
+    return pd.DataFrame(list(findings), columns=list(LogFinding._fields)).astype(str)
 
 
 def require_spans(recordings: Sequence[Recording], purpose: str) -> None:

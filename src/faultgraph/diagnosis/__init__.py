@@ -9,7 +9,7 @@ from faultgraph.diagnosis.result import Diagnosis
 if TYPE_CHECKING:
     from faultgraph.diagnosis.classifier import GraphClassifier
     from faultgraph.diagnosis.diagnoser import Diagnoser
-    from faultgraph.training.recipes import MODELS
+    from faultgraph.training.scoring.recipes import MODELS
 
 __all__ = ["MODELS", "Diagnoser", "Diagnosis", "GraphClassifier", "load_model"]
 

@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 from faultgraph.errors import InputError
 from faultgraph.nn import NetworkSettings, SensorNetwork
-from faultgraph.runtime.summaries import summarise
+from faultgraph.runtime.baselines.summaries import summarise
 from faultgraph.training.examples import random_fifth
-from faultgraph.training.networks import as_samples, logits_of, seeded, train_network
-from faultgraph.training.recipes import recipe_for
+from faultgraph.training.scoring.networks import as_samples, logits_of, seeded, train_network
+from faultgraph.training.scoring.recipes import recipe_for
 
 
 class GraphClassifier(ClassifierMixin, BaseEstimator):

@@ -11,8 +11,8 @@ from faultgraph.data.units import convert
 from faultgraph.errors import InputError
 from faultgraph.register.alarm import Alarm
 from faultgraph.register.lines import Line
+from faultgraph.runtime.explaining.waste import ENERGY, WATER, Waste, metered
 from faultgraph.runtime.sensors import Sensors
-from faultgraph.runtime.waste import ENERGY, WATER, Waste, metered
 
 COST_TYPES = {
     "supply_lost": "bool",

@@ -34,11 +34,11 @@ from faultgraph.register.state import TURN_S, Register
 from faultgraph.register.watch import Delivery, Watch, columns_of
 from faultgraph.register.windows import Block
 from faultgraph.register.zones import in_zone, place_in_zone
-from faultgraph.runtime.follow import Failure, Followed, absent_from, failures, is_excused, joined
+from faultgraph.runtime.alarms.statement import PROBLEMS
+from faultgraph.runtime.explaining.volumes import volumes
+from faultgraph.runtime.explaining.waste import Waste, waste
 from faultgraph.runtime.model import Model
-from faultgraph.runtime.statement import PROBLEMS
-from faultgraph.runtime.volumes import volumes
-from faultgraph.runtime.waste import Waste, waste
+from faultgraph.runtime.streams.follow import Failure, Followed, absent_from, failures, is_excused, joined
 
 # In one transaction, for which a service that shares the register must wait
 _ASSETS_AT_ONCE, _READINGS_AT_ONCE = 50, 500_000

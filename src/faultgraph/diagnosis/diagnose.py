@@ -16,8 +16,8 @@ from faultgraph.diagnosis.tally import Tallied, tallied
 from faultgraph.errors import InputError
 from faultgraph.io import Source
 from faultgraph.parallel import Progress, cores, no_progress, one_thread_each, run_all
-from faultgraph.runtime.follow import Chain, Followed, follow, histories
 from faultgraph.runtime.model import ANY_ASSET, Model
+from faultgraph.runtime.streams.follow import Chain, Followed, follow, histories
 
 _LARGE = 2_000_000  # readings in one chain, from which it is worth threads of its own
 

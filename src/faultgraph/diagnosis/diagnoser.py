@@ -21,9 +21,9 @@ from faultgraph.diagnosis.sources import remembering
 from faultgraph.errors import FaultgraphError, InputError
 from faultgraph.io import read_holidays, read_recordings
 from faultgraph.parallel import Progress, no_progress
-from faultgraph.runtime.follow import histories
 from faultgraph.runtime.model import ANY_ASSET, Model, spans_of
 from faultgraph.runtime.model_file import save_model
+from faultgraph.runtime.streams.follow import histories
 from faultgraph.runtime.trust import Epoch, Trust
 from faultgraph.training.settings import DEFAULT_GENERATOR, Settings
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.data import Recording
-from faultgraph.runtime.bands import FROM_OTHERS
-from faultgraph.runtime.expected import against_baseline
+from faultgraph.runtime.baselines.bands import FROM_OTHERS
+from faultgraph.runtime.baselines.expected import against_baseline
 from faultgraph.runtime.model import Model
 
 TRACE_COLUMNS = ["time", "sensor", "unit", "reading", "expected", "low", "high"]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from faultgraph.data import spell_sensor
 from faultgraph.data.names import counted, listing
 from faultgraph.register.alarm import Alarm
-from faultgraph.runtime.follow import Failure, Followed
-from faultgraph.runtime.statement import Statement
+from faultgraph.runtime.alarms.statement import Statement
+from faultgraph.runtime.streams.follow import Failure, Followed
 
 
 def failure_notes(assets: Sequence[Followed], alarms: Sequence[Alarm]) -> list[str]:

@@ -14,9 +14,9 @@ from faultgraph.register.alarm import Alarm
 from faultgraph.register.recordings import kept_recording
 from faultgraph.register.state import Register
 from faultgraph.register.watch import check_sensors, columns_of
-from faultgraph.runtime.follow import Chain, Followed, follow
+from faultgraph.runtime.alarms.statement import PROBLEMS, Statement
 from faultgraph.runtime.model import Model
-from faultgraph.runtime.statement import PROBLEMS, Statement
+from faultgraph.runtime.streams.follow import Chain, Followed, follow
 
 _MOST_ASSETS, _MOST_ROWS = 200, 10_000  # of each, that are answered again to tell what would have changed
 _TRIED_ASSETS, _TRIED_WINDOWS, _FEWEST_WINDOWS = 20, 50, 4

@@ -20,9 +20,9 @@ from faultgraph.register.alarm import Alarm
 from faultgraph.register.entries import AssetEntry
 from faultgraph.register.recordings import LogLine, covered, fault_log, in_rows, kept_recording
 from faultgraph.register.state import Register
+from faultgraph.runtime.alarms.statement import PROBLEMS
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.model_file import save_model
-from faultgraph.runtime.statement import PROBLEMS
 
 _LEARNED = (
     "verdicts"  # in a model's settings: by register and alarm, the verdict and the last tick it has had

@@ -17,12 +17,12 @@ from faultgraph.data.names import closest
 from faultgraph.errors import FaultgraphError, InputError
 from faultgraph.io import replacing
 from faultgraph.runtime.arrays import Array
-from faultgraph.runtime.bands import Bands
-from faultgraph.runtime.baseline import FittedPlant
-from faultgraph.runtime.detectors import Detectors
+from faultgraph.runtime.baselines.bands import Bands
+from faultgraph.runtime.baselines.baseline import FittedPlant
+from faultgraph.runtime.detection.detectors import Detectors
+from faultgraph.runtime.detection.shapes import Shapes
 from faultgraph.runtime.model import ANY_ASSET, Model, Spans
-from faultgraph.runtime.networks import Networks
-from faultgraph.runtime.shapes import Shapes
+from faultgraph.runtime.scoring.networks import Networks
 from faultgraph.runtime.stage import Stage
 
 TOLERANCE = 1e-3  # on a probability

@@ -10,9 +10,9 @@ from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR
 from faultgraph.diagnosis.costs import COST_TYPES
 from faultgraph.register.alarm import Alarm
 from faultgraph.register.lines import MOMENT, UNLIKE_PEERS, Line, alarm_line, typed
-from faultgraph.runtime.follow import Followed
+from faultgraph.runtime.explaining.volumes import Volumes
 from faultgraph.runtime.model import Model
-from faultgraph.runtime.volumes import Volumes
+from faultgraph.runtime.streams.follow import Followed
 
 _TYPES = {
     "asset": "str",

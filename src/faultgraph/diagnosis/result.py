@@ -22,9 +22,9 @@ from faultgraph.register.alarm import ALL_ASSETS, Alarm, Status
 from faultgraph.register.fleet_events import find_events, summed_up
 from faultgraph.register.lines import ALARM_TYPES, MOMENT, alarm_line, typed
 from faultgraph.register.silence import reached_by, why_unseen
-from faultgraph.runtime.follow import Followed
+from faultgraph.runtime.explaining.waste import Waste
 from faultgraph.runtime.model import Model
-from faultgraph.runtime.waste import Waste
+from faultgraph.runtime.streams.follow import Followed
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

@@ -15,7 +15,7 @@ from faultgraph.plant.rules import Rule, residuals, tolerances
 from faultgraph.plant.signals.signal import UNTIMED_STEP_S
 from faultgraph.register.alarm import Alarm
 from faultgraph.register.lines import ALARM_TYPES, alarm_line, typed
-from faultgraph.runtime.statement import RULE_BROKEN, Statement
+from faultgraph.runtime.alarms.statement import RULE_BROKEN, Statement
 
 _ROWS = 3  # tested ones in a row that break a rule without a `for_min`, and that mend any
 

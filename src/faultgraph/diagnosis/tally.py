@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.register.lines import MOMENT, typed
-from faultgraph.runtime.follow import Followed
+from faultgraph.runtime.streams.follow import Followed
 
 _TYPES = {"recording": "str", "fault": "str", "windows": "int64", "start": MOMENT, "end": MOMENT}
 

@@ -11,14 +11,14 @@ from faultgraph.data import NORMAL, Event, Recording
 from faultgraph.data.splits import RowRange, rows_in
 
 
-class Alarm(NamedTuple):
+class RaisedAlarm(NamedTuple):
     recording: int
     raised: int  # the row at which an operator would have heard it
     last: int
     fault: str
 
 
-class Outcome(NamedTuple):
+class EventOutcome(NamedTuple):
     recording: str
     first: int
     fault: str
@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
 
 
 def event_outcomes(
-    recordings: Sequence[Recording], tested: Collection[RowRange], alarms: Sequence[Alarm]
+    recordings: Sequence[Recording], tested: Collection[RowRange], alarms: Sequence[RaisedAlarm]
 ) -> pd.DataFrame:
     """One row for each event with tested rows. It is caught if an alarm stands at any of its rows."""
     outcomes = []
@@ -36,11 +36,11 @@ def event_outcomes(
         own = [alarm for alarm in alarms if alarm.recording == place]
         events = (event for event in recordings[place].events if rows[event.first : event.last + 1].any())
         outcomes += [_outcome(recordings[place], event, own) for event in events]
-    return pd.DataFrame(outcomes, columns=list(Outcome._fields))
+    return pd.DataFrame(outcomes, columns=list(EventOutcome._fields))
 
 
 def operator_counts(
-    recordings: Sequence[Recording], tested: Collection[RowRange], alarms: Sequence[Alarm], window: int
+    recordings: Sequence[Recording], tested: Collection[RowRange], alarms: Sequence[RaisedAlarm], window: int
 ) -> dict[str, Any]:
     """An alarm is false if no event touches the window that raised it, however long it then stands."""
     outcomes = event_outcomes(recordings, tested, alarms)
@@ -70,16 +70,16 @@ def operator_counts(
     }
 
 
-def _outcome(recording: Recording, event: Event, alarms: list[Alarm]) -> Outcome:
+def _outcome(recording: Recording, event: Event, alarms: list[RaisedAlarm]) -> EventOutcome:
     during = [alarm for alarm in alarms if alarm.raised <= event.last and alarm.last >= event.first]
     if not during:
-        return Outcome(recording.name, event.first, event.fault, None, np.nan, np.nan)
+        return EventOutcome(recording.name, event.first, event.fault, None, np.nan, np.nan)
     rows: Counter[str] = Counter()
     for alarm in during:
         rows[alarm.fault] += min(alarm.last, event.last) - max(alarm.raised, event.first) + 1
     heard = max(min(alarm.raised for alarm in during), event.first)
     times = recording.times
     delay_s = np.nan if times is None else (times[heard] - times[event.first]).total_seconds()
-    return Outcome(
+    return EventOutcome(
         recording.name, event.first, event.fault, rows.most_common(1)[0][0], heard - event.first, delay_s
     )

@@ -12,7 +12,7 @@ from faultgraph.data.splits import Fold
 from faultgraph.diagnosis import Diagnoser
 from faultgraph.parallel import no_progress
 from faultgraph.training.fit import TrainingInputs, fit_model, training_inputs
-from faultgraph.training.recipes import Recipe
+from faultgraph.training.scoring.recipes import Recipe
 from faultgraph.training.settings import Settings
 
 _OF_SCORERS = "model", "epochs"  # the settings that nothing earlier depends on

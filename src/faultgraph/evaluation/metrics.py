@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support
 
 from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR, UNKNOWN
-from faultgraph.training.trust import calibration_error
+from faultgraph.training.deciding.trust import calibration_error
 
 CALIBRATION_BINS = 10
 

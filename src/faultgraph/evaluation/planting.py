@@ -12,9 +12,9 @@ from faultgraph.data import Recording
 from faultgraph.data.heating import can_stop
 from faultgraph.data.kinds import Kind, is_thermometer
 from faultgraph.data.splits import Fold
-from faultgraph.evaluation.shapes import OFFSET, SHAPES, Host, Shape
+from faultgraph.evaluation.shapes import OFFSET, SHAPES, Host, PlantedShape
 from faultgraph.runtime.model import Model
-from faultgraph.runtime.stream import Stream, answer
+from faultgraph.runtime.streams.stream import Stream, answer
 
 _SIZES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 20)  # of a sensor's standard deviation
 _LASTING, _AT_ONCE = 28, 7  # windows: of a fault, and between looks at whether it has been caught
@@ -49,7 +49,7 @@ class _Search:
     """A bisection for the smallest of `sizes` that is caught, which lies from `low` up to `high`."""
 
     column: int
-    shape: Shape
+    shape: PlantedShape
     host: Host
     sizes: np.ndarray
     high: int

@@ -20,7 +20,7 @@ from faultgraph.evaluation.trial import Trial, run_trials
 from faultgraph.io import read_holidays, read_recordings
 from faultgraph.parallel import cores, no_progress, run_all
 from faultgraph.plant import load_plant
-from faultgraph.training.recipes import recipe_for
+from faultgraph.training.scoring.recipes import recipe_for
 
 SPLITS = {
     "recordings": split_recordings,

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from faultgraph.data import UNKNOWN, Recording
 from faultgraph.data.splits import RowRange, Split
-from faultgraph.evaluation.events import Alarm, event_outcomes, operator_counts
+from faultgraph.evaluation.events import RaisedAlarm, event_outcomes, operator_counts
 from faultgraph.evaluation.metrics import confusion, ordered_states, reliability, state_scores, window_scores
 from faultgraph.evaluation.planting import smallest_caught
 from faultgraph.evaluation.shapes import OFFSET
@@ -51,7 +51,7 @@ class ModelResult:
         return ordered_states(logged - {UNKNOWN, *self.windows.truth})
 
     @property
-    def alarms(self) -> list[Alarm]:
+    def alarms(self) -> list[RaisedAlarm]:
         return [alarm for trial in self.trials for alarm in trial.alarms]
 
     @cached_property

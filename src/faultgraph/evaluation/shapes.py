@@ -39,7 +39,7 @@ class Host(NamedTuple):
         return np.where(self.running, changed if self.highest is None else changed.clip(0), self.readings)
 
 
-class Shape(NamedTuple):
+class PlantedShape(NamedTuple):
     name: str
     fits: Callable[[Host], bool]
     planted: Callable[[Host, float], np.ndarray]  # the readings, for a size
@@ -116,15 +116,15 @@ def _cycling(host: Host, _: float) -> np.ndarray:
     return np.where(host.running & (np.arange(len(host.readings)) // _CYCLE_ROWS % 2 == 0), 0, host.readings)
 
 
-OFFSET = Shape("offset", _has_level, _offset)
+OFFSET = PlantedShape("offset", _has_level, _offset)
 SHAPES = (
     OFFSET,
-    Shape("drift", _varies, _drift),
-    Shape("noise", _varies, _noise),
-    Shape("swing", _varies, _swing),
-    Shape("some hours", _has_days, _daily),
-    Shape("stuck", _is_measured, _stuck, is_sized=False),
-    Shape("stop", _can_stop, _stop, is_sized=False),
-    Shape("lost rest", _has_rest, _lost_rest, is_sized=False),
-    Shape("short cycling", _can_stop, _cycling, is_sized=False),
+    PlantedShape("drift", _varies, _drift),
+    PlantedShape("noise", _varies, _noise),
+    PlantedShape("swing", _varies, _swing),
+    PlantedShape("some hours", _has_days, _daily),
+    PlantedShape("stuck", _is_measured, _stuck, is_sized=False),
+    PlantedShape("stop", _can_stop, _stop, is_sized=False),
+    PlantedShape("lost rest", _has_rest, _lost_rest, is_sized=False),
+    PlantedShape("short cycling", _can_stop, _cycling, is_sized=False),
 )

@@ -18,7 +18,7 @@ from faultgraph.data.windows import Windows, cut_windows
 from faultgraph.diagnosis import Diagnoser, Diagnosis
 from faultgraph.diagnosis.diagnose import diagnose_apart
 from faultgraph.diagnosis.representation import represent
-from faultgraph.evaluation.events import Alarm
+from faultgraph.evaluation.events import RaisedAlarm
 from faultgraph.evaluation.fitting import fit_on_fold
 from faultgraph.evaluation.planting import Planted, plant_faults
 from faultgraph.evaluation.views import Views, look_inside
@@ -41,7 +41,7 @@ class Trial(BaseModel):
     model_config = ConfigDict(ser_json_inf_nan="constants")
 
     answers: list[Answer]
-    alarms: list[Alarm]
+    alarms: list[RaisedAlarm]
     learned: tuple[str, ...]  # the states that it had examples of
     history: dict[str, list[float]]  # by epoch
     fit_s: float
@@ -145,11 +145,11 @@ def _held_out_answers(
     return rows, answers
 
 
-def _alarms(diagnosis: Diagnosis, named: dict[str, tuple[int, Recording]]) -> list[Alarm]:
+def _alarms(diagnosis: Diagnosis, named: dict[str, tuple[int, Recording]]) -> list[RaisedAlarm]:
     alarms = []
     for name, *moments, fault in diagnosis.alarms[["recording", "raised", "end", "fault"]].to_numpy():
         if name in named:  # and not an event of the whole fleet
             place, recording = named[name]
             raised, last = moments if recording.times is None else recording.times.searchsorted(moments)
-            alarms.append(Alarm(place, int(raised), int(last), fault))
+            alarms.append(RaisedAlarm(place, int(raised), int(last), fault))
     return alarms

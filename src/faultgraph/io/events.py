@@ -16,13 +16,13 @@ from faultgraph.data.recording import NORMAL, Event, Recording, merge_events
 from faultgraph.data.times import DAY, FOREVER, nanoseconds
 from faultgraph.errors import InputError
 from faultgraph.io.dates import AmbiguousDates
-from faultgraph.io.fault_log import Entry, Moment, log_entries
+from faultgraph.io.fault_log import LogEntry, Moment, log_entries
 from faultgraph.io.log_columns import log_fields
 from faultgraph.io.options import Options
 from faultgraph.io.tables import Table
 from faultgraph.io.timeline import both_readings
 
-Span = tuple[int, int, Entry]  # an event's first and last moment on a recording's clock, or its rows
+Span = tuple[int, int, LogEntry]  # an event's first and last moment on a recording's clock, or its rows
 
 _CLOSED_LATE = 14 * DAY  # an order's date may lie so long after the last row, as a plant stands for repair
 
@@ -64,7 +64,7 @@ def apply_log(recordings: Sequence[Recording], log: Table, options: Options) -> 
 
 
 def _placed(
-    by_name: dict[str, list[Recording]], entries: list[Entry], options: Options
+    by_name: dict[str, list[Recording]], entries: list[LogEntry], options: Options
 ) -> tuple[dict[str, list[Span]], list[str]]:
     """Each recording's events, and a sentence on each event that lies in none."""
     recordings = list({each.name: each for group in by_name.values() for each in group}.values())
@@ -110,7 +110,7 @@ def _placed(
     return placed, outside
 
 
-def _last_before(entry: Entry, recordings: list[Recording], options: Options) -> tuple[str, Span] | None:
+def _last_before(entry: LogEntry, recordings: list[Recording], options: Options) -> tuple[str, Span] | None:
     """For a date without rows, the recording that ran until shortly before it or went on after it."""
     found = []
     for recording in recordings:
@@ -143,7 +143,7 @@ def _extent(recording: Recording) -> tuple[int, int]:
     )
 
 
-def _is_far(entry: Entry, recording: Recording, earliest: int, latest: int) -> bool:
+def _is_far(entry: LogEntry, recording: Recording, earliest: int, latest: int) -> bool:
     """Whether the event misses the recording in any time zone, so that its own need not be known."""
     start, end = entry.start.time, entry.end.time if entry.end else FOREVER
     if recording.times is None or start is None or end is None or end < start:
@@ -163,7 +163,7 @@ def _rows(recording: Recording, start: int, end: int) -> tuple[int, int]:
     return first, max(first, last) if between else last
 
 
-def _instant(moment: Moment, entry: Entry, recording: Recording, options: Options) -> int:
+def _instant(moment: Moment, entry: LogEntry, recording: Recording, options: Options) -> int:
     """A logged moment on the recording's clock, or as its row."""
     if recording.times is None:
         if moment.row is None:
@@ -222,7 +222,7 @@ def _events(spans: list[Span], recording: Recording) -> tuple[Event, ...]:
     return merge_events(events)
 
 
-def _describe(entry: Entry) -> str:
+def _describe(entry: LogEntry) -> str:
     return f'the event "{entry.fault}" from {entry.start.text}{f" to {entry.end.text}" if entry.end else ""}'
 
 

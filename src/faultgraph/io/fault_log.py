@@ -51,7 +51,7 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     """One event of a fault log."""
 
     place: str
@@ -64,7 +64,7 @@ class Entry:
     dated: bool = False  # the log has no span, and these are the ends of a day, or one moment twice
 
 
-def log_entries(table: Table, fields: Fields, options: Options) -> list[Entry]:
+def log_entries(table: Table, fields: Fields, options: Options) -> list[LogEntry]:
     lines = _lines(table, fields)
     endless = not fields["end"] and not fields["duration"]
     if endless:
@@ -95,7 +95,7 @@ def log_entries(table: Table, fields: Fields, options: Options) -> list[Entry]:
         fault = faults.get(line["fault"], NORMAL)
         sought = dated and fault not in (NORMAL, UNKNOWN, NO_DATA)
         what = fault, line["component"] or None, line["remark"]
-        entries.append(Entry(line["place"], line["recording"], start, end, *what, sought))
+        entries.append(LogEntry(line["place"], line["recording"], start, end, *what, sought))
     if not changes:
         return entries
     if lines and not fields["change"] and not options.log_faults and all(e.fault != NORMAL for e in entries):
@@ -218,11 +218,11 @@ def _after(start: Moment, line: Line, heading: str, options: Options) -> Moment:
     return replace(start.later(None, length), text=f"{text} later")
 
 
-def _from_changes(entries: list[Entry], changes: list[str] | None) -> list[Entry]:
+def _from_changes(entries: list[LogEntry], changes: list[str] | None) -> list[LogEntry]:
     """Each state lasts until the next of its recording and component; each alarm that came, until it went."""
     moments = [entry.start.time or entry.start.row or 0 for entry in entries]
     as_logged = range(len(entries))[:: -1 if moments[:1] > moments[-1:] else 1]
-    events: list[Entry] = []
+    events: list[LogEntry] = []
     running: dict[tuple, int] = {}
     for line in sorted(as_logged, key=moments.__getitem__):
         entry = entries[line]

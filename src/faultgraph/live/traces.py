@@ -8,10 +8,10 @@ from faultgraph.register.alarm_log import NotFound
 from faultgraph.register.entries import AssetEntry
 from faultgraph.register.recordings import kept_recording
 from faultgraph.register.state import Register
-from faultgraph.runtime.bands import FROM_OTHERS
-from faultgraph.runtime.expected import against_baseline
+from faultgraph.runtime.alarms.statement import Statement
+from faultgraph.runtime.baselines.bands import FROM_OTHERS
+from faultgraph.runtime.baselines.expected import against_baseline
 from faultgraph.runtime.model import Model
-from faultgraph.runtime.statement import Statement
 
 _WINDOWS, _MARGIN, _MOST_WINDOWS = 12, 4, 48  # window lengths: of the latest rows, around an alarm, in all
 _POINTS = 240

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from faultgraph.data import NORMAL
-from faultgraph.runtime.statement import PROBLEMS, Statement
+from faultgraph.runtime.alarms.statement import PROBLEMS, Statement
 
 ALL_ASSETS, FLEET_EVENT = "all assets", "fleet_event"
 SEPARATOR = "; "  # between the names in one cell

@@ -8,8 +8,8 @@ from statistics import median
 
 from faultgraph.data import UNKNOWN
 from faultgraph.register.alarm import ALL_ASSETS, FLEET_EVENT, Alarm
+from faultgraph.runtime.alarms.statement import PROBLEMS
 from faultgraph.runtime.model import Model
-from faultgraph.runtime.statement import PROBLEMS
 
 _FEWEST, _LEAST_SHARE = 4, 0.2  # of the assets
 _REACH = 16  # window lengths within which the alarms of one event are raised

@@ -12,7 +12,7 @@ from faultgraph.data.resampling import JITTER, Rows
 from faultgraph.register.entries import AssetEntry
 from faultgraph.register.rows import Columns, RawReadings
 from faultgraph.runtime.model import Model
-from faultgraph.runtime.stream import Due, Stream
+from faultgraph.runtime.streams.stream import Due, Stream
 
 _POLLS = 4  # even intervals in a row, from which a tag is known to be polled
 

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from faultgraph.data import NO_DATA, UNKNOWN
 from faultgraph.data.clock import Clock
 from faultgraph.register.alarm import FLEET_EVENT, SEPARATOR, Alarm, Status
-from faultgraph.runtime.statement import (
+from faultgraph.runtime.alarms.statement import (
     PROBLEMS,
     RULE_BROKEN,
     SENSOR_DEAD,

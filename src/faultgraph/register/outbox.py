@@ -9,7 +9,7 @@ from faultgraph.register.schema import one
 MQTT = "mqtt"
 
 
-class Message(NamedTuple):
+class Undelivered(NamedTuple):
     id: int
     asset: str
     line: str  # JSON
@@ -34,9 +34,9 @@ class Outbox:
         cells = ((channel, asset, line) for channel in channels)
         self._db.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", cells)
 
-    def waiting(self, channel: str, after: int = 0, most: int = -1) -> list[Message]:
+    def waiting(self, channel: str, after: int = 0, most: int = -1) -> list[Undelivered]:
         query = "SELECT id, asset, line FROM outbox WHERE channel = ? AND id > ? ORDER BY id LIMIT ?"
-        return [Message(*cells) for cells in self._db.execute(query, (channel, after, most))]
+        return [Undelivered(*cells) for cells in self._db.execute(query, (channel, after, most))]
 
     def delivered(self, messages: Sequence[int]) -> None:
         self._db.executemany("DELETE FROM outbox WHERE id = ?", ((message,) for message in messages))

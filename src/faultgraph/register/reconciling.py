@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from faultgraph.register.alarm import Alarm
 from faultgraph.register.alarm_log import AlarmLog
-from faultgraph.runtime.statement import PROBLEMS, Statement
+from faultgraph.runtime.alarms.statement import PROBLEMS, Statement
 
 
 def go_on(log: AlarmLog, asset: str, said: Sequence[Statement], tick: int) -> None:

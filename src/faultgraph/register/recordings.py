@@ -12,7 +12,7 @@ from faultgraph.register.alarm import Alarm
 from faultgraph.register.entries import AssetEntry
 from faultgraph.register.follower import Stepper
 from faultgraph.register.state import Register
-from faultgraph.runtime.statement import PROBLEMS
+from faultgraph.runtime.alarms.statement import PROBLEMS
 
 
 class Kept(NamedTuple):

@@ -31,11 +31,16 @@ from faultgraph.register.rows import Columns, RawReadings
 from faultgraph.register.schema import one
 from faultgraph.register.state import Register
 from faultgraph.register.windows import SERVED
-from faultgraph.runtime.checkpoint import dump_checkpoint, engine_fingerprint, fingerprint, load_checkpoint
-from faultgraph.runtime.follow import Answered, joined
+from faultgraph.runtime.alarms.statement import Drafts, is_suspect, statements
 from faultgraph.runtime.model import Model
-from faultgraph.runtime.statement import Drafts, is_suspect, statements
-from faultgraph.runtime.stream import Due, Finding, answer
+from faultgraph.runtime.streams.checkpoint import (
+    dump_checkpoint,
+    engine_fingerprint,
+    fingerprint,
+    load_checkpoint,
+)
+from faultgraph.runtime.streams.follow import Answered, joined
+from faultgraph.runtime.streams.stream import Due, Finding, answer
 
 _SUSPECT_WINDOWS, _ALARM_WINDOWS = 4, 32  # that another model answers again, beyond what it must remember
 _CALM_WINDOWS = 8  # normal ones, which end an alarm that the engine has too few rows to find again

@@ -12,8 +12,8 @@ from faultgraph.register.alarm import ALL_ASSETS, FLEET_EVENT, Alarm
 from faultgraph.register.lines import sure_of, title
 from faultgraph.report.traces import MOST_POINTS, View, alarm_views, weather_of
 from faultgraph.report.words import elapsed, lasting, rough, signed, sort_key, spoken
-from faultgraph.runtime.advice import BY_FAULT
-from faultgraph.runtime.statement import PROBLEMS, Statement
+from faultgraph.runtime.alarms.statement import PROBLEMS, Statement
+from faultgraph.runtime.explaining.advice import BY_FAULT
 
 if TYPE_CHECKING:
     from faultgraph.diagnosis.result import Diagnosis

@@ -23,10 +23,10 @@ from faultgraph.report.heating import HeatingPlots, HeatingSensors, heating_plot
 from faultgraph.report.timeline import Bar, timeline
 from faultgraph.report.traces import View, view, weather_of
 from faultgraph.report.words import spoken
-from faultgraph.runtime.evidence import GROSS
-from faultgraph.runtime.expected import BY_TIMETABLE
+from faultgraph.runtime.alarms.evidence import GROSS
+from faultgraph.runtime.alarms.statement import PROBLEMS
+from faultgraph.runtime.baselines.expected import BY_TIMETABLE
 from faultgraph.runtime.model import ANY_ASSET
-from faultgraph.runtime.statement import PROBLEMS
 
 if TYPE_CHECKING:
     from faultgraph.diagnosis.result import Diagnosis

@@ -6,19 +6,19 @@ from typing import NamedTuple
 import pandas as pd
 
 from faultgraph.data import Recording
-from faultgraph.data.findings import Finding, Outcome
+from faultgraph.data.findings import LogFinding, Outcome
 from faultgraph.report.timeline import Bar
 
 _ORDER = Outcome.LEFT_OUT, Outcome.CORRECTED, Outcome.FOUND, Outcome.REPEATED, Outcome.AS_LOGGED
 
 
 class ShownLine(NamedTuple):
-    finding: Finding
+    finding: LogFinding
     start: pd.Timestamp | int
     end: pd.Timestamp | int
 
 
-def shown_lines(log: Sequence[Finding]) -> list[ShownLine]:
+def shown_lines(log: Sequence[LogFinding]) -> list[ShownLine]:
     """Those most in need of a look come first. A log that the readings simply agree with gives none."""
     if all(finding.outcome == Outcome.AS_LOGGED for finding in log):
         return []
@@ -26,7 +26,7 @@ def shown_lines(log: Sequence[Finding]) -> list[ShownLine]:
     return sorted(lines, key=lambda line: _ORDER.index(line.finding.outcome))
 
 
-def found_bars(recording: Recording, log: Sequence[Finding]) -> list[Bar]:
+def found_bars(recording: Recording, log: Sequence[LogFinding]) -> list[Bar]:
     """Its events as training learns them, unless that is just as they are logged."""
     findings = [finding for finding in log if finding.recording == recording.name]
     if all(finding.outcome == Outcome.AS_LOGGED for finding in findings):

@@ -23,7 +23,7 @@ from faultgraph.report.timeline import Bar, timeline
 from faultgraph.report.words import with_unit
 
 if TYPE_CHECKING:
-    from faultgraph.training.survey import Survey
+    from faultgraph.training.screening.survey import Survey
 
 MODE_COLOURS = "#b9c4d0", "#3f78b5", "#e0b25c", "#6aa99a"
 _MOST_SENSORS, _MOST_CHARTS = 100, 3000  # that are drawn of a recording, and of all

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from faultgraph.report.alarms import ShownAlarm
 
 
-class News(NamedTuple):
+class Headlines(NamedTuple):
     """Alarms by their `status`, the most urgent first."""
 
     new: list[ShownAlarm]
@@ -14,9 +14,9 @@ class News(NamedTuple):
     standing: list[ShownAlarm]
 
 
-def news_of(alarms: Sequence[ShownAlarm]) -> News:
+def news_of(alarms: Sequence[ShownAlarm]) -> Headlines:
     """A fleet event stands for the members that have its status. A false alarm no longer stands."""
-    statuses, news = {alarm.number: alarm.line["status"] for alarm in alarms}, News([], [], [])
+    statuses, news = {alarm.number: alarm.line["status"] for alarm in alarms}, Headlines([], [], [])
     for alarm in alarms:
         status = alarm.line["status"]
         if statuses.get(alarm.record.event or 0) != status and not (

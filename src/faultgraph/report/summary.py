@@ -12,7 +12,7 @@ from faultgraph.register.lines import UNLIKE_PEERS
 from faultgraph.report.alarms import ShownAlarm
 from faultgraph.report.news import news_of
 from faultgraph.report.words import in_words, moment, percent, span, spoken
-from faultgraph.runtime.statement import PROBLEMS
+from faultgraph.runtime.alarms.statement import PROBLEMS
 
 if TYPE_CHECKING:
     from faultgraph.diagnosis.result import Diagnosis

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from faultgraph.data import NO_DATA, NORMAL, UNFAMILIAR, UNKNOWN
 from faultgraph.register.alarm import FLEET_EVENT
 from faultgraph.register.lines import UNLIKE_PEERS
-from faultgraph.runtime.statement import (
+from faultgraph.runtime.alarms.statement import (
     RULE_BROKEN,
     SENSOR_DEAD,
     SENSOR_FROZEN,

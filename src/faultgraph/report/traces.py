@@ -10,8 +10,8 @@ from faultgraph.data.binning import Bins
 from faultgraph.data.heating import is_outdoor_temperature
 from faultgraph.report.charts import Chart, Shade, averaged, on_axis, readings_frame, readings_in_frame
 from faultgraph.report.words import with_unit
+from faultgraph.runtime.alarms.statement import Statement
 from faultgraph.runtime.model import Model
-from faultgraph.runtime.statement import Statement
 
 MOST_POINTS = 600
 

@@ -1,5 +1,5 @@
 """A fitted model at work: its stages, alarms, explanations and file. Never imports torch.
 
-Start reading at `model.py`, which holds the stages in order. `stream.py` feeds it rows, and `diagnose.py`
-whole recordings.
+Start reading at `model.py`, which holds the stages in order. `streams` feeds it rows, and `alarms`
+adds up what it answers.
 """

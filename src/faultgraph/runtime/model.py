@@ -9,13 +9,17 @@ import numpy as np
 from pydantic import Field
 
 from faultgraph.data import UNKNOWN, Recording
-from faultgraph.data.findings import Finding
+from faultgraph.data.findings import LogFinding
 from faultgraph.data.times import nanoseconds
 from faultgraph.data.windows import Windows
+from faultgraph.runtime.alarms.evidence import Persistence
 from faultgraph.runtime.arrays import Array, blanked, count, namespace
-from faultgraph.runtime.bands import Expected
-from faultgraph.runtime.baseline import Asset, Layout
-from faultgraph.runtime.decision import (
+from faultgraph.runtime.baselines.bands import Expected
+from faultgraph.runtime.baselines.baseline import Asset, Layout
+from faultgraph.runtime.baselines.features import Features, Seen
+from faultgraph.runtime.baselines.terms import LAGS
+from faultgraph.runtime.detection.shapes import Scored
+from faultgraph.runtime.scoring.decision import (
     NO_DATA_STATE,
     OTHER_ANSWERS,
     UNFAMILIAR_STATE,
@@ -23,14 +27,10 @@ from faultgraph.runtime.decision import (
     Decision,
     second_fault,
 )
-from faultgraph.runtime.evidence import Persistence
-from faultgraph.runtime.features import Features, Seen
-from faultgraph.runtime.kept import KeptExamples
-from faultgraph.runtime.scorers import Scorers, Votes
+from faultgraph.runtime.scoring.kept import KeptExamples
+from faultgraph.runtime.scoring.scorers import Scorers, Votes
 from faultgraph.runtime.sensors import Sensors
-from faultgraph.runtime.shapes import Scored
 from faultgraph.runtime.stage import Stage
-from faultgraph.runtime.terms import LAGS
 from faultgraph.runtime.trust import Epoch, Trust
 
 ANY_ASSET = ""  # the name of a single plant's asset, and in a fleet of the one that stands in for newcomers
@@ -93,7 +93,7 @@ class Model(Stage):
     trust: Trust
     history: tuple[Epoch, ...] = ()  # of the first network
     kept: KeptExamples | None = None
-    log: tuple[Finding, ...] = ()  # what became of the lines of the fault log
+    log: tuple[LogFinding, ...] = ()  # what became of the lines of the fault log
     notes: tuple[str, ...] = ()  # what training chose or left out, a sentence each
     remarks: dict[str, tuple[str, ...]] = Field(
         default_factory=dict

@@ -14,7 +14,7 @@ from faultgraph.data import MAX_UNPACKED_BYTES
 from faultgraph.errors import InputError
 from faultgraph.io import replacing
 from faultgraph.runtime.model import ANY_ASSET, Model
-from faultgraph.runtime.stream import Stream, answer
+from faultgraph.runtime.streams.stream import Stream, answer
 
 FORMAT_VERSION = 3
 

@@ -10,8 +10,8 @@ from pydantic import Field
 from faultgraph.data import MAX_SENSORS, Recording, conform, to_rates
 from faultgraph.data.kinds import Kind
 from faultgraph.runtime.arrays import Array, columns, namespace
+from faultgraph.runtime.baselines.terms import WEEK_H
 from faultgraph.runtime.stage import Stage
-from faultgraph.runtime.terms import WEEK_H
 
 _HOUR_NS = 3600 * 10**9
 _DAYS_BACK = 8  # for which a clock tells whether they were holidays

@@ -10,25 +10,25 @@ from faultgraph.data.names import counted, listing
 from faultgraph.data.windows import FORTNIGHT, healthy_time
 from faultgraph.errors import InputError
 from faultgraph.parallel import Progress, one_thread_each
-from faultgraph.runtime.baseline import Asset, Baseline
+from faultgraph.runtime.baselines.baseline import Asset, Baseline
 from faultgraph.runtime.model import ANY_ASSET, Answers, Model
-from faultgraph.runtime.screen import Screen
-from faultgraph.training.assets import Shared, borrow_asset, fit_asset, see
-from faultgraph.training.bands import shifted_bands
-from faultgraph.training.baselines import fit_coverage
+from faultgraph.runtime.screening.screen import Screen
+from faultgraph.training.baselines.assets import Shared, borrow_asset, fit_asset, see
+from faultgraph.training.baselines.bands import shifted_bands
+from faultgraph.training.baselines.baseline import fit_coverage
+from faultgraph.training.baselines.layout import fit_layout
+from faultgraph.training.baselines.samples import SignalReader, quantiles
 from faultgraph.training.dating.review import as_logged, review_by_model
 from faultgraph.training.dating.settling import after_repairs
-from faultgraph.training.detectors import quiet_on
+from faultgraph.training.deciding.limits import limits_anew
+from faultgraph.training.detection.detectors import quiet_on
+from faultgraph.training.detection.tails import HealthyTime
 from faultgraph.training.examples import Examples, in_folds, label_windows
 from faultgraph.training.knowledge import fit_plant
-from faultgraph.training.layout import fit_layout
-from faultgraph.training.limits import limits_anew
-from faultgraph.training.mixing import Labelled, together
 from faultgraph.training.notes import logged_remarks, spell_notes
 from faultgraph.training.pace import Pace, pace_of
-from faultgraph.training.samples import SignalReader, quantiles
-from faultgraph.training.screening import screen_history
-from faultgraph.training.tails import HealthyTime
+from faultgraph.training.scoring.mixing import Labelled, together
+from faultgraph.training.screening.screen import screen_history
 
 MOST_BASELINES = 8  # of one asset; each costs as much time as the first
 _FEWEST_WINDOWS = 4
@@ -82,7 +82,7 @@ def adapt_model(
                 "The events are left out: this model keeps no examples. Train it again to add faults."
             )
         elif len(faulty):
-            from faultgraph.training.relearning import learned_note, relearned
+            from faultgraph.training.scoring.relearning import learned_note, relearned
 
             # A fault from before a repair is measured against what was normal then.
             both = {

@@ -9,9 +9,9 @@ import pandas as pd
 from faultgraph.data import NORMAL, UNKNOWN, Recording
 from faultgraph.data.splits import deal
 from faultgraph.data.windows import Windows, cut_windows
+from faultgraph.runtime.baselines.summaries import LOOK_BACK
 from faultgraph.runtime.model import ANY_ASSET, Spans, spans_of
 from faultgraph.runtime.sensors import Sensors
-from faultgraph.runtime.summaries import LOOK_BACK
 
 FOLDS = 5
 EVERY_FOLD = -1

@@ -9,14 +9,14 @@ import pandas as pd
 from faultgraph.data import Recording
 from faultgraph.errors import InputError
 from faultgraph.parallel import Progress, one_thread_each
-from faultgraph.runtime.features import Features
+from faultgraph.runtime.baselines.features import Features
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.sensors import Sensors
-from faultgraph.training.assets import FittedAssets, fit_assets
-from faultgraph.training.augmenting import faint, mixed, transplanted
+from faultgraph.training.baselines.assets import FittedAssets, fit_assets
+from faultgraph.training.baselines.layout import choose_features, partner_edges
 from faultgraph.training.dating.review import Reviewed, review_log
 from faultgraph.training.dating.settling import after_repairs
-from faultgraph.training.deciding import decide_as_in_paper, fit_decision
+from faultgraph.training.deciding.decision import decide_as_in_paper, fit_decision
 from faultgraph.training.examples import (
     Examples,
     in_folds,
@@ -26,10 +26,7 @@ from faultgraph.training.examples import (
     thinned,
     with_generated,
 )
-from faultgraph.training.keeping import packed
 from faultgraph.training.knowledge import Knowledge, apply_plant
-from faultgraph.training.layout import choose_features, partner_edges
-from faultgraph.training.mixing import Labelled, together
 from faultgraph.training.notes import (
     baseline_notes,
     logged_remarks,
@@ -39,8 +36,11 @@ from faultgraph.training.notes import (
 )
 from faultgraph.training.pace import Pace
 from faultgraph.training.preparing import prepare, screened_at_pace
-from faultgraph.training.recipes import Recipe, recipe_for
-from faultgraph.training.scorers import TrainingSet, train_scorers
+from faultgraph.training.scoring.augmenting import faint, mixed, transplanted
+from faultgraph.training.scoring.keeping import packed
+from faultgraph.training.scoring.mixing import Labelled, together
+from faultgraph.training.scoring.recipes import Recipe, recipe_for
+from faultgraph.training.scoring.scorers import TrainingSet, train_scorers
 from faultgraph.training.settings import Settings
 
 _MOST_WINDOWS = 12_000  # more cost time and teach little, since neighbours overlap

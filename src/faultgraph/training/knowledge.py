@@ -8,7 +8,7 @@ import numpy as np
 
 from faultgraph.data import Recording
 from faultgraph.parallel import Progress, run_all
-from faultgraph.runtime.baseline import FittedPlant
+from faultgraph.runtime.baselines.baseline import FittedPlant
 from faultgraph.runtime.model import ANY_ASSET
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.training.settings import Settings

@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from faultgraph.runtime.baseline import Baseline, FittedPlant, Layout
-from faultgraph.runtime.decision import Blend, Decision, Limits, Profiles
-from faultgraph.runtime.features import Features
-from faultgraph.runtime.forest import Forest
+from faultgraph.runtime.baselines.baseline import Baseline, FittedPlant, Layout
+from faultgraph.runtime.baselines.features import Features
+from faultgraph.runtime.baselines.relations import CHANNELS, CONTEXT, SPARSE, Relations
+from faultgraph.runtime.baselines.summaries import BASIC, IN_WINDOW, LEVEL, LOOK_BACK, SPREAD
+from faultgraph.runtime.baselines.terms import Terms
 from faultgraph.runtime.model import ANY_ASSET, Model
-from faultgraph.runtime.networks import Networks
-from faultgraph.runtime.relations import CHANNELS, CONTEXT, SPARSE, Relations
-from faultgraph.runtime.scorers import Scorers
-from faultgraph.runtime.screen import FEWEST_FROZEN_ROWS, Screen
+from faultgraph.runtime.scoring.decision import Blend, Decision, Limits, Profiles
+from faultgraph.runtime.scoring.forest import Forest
+from faultgraph.runtime.scoring.networks import Networks
+from faultgraph.runtime.scoring.scorers import Scorers
+from faultgraph.runtime.screening.screen import FEWEST_FROZEN_ROWS, Screen
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.runtime.stage import UNBOUNDED
-from faultgraph.runtime.summaries import BASIC, IN_WINDOW, LEVEL, LOOK_BACK, SPREAD
-from faultgraph.runtime.terms import Terms
-from faultgraph.training.bands import plain_bands
-from faultgraph.training.detectors import bare_shapes, no_detectors
+from faultgraph.training.baselines.bands import plain_bands
+from faultgraph.training.detection.detectors import bare_shapes, no_detectors
 
 Arrays = dict[str, np.ndarray]
 
@@ -172,7 +172,7 @@ def _networks(card: dict[str, Any], arrays: Arrays, shape: tuple[int, int]) -> N
     import torch
 
     from faultgraph.nn import NetworkSettings, SensorNetwork
-    from faultgraph.training.networks import exported
+    from faultgraph.training.scoring.networks import exported
 
     networks, settings = [], NetworkSettings(**card["network"])
     if settings.layers > len(arrays):

@@ -8,16 +8,16 @@ import numpy as np
 from faultgraph.data import UNKNOWN, Recording, spell_step
 from faultgraph.data.names import counted, listing
 from faultgraph.errors import InputError
+from faultgraph.runtime.baselines.summaries import LOOK_BACK
+from faultgraph.runtime.explaining.wording import reading
 from faultgraph.runtime.model import ANY_ASSET
-from faultgraph.runtime.screen import Trouble
+from faultgraph.runtime.screening.screen import Trouble
+from faultgraph.runtime.screening.spells import Spell, trouble_in_words
 from faultgraph.runtime.sensors import Sensors
-from faultgraph.runtime.spells import Spell, trouble_in_words
-from faultgraph.runtime.summaries import LOOK_BACK
-from faultgraph.runtime.wording import reading
-from faultgraph.training.assets import FittedAssets
+from faultgraph.training.baselines.assets import FittedAssets
 from faultgraph.training.examples import Examples
 from faultgraph.training.pace import Pace
-from faultgraph.training.screening import ScreenedHistory
+from faultgraph.training.screening.screen import ScreenedHistory
 
 _MOST_LISTED = 5
 _MOST_REMARKS, _LONGEST_REMARK = 3, 160  # for each fault, and in letters

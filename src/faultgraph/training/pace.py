@@ -8,7 +8,7 @@ import pandas as pd
 from faultgraph.data import Recording
 from faultgraph.data.windows import FORTNIGHT, choose_window, healthy_time, window_rows
 from faultgraph.errors import InputError
-from faultgraph.runtime.evidence import Persistence
+from faultgraph.runtime.alarms.evidence import Persistence
 from faultgraph.runtime.model import Model
 from faultgraph.training.settings import Budget, Settings
 

@@ -22,7 +22,7 @@ from faultgraph.data.names import listing
 from faultgraph.errors import InputError
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.training.pace import Pace, choose_pace
-from faultgraph.training.screening import ScreenedHistory, screen_history
+from faultgraph.training.screening.screen import ScreenedHistory, screen_history
 from faultgraph.training.settings import Settings
 
 

@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass
-class Pace:
+class Throttle:
     """How many messages of one kind may go now."""
 
     _sent: deque[float] = field(default_factory=lambda: deque([-math.inf] * FLOOD_MESSAGES, FLOOD_MESSAGES))
@@ -52,7 +52,7 @@ class Courier:
 
     def __init__(self, service: Service, mailboxes: Mailboxes, receiver: Receiver, sender: Sender) -> None:
         self._service, self._mailboxes, self._receiver, self._sender = service, mailboxes, receiver, sender
-        self._alarms, self._notices = Pace(), Pace()
+        self._alarms, self._notices = Throttle(), Throttle()
         self._settled: list[Waiting] = []  # until the state has noted it, which a full disk may put off
         self._unwritable_told = False
         self._newest, self._gathering_since = 0, math.inf

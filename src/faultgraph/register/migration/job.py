@@ -20,7 +20,7 @@ from faultgraph.register.alarm import Alarm
 from faultgraph.register.entries import ONLY_PLANT, AssetEntry
 from faultgraph.register.rows import Columns, RawReadings
 from faultgraph.register.state import Register
-from faultgraph.runtime.statement import Statement
+from faultgraph.runtime.alarms.statement import Statement
 
 
 def convert_job_state(path: Path) -> None:

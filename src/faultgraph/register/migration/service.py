@@ -20,7 +20,7 @@ from faultgraph.register.entries import AssetEntry
 from faultgraph.register.outbox import MQTT
 from faultgraph.register.rows import Columns, RawReadings, merged
 from faultgraph.register.state import Register
-from faultgraph.runtime.statement import Statement
+from faultgraph.runtime.alarms.statement import Statement
 
 OF_THE_SERVICE = 1, 2
 

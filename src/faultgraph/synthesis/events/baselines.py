@@ -8,12 +8,12 @@ import pandas as pd
 from scipy.ndimage import uniform_filter1d
 
 from faultgraph.data.windows import Windows
-from faultgraph.runtime.baseline import Asset
-from faultgraph.runtime.features import Features
+from faultgraph.runtime.baselines.baseline import Asset
+from faultgraph.runtime.baselines.features import Features
+from faultgraph.runtime.baselines.relations import CONTEXT
+from faultgraph.runtime.baselines.terms import Terms
 from faultgraph.runtime.model import spans_of
-from faultgraph.runtime.relations import CONTEXT
 from faultgraph.runtime.sensors import Sensors
-from faultgraph.runtime.terms import Terms
 
 
 class Stretches(NamedTuple):

@@ -8,7 +8,7 @@ from faultgraph.data import UNKNOWN, Recording
 from faultgraph.data.windows import Windows
 from faultgraph.errors import InputError
 from faultgraph.plant.recorded import healthy_runs
-from faultgraph.runtime.summaries import LOOK_BACK
+from faultgraph.runtime.baselines.summaries import LOOK_BACK
 from faultgraph.synthesis.hosts import host_starts
 
 _WINDOWS, _MOST_ROWS = 8, 720  # the default length of an episode lies between these

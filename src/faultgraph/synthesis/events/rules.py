@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from faultgraph.runtime.relations import DENSE, SPARSE
-from faultgraph.runtime.summaries import LEVEL, SPREAD
+from faultgraph.runtime.baselines.relations import DENSE, SPARSE
+from faultgraph.runtime.baselines.summaries import LEVEL, SPREAD
 from faultgraph.synthesis.events.baselines import Baselines
 from faultgraph.synthesis.rule_set import RuleSet
 

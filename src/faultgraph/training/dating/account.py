@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from faultgraph.data import UNKNOWN
-from faultgraph.data.findings import Finding, Outcome
+from faultgraph.data.findings import LogFinding, Outcome
 from faultgraph.data.names import counted
-from faultgraph.training.dating.lines import History, Line, Span, rows_in
+from faultgraph.training.dating.lines import History, LogLine, Span, rows_in
 from faultgraph.training.dating.repairs import Repair
 
 _MOST_LISTED = 5
 _DAY = "%Y-%m-%d"
 
 
-def findings_of(history: History, repairs: Sequence[Repair], signals: Sequence[str]) -> Iterator[Finding]:
+def findings_of(history: History, repairs: Sequence[Repair], signals: Sequence[str]) -> Iterator[LogFinding]:
     """Read as a fault log, they give the same events."""
     events = [line.span for line in history.lines if line.span]
     for line in history.lines:
@@ -35,10 +35,10 @@ def findings_of(history: History, repairs: Sequence[Repair], signals: Sequence[s
         for span, less, fault, outcome, why in sorted(parts, key=lambda part: part[0]):
             for name, start, end in _pieces(history, span, less):
                 where, remark = line.event.component or "", line.event.remark
-                yield Finding(name, start, end, fault, where, remark, outcome, line.words, why)
+                yield LogFinding(name, start, end, fault, where, remark, outcome, line.words, why)
 
 
-def logged_findings(history: History) -> Iterator[Finding]:
+def logged_findings(history: History) -> Iterator[LogFinding]:
     for line in history.lines:
         line.span = line.logged
     return findings_of(history, (), ())
@@ -59,11 +59,11 @@ def _settling(repair: Repair, signals: Sequence[str]) -> str:
     return f"the readings settle elsewhere from {since}, most in {signals[repair.measure % len(signals)]}"
 
 
-def notes_on(lines: Sequence[Line], repairs: Sequence[Repair], signals: Sequence[str]) -> Iterator[str]:
-    def having(outcome: Outcome) -> list[Line]:
+def notes_on(lines: Sequence[LogLine], repairs: Sequence[Repair], signals: Sequence[str]) -> Iterator[str]:
+    def having(outcome: Outcome) -> list[LogLine]:
         return [line for line in lines if line.outcome == outcome]
 
-    def listed(chosen: list[Line]) -> str:
+    def listed(chosen: list[LogLine]) -> str:
         parts = [f"{_whose(line)} {line.words} ({line.reason})" for line in chosen[:_MOST_LISTED]]
         return "; ".join(parts + [f"and {len(chosen) - _MOST_LISTED} more"] * (len(chosen) > _MOST_LISTED))
 
@@ -91,6 +91,6 @@ def notes_on(lines: Sequence[Line], repairs: Sequence[Repair], signals: Sequence
         yield "--write-log FILE writes these findings as a fault log to correct. --exact-log changes no line."
 
 
-def _whose(line: Line) -> str:
+def _whose(line: LogLine) -> str:
     recordings = line.history.recordings
     return line.history.asset or next(r.name for r in recordings if r.ticks()[-1] >= line.logged[0])

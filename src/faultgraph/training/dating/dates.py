@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from faultgraph.data.findings import Outcome
-from faultgraph.training.dating.lines import History, Line
+from faultgraph.training.dating.lines import History, LogLine
 from faultgraph.training.dating.stretches import (
     Stretch,
     best_stretch,
@@ -44,7 +44,7 @@ def date_lines(histories: Sequence[History]) -> None:
         _place(history)
 
 
-def peers_of(line: Line, others: Sequence[Line]) -> list[np.ndarray]:
+def peers_of(line: LogLine, others: Sequence[LogLine]) -> list[np.ndarray]:
     """The signatures of a fault's other events at the same component. A line that is repeated is no proof."""
     return [
         other.stretch.signature
@@ -54,22 +54,22 @@ def peers_of(line: Line, others: Sequence[Line]) -> list[np.ndarray]:
     ]
 
 
-def _distinct(lines: list[Line]) -> list[Line]:
+def _distinct(lines: list[LogLine]) -> list[LogLine]:
     """One for each event that shows."""
-    distinct: list[Line] = []
+    distinct: list[LogLine] = []
     for line in lines:
         if line.stretch and not any(_same_event(line, other) for other in distinct):
             distinct.append(line)
     return distinct
 
 
-def _same_event(line: Line, other: Line) -> bool:
+def _same_event(line: LogLine, other: LogLine) -> bool:
     if line.history is not other.history or not (line.stretch and other.stretch):
         return False
     return _overlap(line.stretch, other.stretch)
 
 
-def _search(line: Line, direction: np.ndarray | None = None) -> Stretch | None:
+def _search(line: LogLine, direction: np.ndarray | None = None) -> Stretch | None:
     begins = range(line.block(_EARLIEST_START), line.block(_LATEST_START, since_end=True) + 1)
     ends = range(line.block(_EARLIEST_END), line.block(_LATEST_END, since_end=True) + 1)
     trace = line.trace if direction is None else line.trace.along(direction)
@@ -79,7 +79,7 @@ def _search(line: Line, direction: np.ndarray | None = None) -> Stretch | None:
     return None
 
 
-def _clear_stretch(line: Line) -> Stretch | None:
+def _clear_stretch(line: LogLine) -> Stretch | None:
     """A fault of months is itself the level before its later lines, so the whole history's is tried too."""
     assert line.history.trace is not None
     traces = list(dict.fromkeys([line.trace, line.history.trace]))
@@ -91,7 +91,9 @@ def _clear_stretch(line: Line) -> Stretch | None:
     return None
 
 
-def _judged(line: Line, lines: list[Line], shown: dict[str, list[Line]]) -> tuple[Stretch | None, str]:
+def _judged(
+    line: LogLine, lines: list[LogLine], shown: dict[str, list[LogLine]]
+) -> tuple[Stretch | None, str]:
     """Its event, or why it has none."""
     if not line.history.trace:
         return None, "there is too little healthy time to compare with"
@@ -119,7 +121,7 @@ def _likest(stretch: Stretch | None, signatures: Sequence[np.ndarray]) -> float:
     return max((likeness(stretch.signature, other) for other in signatures), default=0) if stretch else 0
 
 
-def _like_peers(line: Line, peers: list[np.ndarray]) -> Stretch | None:
+def _like_peers(line: LogLine, peers: list[np.ndarray]) -> Stretch | None:
     typical = np.mean([peer / (np.linalg.norm(peer) + 1e-9) for peer in peers], axis=0)
     along = _search(line, typical) if typical.any() else None
     if not along or along.size < _FAINT:

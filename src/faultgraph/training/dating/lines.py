@@ -31,7 +31,7 @@ class History:
     recordings: list[Recording]
     seasonal: bool
     trace: Trace | None = None  # None where there is too little healthy time to measure against
-    lines: list["Line"] = field(default_factory=list)
+    lines: list["LogLine"] = field(default_factory=list)
 
     @property
     def span(self) -> Span:
@@ -49,7 +49,9 @@ class History:
         block = np.median(np.diff(self.trace.first)) if len(self.trace) > 1 else 1
         return max(int(min(_FLANK_DAYS * self.day / block, len(self.trace) / _FLANKS_IN_HISTORY)), 2)
 
-    def around_dates(self, lines: Sequence["Line"], before: float, after: float, most: float) -> list[Span]:
+    def around_dates(
+        self, lines: Sequence["LogLine"], before: float, after: float, most: float
+    ) -> list[Span]:
         """So many days around each line, or fewer if that would be over the `most` share of the rows."""
         day = self.day
         while True:
@@ -71,7 +73,7 @@ class History:
 
 
 @dataclass(eq=False)
-class Line:
+class LogLine:
     """A logged event, and what has been made of it so far."""
 
     history: History
@@ -136,7 +138,7 @@ def _histories(asset: str, recordings: list[Recording], seasonal: bool) -> Itera
             ticks = recording.ticks()
             for event in recording.events:
                 logged = int(ticks[event.first]), int(ticks[event.last])
-                history.lines.append(Line(history, event, logged, logged if event.date is None else None))
+                history.lines.append(LogLine(history, event, logged, logged if event.date is None else None))
         yield history
 
 

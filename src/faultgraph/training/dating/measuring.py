@@ -8,18 +8,18 @@ from scipy import sparse
 
 from faultgraph.data import Recording
 from faultgraph.data.windows import BATCH_READINGS, FORTNIGHT, cut_windows
-from faultgraph.runtime.baseline import Layout
+from faultgraph.runtime.baselines.baseline import Layout
+from faultgraph.runtime.baselines.relations import CONTEXT, DENSE, DYNAMIC, terms_read
+from faultgraph.runtime.baselines.summaries import LEVEL, SPREAD
+from faultgraph.runtime.baselines.terms import LAGS, Terms
+from faultgraph.runtime.detection.shapes import softened
 from faultgraph.runtime.model import Model, spans_of
-from faultgraph.runtime.relations import CONTEXT, DENSE, DYNAMIC, terms_read
 from faultgraph.runtime.sensors import Sensors
-from faultgraph.runtime.shapes import softened
-from faultgraph.runtime.summaries import LEVEL, SPREAD
-from faultgraph.runtime.terms import LAGS, Terms
+from faultgraph.training.baselines.layout import fit_layout
+from faultgraph.training.baselines.modes import stopped_modes
+from faultgraph.training.baselines.regression import fit_weights, moments
+from faultgraph.training.baselines.samples import Sample, quantiles
 from faultgraph.training.dating.traces import healthy_spread, offset, unsoftened
-from faultgraph.training.layout import fit_layout
-from faultgraph.training.modes import stopped_modes
-from faultgraph.training.regression import fit_weights, moments
-from faultgraph.training.samples import Sample, quantiles
 
 LEVELS, SPREADS = (CONTEXT, DENSE, DYNAMIC), (CONTEXT, DYNAMIC)  # the channels of a trace's measures
 _MOST_ROWS, _LAYOUT_ROWS, _FEWEST_IN_BLOCK = 30_000, 2000, 6
@@ -40,7 +40,7 @@ class _Rows(NamedTuple):
     block: np.ndarray  # rising
 
 
-class Blocks(NamedTuple):
+class MeasuredBlocks(NamedTuple):
     """Of the recordings of one asset, in their order."""
 
     recording: np.ndarray
@@ -57,7 +57,7 @@ def measure_blocks(
     doubted: Sequence[np.ndarray],
     window: int,
     seasonal: bool,
-) -> Blocks | None:
+) -> MeasuredBlocks | None:
     """From relations that are fitted on neither the `doubted` rows nor the block itself. None where too
     little is left to fit them on.
     """
@@ -77,7 +77,7 @@ def measure_blocks(
     longest = 2 * FORTNIGHT // (sensors.step * window) if sensors.step else len(trusted)
     fold = np.cumsum(trusted) // max(min(longest, trusted.sum() // _FOLDS), 1) % _FOLDS
     ticks = [recording.ticks() for recording in recordings]
-    return Blocks(
+    return MeasuredBlocks(
         np.repeat(np.arange(len(cuts)), list(map(len, cuts))),
         np.concatenate([times[starts] for times, starts in zip(ticks, cuts, strict=True)]),
         np.concatenate(
@@ -246,7 +246,7 @@ def _from_own_level(
 
 def blocks_by_model(
     model: Model, asset: str, recordings: Sequence[Recording], doubted: Sequence[np.ndarray]
-) -> Blocks | None:
+) -> MeasuredBlocks | None:
     """The same from a fitted model, whose features are the measures. It needs no healthy time."""
     long = [
         n
@@ -273,7 +273,7 @@ def blocks_by_model(
     trusted = barred[rows] == barred[rows + model.window]
     weight = np.ones_like(scores)
     healthy = softened(_from_own_level(unsoftened(scores), weight, _periods(trusted), trusted)[trusted])
-    return Blocks(numbers, ticks[rows], ticks[rows + model.window - 1], scores, healthy, weight)
+    return MeasuredBlocks(numbers, ticks[rows], ticks[rows + model.window - 1], scores, healthy, weight)
 
 
 def _periods(trusted: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from faultgraph.data.findings import Outcome
 from faultgraph.training.dating.dates import ALIKE, peers_of
-from faultgraph.training.dating.lines import History, Line
+from faultgraph.training.dating.lines import History, LogLine
 from faultgraph.training.dating.stretches import Stretch, lasting_step, likeness, steepest_edge
 
 _STEP = 4.5  # times the usual change from one fortnight to the next
@@ -16,13 +16,13 @@ _EARLIEST, _LATEST = -14, 21  # days from a date
 
 
 class Repair(NamedTuple):
-    line: Line
+    line: LogLine
     until: int  # the tick at which the old normal ended
     since: int  # and that from which the new one holds
     measure: int  # that shows it best
 
 
-def find_repairs(history: History, lines: Sequence[Line]) -> list[Repair]:
+def find_repairs(history: History, lines: Sequence[LogLine]) -> list[Repair]:
     """In their order. A step that looks like the logged fault is no new normal, but that fault not mended."""
     repairs: list[Repair] = []
     if not (history.seasonal and history.trace):
@@ -55,7 +55,7 @@ def _goes_on(fault: np.ndarray, step: Stretch) -> bool:
     return bool(as_large) and likeness(step.signature, fault) >= ALIKE
 
 
-def _step(line: Line) -> Stretch | None:
+def _step(line: LogLine) -> Stretch | None:
     trace, flank = line.trace, 2 * line.history.flank
     if line.span:
         first = min(span[0] for span in (line.span, line.logged, *line.unsure))

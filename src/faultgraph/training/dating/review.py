@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultgraph.data import UNKNOWN, Event, Recording
-from faultgraph.data.findings import Finding, Outcome
+from faultgraph.data.findings import LogFinding, Outcome
 from faultgraph.data.recording import merge_events
 from faultgraph.data.times import DAY
 from faultgraph.parallel import Progress
@@ -16,7 +16,7 @@ from faultgraph.runtime.sensors import Sensors
 from faultgraph.training.dating.account import findings_of, logged_findings, notes_on
 from faultgraph.training.dating.dates import date_lines
 from faultgraph.training.dating.lines import History, Span, histories_with_lines, rows_in
-from faultgraph.training.dating.measuring import Blocks, blocks_by_model, measure_blocks
+from faultgraph.training.dating.measuring import MeasuredBlocks, blocks_by_model, measure_blocks
 from faultgraph.training.dating.repairs import Repair, find_repairs
 from faultgraph.training.dating.spans import correct_span
 from faultgraph.training.dating.traces import Trace
@@ -26,12 +26,12 @@ from faultgraph.training.settings import Settings
 _DOUBTED_BEFORE, _DOUBTED_AFTER, _MOST_DOUBTED = 35, 7, 0.4  # days around a date, and a share of the history
 _ENOUGH_SINCE = 183 * DAY  # of history after a repair, to need none from before it
 
-Measure = Callable[[str, list[Recording], list[np.ndarray]], Blocks | None]
+Measure = Callable[[str, list[Recording], list[np.ndarray]], MeasuredBlocks | None]
 
 
 class Reviewed(NamedTuple):
     recordings: list[Recording]
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[LogFinding, ...] = ()
     notes: tuple[str, ...] = ()
     # The time since a repair that changed what is normal, where it is left out of `recordings`
     since_repairs: tuple[Recording, ...] = ()
@@ -42,7 +42,7 @@ def review_log(
 ) -> Reviewed:
     """Of screened recordings. A paper's protocol takes spans as they are."""
 
-    def measure(asset: str, parts: list[Recording], doubted: list[np.ndarray]) -> Blocks | None:
+    def measure(asset: str, parts: list[Recording], doubted: list[np.ndarray]) -> MeasuredBlocks | None:
         return measure_blocks(sensors, parts, doubted, pace.window, pace.seasonal)
 
     dates = any(event.date is not None for recording in recordings for event in recording.events)
@@ -61,7 +61,7 @@ def as_logged(recordings: list[Recording]) -> Reviewed:
 def review_by_model(model: Model, recordings: list[Recording], progress: Progress) -> Reviewed:
     """The same for data that a model is adapted to."""
 
-    def measure(asset: str, parts: list[Recording], doubted: list[np.ndarray]) -> Blocks | None:
+    def measure(asset: str, parts: list[Recording], doubted: list[np.ndarray]) -> MeasuredBlocks | None:
         return blocks_by_model(model, asset, parts, doubted)
 
     return _reviewed(model.sensors, recordings, model.fleet, model.layout.seasonal, measure, True, progress)
@@ -88,7 +88,7 @@ def _reviewed(
             correct_span(line)
     date_lines(histories)
     repairs = {history: find_repairs(history, lines) for history in histories}
-    changed, since_repairs, findings = dict[Recording, Recording](), list[Recording](), list[Finding]()
+    changed, since_repairs, findings = dict[Recording, Recording](), list[Recording](), list[LogFinding]()
     for history in histories:
         findings += findings_of(history, repairs[history], sensors.signal_names)
         if repairs[history] or any(

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from faultgraph.data import Recording
-from faultgraph.runtime.baseline import Asset, Baseline
+from faultgraph.runtime.baselines.baseline import Asset, Baseline
 from faultgraph.runtime.model import Model
-from faultgraph.training.bands import expected_in
+from faultgraph.training.baselines.bands import expected_in
+from faultgraph.training.baselines.samples import Sample, SignalReader, quantiles
 from faultgraph.training.examples import Examples, label_windows
-from faultgraph.training.samples import Sample, SignalReader, quantiles
 
 _FEWEST_WINDOWS = 4
 _MOVED = 1.5  # healthy spreads; less is what any season does

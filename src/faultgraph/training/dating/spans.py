@@ -5,7 +5,7 @@ import numpy as np
 from faultgraph.data import UNKNOWN
 from faultgraph.data.findings import Outcome
 from faultgraph.training.dating.dates import ALIKE, CLEAR
-from faultgraph.training.dating.lines import Line
+from faultgraph.training.dating.lines import LogLine
 from faultgraph.training.dating.stretches import best_stretch, likeness, measured
 
 _QUIET = 3.0  # healthy spreads, which the best of many measures reaches by chance
@@ -13,7 +13,7 @@ _FEWEST_CUT, _FEWEST_LEFT = 2, 3  # blocks
 _EARLIEST_START, _FEWEST_DAYS_EARLY = -60, 1
 
 
-def correct_span(line: Line) -> None:
+def correct_span(line: LogLine) -> None:
     """Over weeks an order may be opened late and closed late too. Of a short run only the start is moved."""
     if line.history.trace is None or line.event.fault == UNKNOWN:
         return
@@ -56,14 +56,14 @@ def correct_span(line: Line) -> None:
         line.reason = ", and ".join(filter(None, reasons))
 
 
-def _shared(line: Line, begin: int, end: int) -> bool:
+def _shared(line: LogLine, begin: int, end: int) -> bool:
     """Whether another event lies in those blocks, whose windows would go with them."""
     first, last = line.ticks(begin, end)
     others = (other.logged for other in line.history.lines if other is not line)
     return any(start <= last and first <= stop for start, stop in others)
 
 
-def _quiet_blocks(line: Line, blocks: range) -> int:
+def _quiet_blocks(line: LogLine, blocks: range) -> int:
     """How many of those, from the first on, show nothing at all, and lean in no way towards the fault."""
     assert line.stretch is not None
     if len(blocks) < _FEWEST_CUT:

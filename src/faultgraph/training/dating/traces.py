@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from faultgraph.runtime.shapes import in_spreads, softened
-from faultgraph.training.samples import quantiles
+from faultgraph.runtime.detection.shapes import in_spreads, softened
+from faultgraph.training.baselines.samples import quantiles
 
 _LEAST_WANDER = 0.4  # of a block's scatter: means over weeks are no steadier than this
 _MOVED = 2.5  # healthy spreads

@@ -1,0 +1,1 @@
+"""The detectors' and scorers' evidence, merged into one alarm for each fault."""

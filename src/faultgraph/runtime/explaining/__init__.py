@@ -1,0 +1,1 @@
+"""Why an alarm was raised, what it wastes, and what to check."""

@@ -1,0 +1,1 @@
+"""Which known fault a window shows, if any."""

@@ -1,0 +1,1 @@
+"""Which readings can be believed, and the spells in which they could not."""

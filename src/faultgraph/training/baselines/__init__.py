@@ -1,0 +1,1 @@
+"""Fitting what each asset does when it is well. Start reading at `assets.py`."""

@@ -1,0 +1,1 @@
+"""Calibrating the scorers' votes on held-out windows, and setting their limits."""

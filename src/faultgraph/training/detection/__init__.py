@@ -1,0 +1,1 @@
+"""Measuring the detectors' healthy tails, and setting their limits."""

@@ -1,0 +1,1 @@
+"""Training the scorers on real and generated examples. Start reading at `scorers.py`."""

@@ -1,0 +1,1 @@
+"""Learning which of an asset's readings can be believed, for `train` and `inspect` alike."""
