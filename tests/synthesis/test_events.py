@@ -140,7 +140,10 @@ def test_the_gan_keeps_the_plant_files_heat_balance_that_a_transplant_breaks(his
     assert corrected[1] < 0.8 * min(plain[1], unruled[1])
 
 
-def test_what_the_gan_makes_of_one_event_owes_nothing_to_another(model, history):
+def test_what_the_gan_makes_of_one_event_owes_nothing_to_another(model, history, monkeypatch):
+    # A dropped copy is made anew from any event, so with retries the larger one would change the count.
+    monkeypatch.setattr("faultgraph.synthesis.pipeline.ATTEMPTS", 1)
+
     def made(size):
         recordings = [*history, run(10, 5, "bypass", size)]
         found = synthesize_from_events(model, recordings, episodes=12, rows=ROWS, faults=["bypass"], steps=15)
@@ -153,7 +156,7 @@ def test_what_the_gan_makes_of_one_event_owes_nothing_to_another(model, history)
 
     small, large = made(0.5), made(2.0)
     assert len(small["run8"]) and np.array_equal(small["run8"], large["run8"], equal_nan=True)
-    assert np.nanmax(np.abs(small["run10"] - large["run10"])) > 1
+    assert np.nanmax(np.abs(small["run10"][0] - large["run10"][0])) > 1
 
 
 def test_each_part_is_used_and_no_other_is_taken(model, history):
