@@ -31,7 +31,8 @@ def assert_as_diagnose(path, diagnoser, recording, spans=1):
     session = onnxruntime.InferenceSession(path)
     facts = {name: json.loads(text) for name, text in session.get_modelmeta().custom_metadata_map.items()}
     readings = recording.values[:, [recording.sensors.index(sensor) for sensor in facts["sensors"]]]
-    windows = diagnoser.diagnose(recording).windows
+    diagnosis = diagnoser.diagnose(recording)
+    windows = diagnosis.windows
     ours = windows[[f"p_{state}" for state in facts["states"]]].to_numpy()
     ends = range(facts["window"], len(readings) + 1, facts["window"])
     rows = spans * facts["span"]
@@ -45,7 +46,10 @@ def assert_as_diagnose(path, diagnoser, recording, spans=1):
         for given, clock in zip(inputs, np.split(hours, range(1, len(inputs))), strict=True):
             given["clock"] = clock
     theirs, faults = map(np.concatenate, zip(*(session.run(None, given) for given in inputs), strict=True))
-    assert list(faults) == list(windows["fault"])
+    # The detectors stay outside the file. What they alone see is `unknown` in `diagnose`, under an alarm.
+    for window in windows[faults != windows["fault"]].itertuples():
+        assert window.fault == "unknown" and faults[window.Index] in ("normal", "unfamiliar")
+        assert ((diagnosis.alarms["start"] <= window.end) & (window.start <= diagnosis.alarms["end"])).any()
     assert np.nanstd(ours, axis=0).max() > 0.0005  # or any constant would pass
     np.testing.assert_allclose(theirs, ours, atol=2e-4)
 

@@ -207,6 +207,7 @@ def _extended(model: Model, asset: Asset, examples: Examples) -> Asset:
         ends=np.array([np.fmin(low, asset.shapes.ends[0]), np.fmax(high, asset.shapes.ends[1])])
     )
     oldest, *later = asset.baselines
+    baseline = baseline.but(vagueness=max(float(np.log(baseline.scale / oldest.scale).mean()), 0))
     asset = asset.but(baselines=(oldest, *later[2 - MOST_BASELINES :], baseline), shapes=shapes)
     times = [HealthyTime.of(recording, model.window) for recording in examples.windows.recordings]
     return asset.but(detectors=quiet_on(model.sensors, asset, times, model.span, sure=False))

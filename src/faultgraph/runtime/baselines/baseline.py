@@ -49,6 +49,8 @@ class Baseline(Stage):
     centre: np.ndarray  # (node, feature)
     scale: np.ndarray  # (node, feature)
     coverage: Coverage | None = None  # None without a context
+    # The mean logarithm of its scale over the first baseline's, as wider spreads make any fault look smaller
+    vagueness: float = 0.0
 
 
 class Layout(Stage):

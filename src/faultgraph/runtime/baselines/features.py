@@ -54,7 +54,7 @@ class Features(Stage):
         best, least = self._seen_from(baselines[0], signals, rules, clock, rounding), None
         for number, baseline in enumerate(baselines[1:], 1):
             seen = self._seen_from(baseline, signals, rules, clock, rounding)
-            least, misfit = _misfit(best) if least is None else least, _misfit(seen)
+            least, misfit = _misfit(best) if least is None else least, _misfit(seen) + baseline.vagueness
             nearer, least = misfit < least, xp.minimum(misfit, least)
             best = Seen(
                 xp.where(nearer[:, None, None], seen.features, best.features),

@@ -86,7 +86,7 @@ def fit_baseline(
         jobs = 1 if layout.seasonal else None
         parts = list(run_all(reader.summaries, tasks, len(chunks), jobs=jobs, threads=True))
         summaries = np.concatenate(parts)[np.argsort(order)]
-        scatter = _scatter(features, layout, relations, summaries[healthy & ~suspect], sample, rare)
+        scatter = _scatter(reader, layout, relations, summaries[healthy & ~suspect], sample, rare)
         if not layout.seasonal or search == _SEARCHES:
             break
         found = _suspects(features, terms, scatter.centre, summaries, healthy)
@@ -122,12 +122,10 @@ def _with_bands(
     known: Shapes | None,
     rare: float,
 ) -> tuple[Baseline, dict[int, Baseline], Shapes]:
-    terms, screen = relations.terms, reader.screen
+    terms = relations.terms
     gates, off = find_gates(terms, rows) if known is None else (known.gates, known.off)
-    rounded = (screen.coarsest > 0) | np.isin(reader.sensors.names, reader.sensors.meters)
-    rounding = reader.sensors.rounding_of_signals(screen.resolution * rounded / 12**0.5)
     bands, others = fit_bands(
-        relations, without, rows, gates, rounding / terms.scale, sample.window, rare / 2
+        relations, without, rows, gates, reader.rounding(terms), sample.window, rare / 2
     )
     baseline = Baseline(relations=relations, bands=bands, **scatter._asdict())
     shapes = fit_shapes(baseline, sample, bare_shapes(layout, sample.window).but(gates=gates, off=off))
@@ -246,20 +244,32 @@ def _tail(sizes: np.ndarray) -> np.ndarray:
 
 
 def _scatter(
-    features: Features, layout: Layout, relations: Relations, healthy: np.ndarray, sample: Sample, rare: float
+    reader: SignalReader,
+    layout: Layout,
+    relations: Relations,
+    healthy: np.ndarray,
+    sample: Sample,
+    rare: float,
 ) -> _Scatter:
     """Centre each feature on its healthy median, and scale it by its scatter."""
+    features, signals = reader.features, relations.terms.signals
     healthy = healthy[:: len(healthy) // _MOST_SCALED + 1]
     low, centre, high = quantiles(healthy, [0.16, 0.5, 0.84])
     departure = healthy - centre
     if layout.seasonal:
         # Slow drift and odd days make the tails heavy, and it is they that raise false alarms.
-        scale, signals = quantiles(np.abs(departure), [0.96])[0] / 2, relations.terms.signals
+        scale = quantiles(np.abs(departure), [0.96])[0] / 2
         least = [0.1 if name in LOGARITHMIC else _LEAST_SEASONAL_SCALE for name in features.summaries]
         scale[:signals] = np.hypot(scale[:signals], least * len(CHANNELS))
     else:
         known = np.count_nonzero(~np.isnan(healthy), axis=0).clip(1)
         scale = np.maximum((high - low) / 2, 0.05 * np.sqrt(np.nansum(departure**2, axis=0) / known))
+    # No spread is finer than the readings: a count that seldom moves has calm days that promise nothing.
+    step = reader.rounding(relations.terms)[:, None] / (LOOK_BACK * features.window) ** 0.5
+    logarithmic = [name in LOGARITHMIC for name in features.summaries] * len(CHANNELS)
+    scale[:signals] = np.maximum(
+        scale[:signals], np.where(logarithmic, np.log1p(step / np.exp(centre[:signals])), step)
+    )
     coverage = fit_coverage(relations.terms, sample, len(centre), rare)
     scale = scale.clip(_LEAST_SCALE).astype(np.float32)
     return _Scatter(centre, scale, coverage)

@@ -55,6 +55,11 @@ class SignalReader(NamedTuple):
             rules = self.plant.residuals(readings, self.sensors.step_s, spans.clock) if self.plant else None
             yield self.sensors.signals(readings), rules, spans.clock
 
+    def rounding(self, terms: Terms) -> np.ndarray:
+        """The error that each scaled signal has from its resolution."""
+        rounded = (self.screen.coarsest > 0) | np.isin(self.sensors.names, self.sensors.meters)
+        return self.sensors.rounding_of_signals(self.screen.resolution * rounded / 12**0.5) / terms.scale
+
     def summaries(self, relations: Relations, examples: Examples) -> np.ndarray:
         with np.errstate(all="ignore"):
             parts = [self.features.summarise(relations, *batch) for batch in self.batches(examples)]
