@@ -43,9 +43,11 @@ def without_sensor(recording, column):
 def located(alarms, recordings):
     """For each event that an alarm of its own fault overlaps, whether the alarm names its component."""
     for recording in recordings:
-        own = alarms[alarms["recording"] == recording.name]
+        of_recording = alarms[alarms["recording"] == recording.name]
         for event in (event for event in recording.events if event.component):
-            caught = own[(own["fault"] == event.fault) & (own["end"] >= recording.times[event.first])]
+            caught = of_recording[
+                (of_recording["fault"] == event.fault) & (of_recording["end"] >= recording.times[event.first])
+            ]
             if len(caught):
                 yield caught["component"].iloc[0] == event.component
 

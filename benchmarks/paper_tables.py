@@ -92,8 +92,10 @@ def other_test_sets(recordings: list, options: argparse.Namespace) -> dict:
     rows, result = [], {}
     for name in options.models:
         scores = {key: 100 * np.array([models[name][key] for models in runs]) for key in SCORES}
-        rows.append([f"`{name}`", *(f"{own.mean():.2f} ± {own.std(ddof=1):.2f}" for own in scores.values())])
-        result[name] = {key: round(own.mean() / 100, 4) for key, own in scores.items()}
+        rows.append(
+            [f"`{name}`", *(f"{values.mean():.2f} ± {values.std(ddof=1):.2f}" for values in scores.values())]
+        )
+        result[name] = {key: round(values.mean() / 100, 4) for key, values in scores.items()}
     print_table(f"{TEST_SETS} test sets", ["Model", *SCORES.values()], [*rows, ["Published", *PUBLISHED]])
     return result
 

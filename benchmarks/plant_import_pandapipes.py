@@ -28,8 +28,8 @@ def ring(second_source: bool = False, houses: int = 12):
                 pp.create_valve(net, *ends, "ju", 50, loss_coefficient=8, name="v")
             else:
                 wider = 1.2 if side == "r" and number % 4 == 0 else 1
-                own = {"k_mm": 0.05, "u_w_per_m2k": 1.2, "text_k": 281.15, "name": f"{side}{number}"}
-                pp.create_pipe_from_parameters(net, *ends, length_km, wider * diameter_mm, **own)
+                make = {"k_mm": 0.05, "u_w_per_m2k": 1.2, "text_k": 281.15, "name": f"{side}{number}"}
+                pp.create_pipe_from_parameters(net, *ends, length_km, wider * diameter_mm, **make)
     for house in range(1, houses + 1):
         heat_w, ends = rng.uniform(4e4, 12e4), (supply[house], back[house])
         if house % 3 == 0:

@@ -35,8 +35,8 @@ def unlogged_leaks(plant, recordings):
     reported = learned = 0
     for leak in leaks:
         update = update_plant(plant, [replace(one, events=()) if one is leak else one for one in recordings])
-        own = update.conflicts[update.conflicts["recording"] == leak.name]
-        reported += any(own["rule"].str.startswith("mass balance"))
+        of_leak = update.conflicts[update.conflicts["recording"] == leak.name]
+        reported += any(of_leak["rule"].str.startswith("mass balance"))
         learned += not update.changes.empty
     return {"leaks": len(leaks), "reported": reported, "learned": learned}
 

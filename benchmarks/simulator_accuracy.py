@@ -165,8 +165,8 @@ def measured_pipe(data: Path) -> dict[str, dict[str, float]]:
         ours = pipe_outlet(inlet_c, 0.99 * flow_l_h / 3600, ambient_c.mean())[: len(table)]
         table = np.column_stack([table, ours])
         table = table[np.isfinite(table).all(axis=1)]
-        *tools, own = np.sqrt(np.mean((table[:, 1:] - table[:, :1]) ** 2, axis=0))
-        errors[case] = {"ours": own, "best": min(tools), "median": np.median(tools), "worst": max(tools)}
+        *tools, ours = np.sqrt(np.mean((table[:, 1:] - table[:, :1]) ** 2, axis=0))
+        errors[case] = {"ours": ours, "best": min(tools), "median": np.median(tools), "worst": max(tools)}
     return errors
 
 

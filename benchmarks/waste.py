@@ -27,12 +27,12 @@ def compared(seed: int) -> list[dict]:
         for onset in ONSETS
     ]
     faulty, well = (
-        simulate_fleet(len(FAULTS), "2024-03-01", "2026-03-01", own, seed) for own in (planned, ())
+        simulate_fleet(len(FAULTS), "2024-03-01", "2026-03-01", faults, seed) for faults in (planned, ())
     )
-    diagnoser = Diagnoser(fleet=True, model="trees", seed=seed).fit([own[:"2025-02"] for own in well])
+    diagnoser = Diagnoser(fleet=True, model="trees", seed=seed).fit([asset[:"2025-02"] for asset in well])
     twins = {one.name: (one.to_frame(), other.to_frame()) for one, other in zip(faulty, well, strict=True)}
     lines = []
-    for alarm in diagnoser.diagnose([own[WATCHED_FROM:] for own in faulty]).alarms.itertuples():
+    for alarm in diagnoser.diagnose([asset[WATCHED_FROM:] for asset in faulty]).alarms.itertuples():
         with_fault, without = (frame[alarm.start : alarm.end].sum() for frame in twins[alarm.recording])
         for amount, sensor, found, unit in (
             ("energy", "heat", alarm.wasted_energy, "kW"),

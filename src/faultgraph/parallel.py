@@ -57,8 +57,8 @@ def meanwhile(
     futures = [pool.submit(task) for task in tasks]
 
     def finish() -> list[Result]:
-        own = {n: tasks[n]() for n in reversed(range(len(tasks))) if futures[n].cancel()}
-        return [own[n] if n in own else future.result() for n, future in enumerate(futures)]
+        run_here = {n: tasks[n]() for n in reversed(range(len(tasks))) if futures[n].cancel()}
+        return [run_here[n] if n in run_here else future.result() for n, future in enumerate(futures)]
 
     try:
         yield finish

@@ -132,7 +132,8 @@ def _write_report(
     if surveyed.modes:
         out.print(f"{modes_note(surveyed.modes)}\n")
     suspects = [
-        f"{own.recording}: {own.start} to {own.end}, most in {own.sensor}." for own in surveyed.suspects
+        f"{suspect.recording}: {suspect.start} to {suspect.end}, most in {suspect.sensor}."
+        for suspect in surveyed.suspects
     ]
     _list("May be faults that nobody logged", suspects[:_MOST_SUSPECTS])
     _list("The log against the readings", surveyed.log_notes)

@@ -86,7 +86,7 @@ def writes_folder(*patterns: str) -> Callable[[Command], Command]:
             if folder.exists() and not folder.is_dir():
                 raise InputError(f"{folder} is a file. Give --out a folder.")
             record = folder / f".faultgraph-{command.__name__}.json"
-            earlier = {path: _version(path) for path in _own_files(folder, patterns, record)}
+            earlier = {path: _version(path) for path in _written_earlier(folder, patterns, record)}
             try:
                 command(**arguments)
                 for path, version in earlier.items():
@@ -106,7 +106,7 @@ def _version(path: Path) -> tuple[int, int]:
     return path.stat().st_ino, path.stat().st_mtime_ns
 
 
-def _own_files(folder: Path, patterns: Iterable[str], record: Path) -> list[Path]:
+def _written_earlier(folder: Path, patterns: Iterable[str], record: Path) -> list[Path]:
     written = {}
     with suppress(FileNotFoundError, ValueError, TypeError):
         written = dict(json.loads(record.read_bytes()))

@@ -131,14 +131,14 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
         options = {name: arguments.get(name) for name in _OPTIONS}
         command(**{name: arguments[name] for name in arguments.keys() & declared}, read=Read(options))
 
-    own = [parameter for parameter in declared.values() if parameter.name != "read"]
+    kept = [parameter for parameter in declared.values() if parameter.name != "read"]
     added = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
         for name, annotation in {"settings_file": SettingsFile, **_OPTIONS}.items()
         if name not in declared
     ]
-    run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
+    run.__signature__ = inspect.Signature(kept + added)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in kept + added}
     return run
 
 

@@ -14,7 +14,7 @@ def _take_defaults(context: typer.Context, path: Path | None) -> None:
         return
     content, commands = _load(path), _commands(context.find_root().command)
     everywhere = {name for command in commands.values() for name in _parameters(command)}
-    own = _parameters(context.command)
+    parameters = _parameters(context.command)
     sections = {name: content.pop(name) for name in commands if isinstance(content.get(name), dict)}
     if not context.resilient_parsing:  # as it is while a failed job looks for whom to tell
         _check(path, content, everywhere, "no command has the")
@@ -23,7 +23,7 @@ def _take_defaults(context: typer.Context, path: Path | None) -> None:
     running = next(name for name, command in commands.items() if command is context.command)
     defaults = {}
     for name, value in (*content.items(), *sections.get(running, {}).items()):
-        if (parameter := own.get(name := _spelled(name))) and value != "":
+        if (parameter := parameters.get(name := _spelled(name))) and value != "":
             defaults[parameter.name] = _default(path, name, parameter, value)
     context.default_map = defaults
 
@@ -58,7 +58,11 @@ def _commands(group: Any, prefix: str = "") -> dict[str, Any]:
 
 def _parameters(command: Any) -> dict[str, Any]:
     """By each name under which it can be given."""
-    named = ((name, own) for own in command.params for name in (*own.opts, *own.secondary_opts))
+    named = (
+        (name, parameter)
+        for parameter in command.params
+        for name in (*parameter.opts, *parameter.secondary_opts)
+    )
     return {_spelled(name): parameter for name, parameter in named if name != "--settings"}
 
 
@@ -75,7 +79,7 @@ def _check(path: Path, options: dict[str, Any], known: set[str], lacking: str) -
 
 
 def _default(path: Path, name: str, parameter: Any, value: Any) -> Any:
-    words = [f"{key}={own}" for key, own in value.items()] if isinstance(value, dict) else value
+    words = [f"{key}={item}" for key, item in value.items()] if isinstance(value, dict) else value
     words = words if isinstance(words, list) else [words]
     if not all(isinstance(word, str) for word in words):
         raise InputError(

@@ -101,7 +101,9 @@ def _one_log(parts: Sequence[Recording]) -> Logged:
         # A file without a tag says nothing of it, so that the tag is held on from the file before.
         having = [log for log in logs if not on_change or not np.isnan(log.values[sensor]).all()] or logs
         if on_change or not sensor:
-            own, firsts = np.unique(np.concatenate([log.times[sensor] for log in having]), return_index=True)
-        times.append(own)
+            distinct, firsts = np.unique(
+                np.concatenate([log.times[sensor] for log in having]), return_index=True
+            )
+        times.append(distinct)
         values.append(np.concatenate([log.values[sensor] for log in having])[firsts])
     return Logged(tuple(times), tuple(values), on_change)

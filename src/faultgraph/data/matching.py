@@ -81,7 +81,7 @@ def select(recording: Recording, sensors: Sequence[str], units: Mapping[str, str
     """The recording with just these sensors in these units, and NaN for those that it lacks."""
     columns = match_sensors(sensors, recording.sensors)
     names = {recording.sensors[c]: name for name, c in zip(sensors, columns, strict=True) if c is not None}
-    given = {name: _unit(recording.units, own) for own, name in names.items()}
+    given = {name: _unit(recording.units, column_name) for column_name, name in names.items()}
     wanted = {name: _unit(units, name) or given.get(name, "") for name in sensors}
 
     def converted(name: str, readings: np.ndarray) -> np.ndarray:
@@ -107,7 +107,7 @@ def select(recording: Recording, sensors: Sequence[str], units: Mapping[str, str
                 values=tuple(blank if c is None else converted(n, logged.values[c]) for n, c in pairs),
             )
     chosen, meters, angles = (
-        tuple(names[own] for own in declared if own in names)
+        tuple(names[column_name] for column_name in declared if column_name in names)
         for declared in (recording.chosen, recording.meters, recording.angles)
     )
     units = {name: unit for name, unit in wanted.items() if unit}

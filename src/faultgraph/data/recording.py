@@ -64,10 +64,10 @@ class Logged:
     def between(self, first: int, last: int) -> Self:
         """The readings in that time. One that was being held at its start counts as logged then."""
         times, values = [], []
-        for own, readings in zip(self.times, self.values, strict=True):
-            begin, end = np.searchsorted(own, [first, last], "right")
+        for stamps, readings in zip(self.times, self.values, strict=True):
+            begin, end = np.searchsorted(stamps, [first, last], "right")
             begin = max(begin - 1, 0)
-            times.append(own[begin:end].clip(first))
+            times.append(stamps[begin:end].clip(first))
             values.append(readings[begin:end])
         return replace(self, times=tuple(times), values=tuple(values))
 

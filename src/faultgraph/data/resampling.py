@@ -141,9 +141,9 @@ class TagResampler(_Clock):
         A row at the newest time waits, unless the batch is `final`: other tags may yet report for that time.
         """
         groups = defaultdict(list)  # sensors that share their times are handled together
-        for sensor, (own, _) in series.items():
-            if len(own):
-                groups[id(own), *self.recent[sensor]].append(sensor)
+        for sensor, (stamps, _) in series.items():
+            if len(stamps):
+                groups[id(stamps), *self.recent[sensor]].append(sensor)
         times = merge_times([series[sensors[0]][0] for sensors in groups.values()])
         due = self._ticks(times if self.newest is None else times[times > self.newest], final)
         due = np.hstack([np.array(self.waiting, np.int64), due])
@@ -152,17 +152,20 @@ class TagResampler(_Clock):
 
         values = np.empty((self.sensors, ready))
         if ready:  # until its first reading in this batch, each sensor keeps the last
-            lasts = np.array([own[-1] if own else NO_TIME for own in self.recent])[:, None]
+            lasts = np.array([recent[-1] if recent else NO_TIME for recent in self.recent])[:, None]
             held, holds = np.array(self.held)[:, None], np.array(self.holds)[:, None]
             known = np.flatnonzero(lasts >= opened[0])
             valid = (lasts[known] >= opened) & (ticks - lasts[known] <= holds[known])
             values[:], values[known] = np.nan, np.where(valid, held[known], np.nan)
         for sensors in groups.values():
-            own, readings = series[sensors[0]][0], np.array([series[sensor][1] for sensor in sensors], float)
-            holds, first = self._take(sensors, own, readings), np.searchsorted(ticks, own[0])
-            last = np.searchsorted(own, ticks[first:], "right") - 1
-            ages, readings = ticks[first:] - own[last], readings[:, last]
-            readings[:, own[last] < opened[first:]] = np.nan
+            stamps, readings = (
+                series[sensors[0]][0],
+                np.array([series[sensor][1] for sensor in sensors], float),
+            )
+            holds, first = self._take(sensors, stamps, readings), np.searchsorted(ticks, stamps[0])
+            last = np.searchsorted(stamps, ticks[first:], "right") - 1
+            ages, readings = ticks[first:] - stamps[last], readings[:, last]
+            readings[:, stamps[last] < opened[first:]] = np.nan
             old = np.flatnonzero(ages)
             readings[:, old] = np.where(ages[old] <= holds[:, last[old]], readings[:, old], np.nan)
             values[sensors, first:] = readings

@@ -80,10 +80,10 @@ def sensors_on_step(
 def events_at(recording: Recording, times: np.ndarray) -> list[Event]:
     """The recording's events on rows at other times. One that falls between two rows takes the later."""
     assert recording.times is not None
-    own, step = nanoseconds(recording.times), recording.step.value if recording.step else 1
+    ticks, step = nanoseconds(recording.times), recording.step.value if recording.step else 1
     events = []
     for event in recording.events:
-        first, end = np.searchsorted(times, [own[event.first], own[event.last] + step]).tolist()
+        first, end = np.searchsorted(times, [ticks[event.first], ticks[event.last] + step]).tolist()
         if first < len(times):
             events.append(replace(event, first=first, last=max(first, end - 1)))
     return events

@@ -91,11 +91,13 @@ def split_time(
     ticks = {place: recordings[place].ticks() for place in places}
     distinct = np.unique(np.concatenate(list(ticks.values())))
     cuts = distinct[(np.linspace(0.5, 1, folds + 1)[:-1] * len(distinct)).astype(int)]
-    rows = {place: [*np.searchsorted(own, cuts).tolist(), len(own)] for place, own in ticks.items()}
+    rows = {place: [*np.searchsorted(times, cuts).tolist(), len(times)] for place, times in ticks.items()}
 
     def spans(begin: int, end: int) -> tuple[RowRange, ...]:
         return tuple(
-            RowRange(place, own[begin], own[end]) for place, own in rows.items() if own[begin] < own[end]
+            RowRange(place, edges[begin], edges[end])
+            for place, edges in rows.items()
+            if edges[begin] < edges[end]
         )
 
     return Split(

@@ -40,7 +40,7 @@ def median_interval(spacings: np.ndarray) -> int:
 
 def merge_times(series: Iterable[np.ndarray]) -> np.ndarray:
     """The distinct times of several rising series, in order."""
-    times = np.concatenate([np.empty(0, np.int64), *{id(own): own for own in series}.values()])
+    times = np.concatenate([np.empty(0, np.int64), *{id(stamps): stamps for stamps in series}.values()])
     times.sort(kind="stable")  # which makes use of the rising runs
     return times[np.append(True, times[1:] != times[:-1])[: len(times)]]
 

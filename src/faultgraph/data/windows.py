@@ -59,8 +59,8 @@ class Windows:
         wanted = self.start[:, None] + np.arange(self.length - rows, self.length)
         spans = np.empty((len(self), rows, len(self.recordings[0].sensors)))
         for number in np.unique(self.recording):
-            own = self.recording == number
-            spans[own] = self.recordings[number].values[wanted[own].clip(0)]
+            in_recording = self.recording == number
+            spans[in_recording] = self.recordings[number].values[wanted[in_recording].clip(0)]
         spans[wanted < self.earliest[:, None]] = np.nan
         return spans
 

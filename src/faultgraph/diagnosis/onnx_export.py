@@ -33,12 +33,12 @@ class _InlinedNetworks(Networks):
     def logits(self, features: Array) -> list[Array]:
         graph = spox.inline(onnx.load_from_string(self.graph.tobytes()))
         inputs = (
-            {"features": features, **{name: ndonnx.asarray(w) for name, w in own.items()}}
-            for own in self.weights
+            {"features": features, **{name: ndonnx.asarray(w) for name, w in weights.items()}}
+            for weights in self.weights
         )
         return [
-            ndonnx.asarray(graph(**{name: part.unwrap_spox() for name, part in own.items()})["logits"])
-            for own in inputs
+            ndonnx.asarray(graph(**{name: part.unwrap_spox() for name, part in of_network.items()})["logits"])
+            for of_network in inputs
         ]
 
 

@@ -28,7 +28,7 @@ def assemble(table: Table, label: str | None, options: Options) -> list[Draft]:
         raise NoReadings(f"{table.origin} has no rows of readings.")
     rows, series = _by_series(table, roles)
     sensors = _chosen(table, roles, {each.tag for each in series}, options)
-    roles.values = [column for column in roles.values if any(column in own for own in sensors.values())]
+    roles.values = [column for column in roles.values if any(column in chosen for chosen in sensors.values())]
     series = [each for each in series if sensors[each.tag]]
     check_sensors(table.origin, len(roles.values))
     values = read_values(table, roles, rows, series, options) if series else np.empty(0)
@@ -37,10 +37,10 @@ def assemble(table: Table, label: str | None, options: Options) -> list[Draft]:
     settled = {name: value for name, value in table.form.items() if value and not options.stated(name)}
     drafts = []
     for _, group in groupby(series, lambda each: each.asset):
-        own = list(group)
-        recording, blocks = _one_asset(table, roles, own, sensors, times, values)
+        of_asset = list(group)
+        recording, blocks = _one_asset(table, roles, of_asset, sensors, times, values)
         if recording.sensors:
-            at = slice(own[0].rows.start, own[-1].rows.stop)
+            at = slice(of_asset[0].rows.start, of_asset[-1].rows.stop)
             stamps, first_times = next(iter(roles.stamps.values()), None), next(iter(times.values()), None)
             timeline = Timeline(stamps, options.timezone, recording.origin) if stamps else None
             states = [(None if first_times is None else first_times[at], c[at], t) for c, t in labels]
@@ -59,7 +59,7 @@ def _by_series(table: Table, roles: Roles) -> tuple[np.ndarray | slice, list[Ser
         return rows, [Series("", "", slice(0, int(np.count_nonzero(roles.rows))))]
     assets, asset_names = series_codes(table, roles.asset, roles.rows)
     tags, tag_names = series_codes(table, roles.tags, roles.rows)
-    order = np.lexsort([own for own, columns in ((tags, roles.tags), (assets, roles.asset)) if columns])
+    order = np.lexsort([codes for codes, columns in ((tags, roles.tags), (assets, roles.asset)) if columns])
     assets, tags = assets[order], tags[order]
     edges = np.flatnonzero((assets[1:] != assets[:-1]) | (tags[1:] != tags[:-1])) + 1
     series = [
@@ -81,11 +81,11 @@ def _chosen(table: Table, roles: Roles, tags: set[str], options: Options) -> Sen
         for tag in tags
         for column in roles.values
     }
-    news = under_new_names([own[0] for own in names.values()], new_names(options.rename))
+    news = under_new_names([aliases[0] for aliases in names.values()], new_names(options.rename))
     names = {
-        key: [*own, new] for (key, own), new in zip(names.items(), news, strict=True)
+        key: [*aliases, new] for (key, aliases), new in zip(names.items(), news, strict=True)
     }  # or by its new name
-    known = [name for own in names.values() for name in own if name]
+    known = [name for aliases in names.values() for name in aliases if name]
     for option in "sensors", "ignore":
         for pattern, found in matching(options.stated(option) or (), [*known, *table.names]).items():
             if not found:
@@ -95,9 +95,9 @@ def _chosen(table: Table, roles: Roles, tags: set[str], options: Options) -> Sen
                 table.notes.append(f"Has {problem}")
     wanted, unwanted = set(matched(options.sensors, known) or known), set(matched(options.ignore, known))
     sensors: Sensors = {tag: {} for tag in tags}
-    for (tag, column), own in names.items():
-        if not wanted.isdisjoint(own) and unwanted.isdisjoint(own):
-            sensors[tag][column] = own[0]
+    for (tag, column), aliases in names.items():
+        if not wanted.isdisjoint(aliases) and unwanted.isdisjoint(aliases):
+            sensors[tag][column] = aliases[0]
     return sensors
 
 
@@ -116,11 +116,11 @@ def _one_asset(
         units |= {names[each.tag][column]: each.units[column] for column in columns.values()}
         if len(times) > 1:  # each sensor's times stand before it
             for column, readings in zip(columns.values(), block, strict=True):
-                own = times[max((c for c in times if c < column), default=min(times))][each.rows]
-                blocks.append(Block(own[own != NO_TIME], readings[None, own != NO_TIME]))
+                stamps = times[max((c for c in times if c < column), default=min(times))][each.rows]
+                blocks.append(Block(stamps[stamps != NO_TIME], readings[None, stamps != NO_TIME]))
         elif columns:
             blocks.append(
-                Block(next((own[each.rows] for own in times.values()), None), block, not roles.long)
+                Block(next((stamps[each.rows] for stamps in times.values()), None), block, not roles.long)
             )
     asset, sensors = series[0].asset or None, tuple(units)
     origin = f"{table.origin}, {asset}" if asset and not table.origin.endswith(f"={asset}") else table.origin

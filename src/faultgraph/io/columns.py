@@ -164,7 +164,12 @@ def _tell_apart(table: Table, columns: list[int]) -> None:
 
 def _named_in_full(table: Table, patterns: Sequence[str]) -> set[int]:
     """A pattern with * chooses among sensors, and leaves the columns of times and tags alone."""
-    found = ((p, name) for p, own in matching(patterns, table.names).items() if "*" not in p for name in own)
+    found = (
+        (p, name)
+        for p, matches in matching(patterns, table.names).items()
+        if "*" not in p
+        for name in matches
+    )
     names = {name for p, name in found if table.names.count(name) == 1 or name_key(p) == name_key(name)}
     return {column for column, name in enumerate(table.names) if name in names}
 

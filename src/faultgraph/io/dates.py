@@ -120,7 +120,7 @@ def _from_any(text: Cells, place: Place, options: Options) -> Stamps | None:
         return _from_numbers(text.cast(pa.float64()).to_numpy(), given if given in EPOCHS and stated else "")
     for pattern, usual in _RESPELLED.items() if _count(sample, "|".join(_RESPELLED)) else ():
         if _count(sample, pattern):
-            text, sample = (pc.replace_substring_regex(own, pattern, usual) for own in (text, sample))
+            text, sample = (pc.replace_substring_regex(cells, pattern, usual) for cells in (text, sample))
     return _from_text(text, place, options)
 
 

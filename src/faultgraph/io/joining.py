@@ -39,15 +39,15 @@ def _as_one(source: Source, drafts: list[Draft]) -> Draft:
     sensors: list[str] = []
     units, series = {}, []
     for draft in drafts:
-        own, logged = draft.recording, draft.logged
+        part, logged = draft.recording, draft.logged
         if logged is None or draft.source is None or (draft.zone is None) != (drafts[0].zone is None):
-            raise InputError(f"{own.origin} cannot be joined. All files need times, and all or none a zone.")
-        for sensor, times, values in zip(own.sensors, logged.times, logged.values, strict=True):
-            by_file = f"{draft.source.name} {sensor}" if own.sensors[1:] else draft.source.name
+            raise InputError(f"{part.origin} cannot be joined. All files need times, and all or none a zone.")
+        for sensor, times, values in zip(part.sensors, logged.times, logged.values, strict=True):
+            by_file = f"{draft.source.name} {sensor}" if part.sensors[1:] else draft.source.name
             sensors.append(by_file if shared[sensor] > 1 or VALUE.fullmatch(heading_key(sensor)) else sensor)
             series.append((times, values[None]))
-            if sensor in own.units:
-                units[sensors[-1]] = own.units[sensor]
+            if sensor in part.units:
+                units[sensors[-1]] = part.units[sensor]
     if twice := [sensor for sensor, count in Counter(sensors).items() if count > 1]:
         raise InputError(f"Several files hold {listing(twice)}. --join takes one file for each sensor.")
     check_sensors(source.origin, len(sensors))

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from faultgraph.data.units import convert, is_unit
 from faultgraph.errors import InputError
-from faultgraph.io.spelling import NUMBER, TWO_WAYS, own_mark
+from faultgraph.io.spelling import NUMBER, TWO_WAYS, evident_mark
 from faultgraph.io.tables import Table, spelled
 
 # A word or a bad quality code. Unlike a blank, which is NaN, it ends the hold of a tag logged on change.
@@ -39,17 +39,19 @@ def read_value(
 
     One that is written with another unit is converted to `unit`. For a `switch`, on and off are 1 and 0.
     """
-    own = ""
+    written_unit = ""
     if isinstance(cell, str):
         word = cell.strip().casefold()
-        cell, own = (SWITCH[word], "") if switch and word in SWITCH else _number(cell, decimal or ".")
+        cell, written_unit = (
+            (SWITCH[word], "") if switch and word in SWITCH else _number(cell, decimal or ".")
+        )
     try:
         value = float(cell)
     except (TypeError, ValueError, OverflowError):
         return math.nan
     if abs(value) > _OVERLOAD or (missing and _is_among(value, missing)):
         return math.nan
-    return convert(value, own, unit) if own else value
+    return convert(value, written_unit, unit) if written_unit else value
 
 
 def is_reading(cell: str) -> bool:
@@ -145,7 +147,7 @@ def _number(cell: str, mark: str | None) -> tuple[float | None, str]:
     digits = re.sub(r"[ '’]", "", found[0].strip("+-()"))
     if TWO_WAYS.fullmatch(digits) and mark is None:
         return None, unit
-    mark = own_mark(digits) or mark or "."
+    mark = evident_mark(digits) or mark or "."
     try:
         value = float(digits.replace("," if mark == "." else ".", "").replace(",", "."))
     except ValueError:

@@ -90,7 +90,9 @@ class Options:
                 )
         if isinstance(self.log_columns, str):
             pairs = (part.partition("=") for part in re.split(r",(?=\s*\w+\s*=)", self.log_columns))
-            object.__setattr__(self, "log_columns", {name.strip(): own.strip() for name, _, own in pairs})
+            object.__setattr__(
+                self, "log_columns", {name.strip(): column.strip() for name, _, column in pairs}
+            )
         new_names(self.rename)
         duration(self.step, "--step")
         duration(self.max_gap, "--max-gap")

@@ -109,7 +109,9 @@ def bad_rows(table: Table, columns: Mapping[int, int | None], options: Options) 
     # Numbers mean other things in other historians: AVEVA's Quality is 0 where its OPCQuality is 192.
     misread = [column for column in graded if _erases_most(*encoded[column], good)]
     if any(columns[column] is None for column in {*graded} - {*misread}):
-        encoded = {c: own for c, own in encoded.items() if c not in misread or columns[c] is not None}
+        encoded = {
+            c: encoding for c, encoding in encoded.items() if c not in misread or columns[c] is not None
+        }
     elif graded and misread == graded and not given and not named & {_OPC, _OPC_UA}:
         good, scheme = codes & named, ""
     unclear = {
@@ -222,8 +224,10 @@ def _good_codes(
         _OPC_UA: {number for number in numbers if number < _UNCERTAIN_UA},
     }
     says_ua = "statuscode" in name_key(heading) and not any(0 < number < 256 for number in numbers)
-    own = _OPC_UA if says_ua or max(numbers, default=0) >= _UNCERTAIN_UA else _OPC if good_in[_OPC] else ""
-    scheme = next(iter(stated & good_in.keys()), own or next(iter(named & good_in.keys()), ""))
+    by_numbers = (
+        _OPC_UA if says_ua or max(numbers, default=0) >= _UNCERTAIN_UA else _OPC if good_in[_OPC] else ""
+    )
+    scheme = next(iter(stated & good_in.keys()), by_numbers or next(iter(named & good_in.keys()), ""))
     # A reading that is in alarm is a true one, and the one that matters most.
     good = {code for code in codes if _WELL.fullmatch(code) or _PLANT_STATE.fullmatch(code)} | set(
         map(str, good_in.get(scheme, ()))

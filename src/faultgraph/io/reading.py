@@ -54,8 +54,10 @@ def read_recordings(
     drafts = []
     for source in find_sources(data, settings):
         parts = [part for part in source.parts or [source] if not log_source or part.key != log_source.key]
-        own = [draft for part in parts for draft in _drafts(part, label, settings, passed_over, log is None)]
-        drafts += joined(source, own, settings) if source.parts else own
+        of_source = [
+            draft for part in parts for draft in _drafts(part, label, settings, passed_over, log is None)
+        ]
+        drafts += joined(source, of_source, settings) if source.parts else of_source
     check_apart(drafts, settings)
     if pairs := new_names(settings.rename):
         drafts = [renamed(draft, pairs) for draft in drafts]

@@ -26,19 +26,19 @@ def renamed(draft: Draft, pairs: dict[str, str]) -> Draft:
     for column, name in enumerate(recording.sensors):
         columns[news.get(name, name)].insert(0 if name in news else len(olds), column)
     units, times, values = {}, [], []
-    for name, own in columns.items():
+    for name, merged in columns.items():
         written = [
-            recording.units.get(old) or split_unit(old)[1] for old in (recording.sensors[c] for c in own)
+            recording.units.get(old) or split_unit(old)[1] for old in (recording.sensors[c] for c in merged)
         ]
         units[name] = next(filter(None, written), "")
-        parts = [logged.values[column] if logged else recording.values[:, column] for column in own]
+        parts = [logged.values[column] if logged else recording.values[:, column] for column in merged]
         readings = np.concatenate(
             [
                 convert(part, unit, units[name], is_difference(name))
                 for part, unit in zip(parts, written, strict=True)
             ]
         )
-        ticks = np.concatenate([logged.times[column] if logged else recording.ticks() for column in own])
+        ticks = np.concatenate([logged.times[column] if logged else recording.ticks() for column in merged])
         blanks_last = np.argsort(np.isnan(readings), kind="stable")
         ticks, firsts = np.unique(ticks[blanks_last], return_index=True)
         times.append(ticks)

@@ -70,14 +70,14 @@ def drafted(
 def as_logged(series: list[tuple[np.ndarray, np.ndarray]]) -> tuple[Logged, np.ndarray | None]:
     """From times and (sensor, row) values; and as one (row, sensor) array, if all share their times."""
     times, whole = series[0]
-    series = [(times if np.array_equal(own, times) else own, values) for own, values in series]
-    if all(own is times for own, _ in series):
+    series = [(times if np.array_equal(stamps, times) else stamps, values) for stamps, values in series]
+    if all(stamps is times for stamps, _ in series):
         whole = _blanked(np.concatenate([values for _, values in series]) if series[1:] else whole)
         return Logged((times,) * len(whole), tuple(whole), on_change=False), whole.T
-    own_times, columns = zip(
-        *((own, column) for own, values in series for column in _blanked(values)), strict=True
+    column_times, columns = zip(
+        *((stamps, column) for stamps, values in series for column in _blanked(values)), strict=True
     )
-    return Logged(own_times, columns, on_change=True), None
+    return Logged(column_times, columns, on_change=True), None
 
 
 def sampled(draft: Draft, options: Options) -> Recording | None:
@@ -93,11 +93,11 @@ def sampled(draft: Draft, options: Options) -> Recording | None:
         first = first if logged.on_change else logged.times[0][np.searchsorted(logged.times[0], first)]
         logged, whole = logged.between(first, last), None
     logged = replace(logged, max_gap=duration(options.max_gap, "--max-gap"))
-    (own, even), asked = usual_step(logged), duration(options.step, "--step")
-    step = asked or own
-    resampled = even and step != own
-    if resampled and own and asked and own > asked and logged.max_gap is None:
-        logged = replace(logged, max_gap=pd.Timedelta(min(own.value * 3 // 2, FOREVER)))
+    (usual, even), asked = usual_step(logged), duration(options.step, "--step")
+    step = asked or usual
+    resampled = even and step != usual
+    if resampled and usual and asked and usual > asked and logged.max_gap is None:
+        logged = replace(logged, max_gap=pd.Timedelta(min(usual.value * 3 // 2, FOREVER)))
     times, values, notes = logged.times[0][:0], np.empty(0), recording.notes
     if step:
         times, values, _ = sensors_on_step(recording, logged, step, whole, resampled)

@@ -148,10 +148,10 @@ def find_sources(
             database.require_drivers()
             from faultgraph.io.database.reading import database_sources
 
-            own = database_sources(database, options, bookmarks)
+            of_input = database_sources(database, options, bookmarks)
         else:
-            own = _sources(name, given, options)
-        for source in own:
+            of_input = _sources(name, given, options)
+        for source in of_input:
             found.setdefault(source.key, source)
     sources = list(found.values())
     if options.join and sources and all(source.file for source in sources):

@@ -71,7 +71,7 @@ def whole_number(cell: str) -> int | None:
     return round(float(cell.replace(",", "."))) if re.fullmatch(r"\d([.,]\d+)?[eE]\+?0?\d", cell) else None
 
 
-def own_mark(number: str) -> str | None:
+def evident_mark(number: str) -> str | None:
     """The decimal mark that a number shows by itself: `0,7` and `1.234,5` do, `1,234` does not."""
     if TWO_WAYS.fullmatch(number):
         return None
@@ -79,6 +79,6 @@ def own_mark(number: str) -> str | None:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    marks = [own_mark(cell) or own_mark(_bare(cell)) for cell in cells]
+    marks = [evident_mark(cell) or evident_mark(_bare(cell)) for cell in cells]
     points, commas = marks.count("."), marks.count(",")
     return None if points == commas else "." if points > commas else ","

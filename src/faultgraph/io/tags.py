@@ -34,13 +34,17 @@ def series_codes(table: Table, columns: Sequence[int], rows: np.ndarray) -> tupl
     """A code for each of the `rows`, and each code's name from those columns, which may be blank."""
     codes, names = np.zeros(np.count_nonzero(rows), np.int8), [""]
     for column in columns:
-        own, texts = encode(table.columns[column])
-        if "" in texts and (blank := own == texts.index("")).mean() > 0.5:  # printed once, over its rows
-            own = own[np.maximum.accumulate(np.where(blank, 0, np.arange(len(own))))]
+        column_codes, texts = encode(table.columns[column])
+        if (
+            "" in texts and (blank := column_codes == texts.index("")).mean() > 0.5
+        ):  # printed once, over its rows
+            column_codes = column_codes[
+                np.maximum.accumulate(np.where(blank, 0, np.arange(len(column_codes))))
+            ]
         if column == columns[0]:
-            codes, names = own if len(own) == len(codes) else own[rows], texts
+            codes, names = column_codes if len(column_codes) == len(codes) else column_codes[rows], texts
         else:
-            codes, pairs = pd.factorize(codes.astype(np.int64) * len(texts) + own[rows])
+            codes, pairs = pd.factorize(codes.astype(np.int64) * len(texts) + column_codes[rows])
             names = [f"{names[pair // len(texts)]} {texts[pair % len(texts)]}".strip() for pair in pairs]
     names = ["" if "$RT_" in name else name for name in names]  # WinCC's marks of its own runtime
     firsts: dict[str, int] = {}
@@ -136,12 +140,12 @@ class TagSearch:
             resolved = old.repeats - new.repeats
             same_times = resolved >= max(2, count / 20, old.repeats * (0.3 if hinted else 0.95))
             regular = new.steady > 0.8 * (count - 2 * after) > 0
-            own_rhythm = new.steady - old.steady >= max(2, woven / 4) and (hinted or regular)
-            own_level = ((new.jumps > 0) & (new.jumps < old.jumps / 2)).any()
+            rhythms_differ = new.steady - old.steady >= max(2, woven / 4) and (hinted or regular)
+            levels_differ = ((new.jumps > 0) & (new.jumps < old.jumps / 2)).any()
             take_turns = woven > 0.9 * (count - after) and regular
             mingled = woven >= count / 4 and (take_turns or old.steady < (count - 2 * before) / 2)
             serials = after < count / 10 and all(len(text) > 3 for text in texts)
-            proven = bool(named or same_times or own_rhythm or (mingled and own_level))
+            proven = bool(named or same_times or rhythms_differ or (mingled and levels_differ))
             doubtful = bool(mingled and (hinted or serials)) or (is_words and resolved >= max(3, woven / 2))
             if proven:  # a number may still be a sensor, and many devices a fleet
                 doubtful = not is_words or (len(texts) > _MOST_DEVICES and not self.long and not usual)

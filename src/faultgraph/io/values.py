@@ -46,11 +46,15 @@ def read_values(
     for column in roles.values:
         name, target = table.names[column], values[len(columns)]
         numbers = _take(table, column, rows, target)
-        own = sum((numbers.words(each.rows) for each in series), Counter[str]())
-        if own and not roles.long and np.count_nonzero(np.isfinite(target)) <= min(3, own.total() / 10):
+        in_column = sum((numbers.words(each.rows) for each in series), Counter[str]())
+        if (
+            in_column
+            and not roles.long
+            and np.count_nonzero(np.isfinite(target)) <= min(3, in_column.total() / 10)
+        ):
             roles.left_out[name] = TEXT
             continue
-        words += own
+        words += in_column
         columns.append(column)
         for quality in (quality for quality in bad if roles.quality[quality] in (None, column)):
             spoilt += int(np.count_nonzero(np.isfinite(target[bad[quality]])))
@@ -115,11 +119,13 @@ def _take(table: Table, column: int, rows: np.ndarray | slice, target: np.ndarra
 def _one_unit(values: np.ndarray, codes: np.ndarray, units: list[str], where: str) -> str:
     """Convert one sensor's values in place to the first unit that they are written in, and return it."""
     distinct, places = np.unique([*units, ""], return_inverse=True)
-    own = places[codes]
-    written = own[(own > 0) & np.isfinite(values)]  # the blank unit sorts first
+    unit_of = places[codes]
+    written = unit_of[(unit_of > 0) & np.isfinite(values)]  # the blank unit sorts first
     for other in np.unique(written[written != written[:1]]):
         try:
-            values[own == other] = convert(values[own == other], distinct[other], distinct[written[0]])
+            values[unit_of == other] = convert(
+                values[unit_of == other], distinct[other], distinct[written[0]]
+            )
         except InputError as error:
             raise InputError(f"{where} mixes units: {error} Export it in one.") from None
     return str(distinct[written[0]]) if len(written) else ""

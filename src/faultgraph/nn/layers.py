@@ -30,7 +30,7 @@ class SAGELayer(nn.Module):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.own = Projection(inputs, outputs, bias=False)
+        self.own = Projection(inputs, outputs, bias=False)  # stored weights go by this name
         self.neighbours = Projection(inputs, outputs)
 
     def forward(self, x: Tensor, graph: Tensor) -> Tensor:

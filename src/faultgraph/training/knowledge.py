@@ -62,17 +62,21 @@ def apply_plant(
     for node, rule in enumerate(rules, signals):
         edges[node, list(rule.columns)] = True
     names = tuple(rule.name for rule in rules)
-    own = {name: 1.0 for name in names if name in settings.plant.rules}  # the user's rules are always watched
+    # The user's rules are always watched.
+    watched = {name: 1.0 for name in names if name in settings.plant.rules}
     return replace(
         knowledge,
         plants={
             name: FittedPlant(
-                content=plant.model_dump(mode="json"), sensors=sensors.names, rule_names=names, watched=own
+                content=plant.model_dump(mode="json"),
+                sensors=sensors.names,
+                rule_names=names,
+                watched=watched,
             )
             for name, plant in plants.items()
         },
         edges=edges | edges.T,
-        memory=max(memory(own, sensors.step_s) for own in derived.values()),
+        memory=max(memory(of_asset, sensors.step_s) for of_asset in derived.values()),
         timed_rules=tuple(rule.name for rule in rules if rule.duration_s),
     )
 
@@ -133,7 +137,9 @@ def _with_generated(
     )
     if counts := {rule: (count.matched, count.total) for rule, count in made.verdicts.items()}:
         plants = plants | {first: update_plant(plant, [], counts).plant}
-    generated = [replace(own, asset=made.origins.get(own.name, (first,))[0]) for own in made.recordings]
+    generated = [
+        replace(episode, asset=made.origins.get(episode.name, (first,))[0]) for episode in made.recordings
+    ]
     notes = [
         *knowledge.notes,
         f"Generated {len(generated):,} episodes ({made.method}), and dropped "

@@ -138,12 +138,12 @@ def database_sources(
         return f"{origin}, {options.asset}={asset.name}" if asset.name else origin
 
     rows = _Rows(database, query, asset, days)
-    own = {key: mark for key, mark in (bookmarks or {}).items() if key.startswith(origin) and mark and days}
-    assets = rows.count(bookmarks is not None, min((mark[0][0] for mark in own.values()), default=None))
+    marks = {key: mark for key, mark in (bookmarks or {}).items() if key.startswith(origin) and mark and days}
+    assets = rows.count(bookmarks is not None, min((mark[0][0] for mark in marks.values()), default=None))
     if not assets:
         raise NoReadings(f"{origin} has no rows{' in that time' * bool(options.since or options.until)}.")
     for each in assets:
-        each.first_day = _resume(each.rows, own[origin_of(each)]) if origin_of(each) in own else None
+        each.first_day = _resume(each.rows, marks[origin_of(each)]) if origin_of(each) in marks else None
     batches = (_Batch(rows, part) for part in _in_batches(assets, len(headings)))
     return [
         Source(
@@ -208,7 +208,7 @@ def find_table(connection: sql.Connection, database: Database, wanted: str | Non
         return None, wanted
     prefix, _, rest = (wanted or "").partition(".")
     schema = next(
-        (own for own in catalogue.get_schema_names() if rest and own.lower() == prefix.lower()), None
+        (name for name in catalogue.get_schema_names() if rest and name.lower() == prefix.lower()), None
     )
     if schema and catalogue.has_table(rest, schema):
         return schema, rest

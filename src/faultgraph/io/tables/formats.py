@@ -57,7 +57,10 @@ def typed_table(name: str, origin: str, names: list[str], columns: list[Cells], 
     heads = (spelled(cells[:_SAMPLE_ROWS]).to_pylist() for cells in columns)
     samples = [[cell.strip() for cell in head if cell] for head in heads]
     texts = (
-        cell for cells, own in zip(columns, samples, strict=True) if cells.type == "string" for cell in own
+        cell
+        for cells, sample in zip(columns, samples, strict=True)
+        if cells.type == "string"
+        for cell in sample
     )
     decimal = options.stated("decimal") or decimal_mark(texts) or options.decimal
     return Table(name, origin, list(map(tidy, names)), columns, samples, decimal=decimal)

@@ -178,8 +178,8 @@ def _grouped(names: Row, groups: Row) -> Row:
     if _filled(groups) < 2 or len({*zip(over, names, strict=False)}) == len(counts):
         return names
     return [
-        f"{group} {name}".strip() if name and counts[name] > 1 else name or own
-        for group, own, name in zip(over, groups + [""] * len(names), names, strict=False)
+        f"{group} {name}".strip() if name and counts[name] > 1 else name or cell_above
+        for group, cell_above, name in zip(over, groups + [""] * len(names), names, strict=False)
     ]
 
 

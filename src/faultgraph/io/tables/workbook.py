@@ -108,10 +108,10 @@ def _with_per_cent(file: IO[bytes]) -> IO[bytes]:
 def _per_cent_styles(styles: bytes) -> list[bytes]:
     """The formats 9 and 10 are built in. A sign in quotes or after a backslash is only printed."""
     root = ElementTree.fromstring(styles)
-    codes = {own.get("numFmtId"): own.get("formatCode", "") for own in root.iterfind(".//{*}numFmt")}
+    codes = {style.get("numFmtId"): style.get("formatCode", "") for style in root.iterfind(".//{*}numFmt")}
     formats = {"9", "10"} | {key for key, code in codes.items() if "%" in re.sub(r'".*?"|\\.', "", code)}
     return [
-        b"%d" % n for n, own in enumerate(root.iterfind("{*}cellXfs/*")) if own.get("numFmtId") in formats
+        b"%d" % n for n, style in enumerate(root.iterfind("{*}cellXfs/*")) if style.get("numFmtId") in formats
     ]
 
 

@@ -74,9 +74,9 @@ def _imported(file: PandapipesFile, draft: PlantDraft) -> Imported:
         names,
         draft,
     )
-    for station, own_c, pump in suppliers:
+    for station, source_c, pump in suppliers:
         if station in layout.places:
-            source = draft.add("sources", station.name, at=layout.places[station], supply_c=own_c)
+            source = draft.add("sources", station.name, at=layout.places[station], supply_c=source_c)
             draft.add("pumps", f"{station.name} pump", at=source, **pump)
     for station, keys in consumers:
         if station in layout.places:
