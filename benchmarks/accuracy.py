@@ -13,7 +13,6 @@ from dataclasses import replace
 import cases
 import numpy as np
 import pandas as pd
-import peers_on_residuals
 from peers import PEERS
 
 import faultgraph as fg
@@ -104,18 +103,6 @@ def run_peer(case, peer):
     return cases.score(np.concatenate(truths), np.concatenate(answers))
 
 
-def run_peers(case, seed):
-    """Each peer as it comes, on our residuals, and with our limit too."""
-    with np.errstate(all="ignore"):
-        folds = [peers_on_residuals.residuals(*fold, case.window, seed) for fold in case.folds]
-    truth = np.concatenate([fold.truth for fold in folds])
-    for name, peer in PEERS.items():
-        yield name, run_peer(case, peer(seed))
-        likeliest, limited = np.hstack([peers_on_residuals.answers(peer, fold, seed) for fold in folds])
-        yield f"{name}, residuals", cases.score(truth, likeliest)
-        yield f"{name}, residuals, limit", cases.score(truth, limited)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("case", choices=["cranfield", "tennessee-eastman", "heating", "simulated"])
@@ -137,8 +124,8 @@ def main():
             "simulated": lambda seed=seed: simulated(options.examples, options.plant, seed),
         }[options.case]()
         runs.append({"model": "faultgraph", "seed": seed} | run_ours(case, seed, options))
-        for name, scores in run_peers(case, seed) if options.peers else ():
-            runs.append({"model": name, "seed": seed} | scores)
+        for name, peer in PEERS.items() if options.peers else ():
+            runs.append({"model": name, "seed": seed} | run_peer(case, peer(seed)))
     table = pd.DataFrame(runs).set_index(["model", "seed"])
     print(table.round(3).to_string())
     for name in table.index.unique("model")[1:] if len(options.seeds) > 1 else ():

@@ -11,14 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import stats
 from sklearn.metrics import f1_score
 
 import faultgraph as fg
-from faultgraph.runtime.baselines.features import Seen
-from faultgraph.training.baselines.assets import see
-from faultgraph.training.examples import label_windows
 
 DATA = Path(os.environ.get("FAULTGRAPH_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -65,32 +61,6 @@ def heating(examples=5):
                 replace(recording, events=tuple(replace(e, component=None) for e in recording.events))
             )
     return Case([(kept, test)], 30)
-
-
-def fleet():
-    """A year of 80 substations with four events of each fault, and the half year after it."""
-    rows = pd.read_parquet(DATA / "fleet/readings.parquet").set_index("time")
-    earlier = rows.index < "2025-09-01"
-    history, watched = (
-        fg.read_recordings(
-            {name: own.drop(columns="substation") for name, own in part.groupby("substation")},
-            DATA / "fleet" / log,
-        )
-        for part, log in [(rows[earlier], "history-events.csv"), (rows[~earlier], "watched-events.csv")]
-    )
-    return Case([(history, watched)], None)
-
-
-def watched_windows(watched, shared, assets):
-    """What baselines see in a fleet's windows with one fault and in 5,000 healthy ones, and their states."""
-    window = shared.features.window
-    new = label_windows([shared.sensors.conform(own, True) for own in watched], window, window, True)
-    healthy = np.flatnonzero(new.real_healthy() & ~new.column("recovering"))
-    faulty = np.flatnonzero((new.column("state") != "normal") & (new.column("second") == "normal"))
-    new = new[np.union1d(np.random.default_rng(0).permutation(healthy)[:5000], faulty)]
-    parts = [(*see(shared, assets[name], own), own.column("state")) for name, _, own in new.by_asset()]
-    *seen, truth = map(np.concatenate, zip(*parts, strict=True))
-    return Seen(*seen), truth
 
 
 def whole_windows(recordings, window, stride=None):
