@@ -302,7 +302,7 @@ def test_a_larger_copy_opens_no_valve_past_its_stop_and_leaves_a_switch_on_or_of
     model = fg.Diagnoser(WINDOW, model="trees", generator=None).fit(recordings).fitted
     made = synthesize_from_events(model, recordings, method="transplant", episodes=30, faults=["bypass"])
     table = pd.concat(episode.to_frame() for episode in made.recordings)
-    assert 99 < table[name].max() <= 101
+    assert 99 < table[name].max() <= 100
     assert set(table.second_pump) == {0, 1}
 
 

@@ -13,7 +13,7 @@ from faultgraph.simulation import simulate
 from faultgraph.synthesis import METHODS, Synthesizer, measure, synthesize
 from faultgraph.synthesis.network.source import NetworkSource
 from faultgraph.synthesis.result import BREAKS_RULE, UNSEEN
-from faultgraph.synthesis.screening import RuleScreen, Verdicts
+from faultgraph.synthesis.screening import RuleScreen, RuleVerdicts
 from faultgraph.synthesis.source import EpisodeDraft
 from faultgraph.synthesis.stretches import ShortHistory
 
@@ -148,7 +148,7 @@ def test_a_fault_too_small_to_show_is_dropped(plant, real):
 def test_real_scatter_carries_no_valve_past_its_stops(transplanted):
     openings = pd.concat(map(frame, transplanted.recordings))[["B1_valve", "B2_valve"]]
     assert openings.min().min() >= 0
-    assert 99 < openings.max().max() <= 101
+    assert 99 < openings.max().max() <= 100
 
 
 def test_a_fault_that_turns_the_flow_in_a_ring_around_is_not_dropped():
@@ -188,7 +188,7 @@ def test_dropped_episodes_are_made_anew_unless_their_site_never_passes(plant, re
 
     def harsh(_, drafts):
         share = {None: 1, "leak": 0.35, "pump_failure": 0}
-        return [Verdicts({}, objection=rng.random() > share[draft.family]) for draft in drafts]
+        return [RuleVerdicts({}, objection=rng.random() > share[draft.family]) for draft in drafts]
 
     monkeypatch.setattr(NetworkSource, "judge", harsh)
     synthesis = synthesize(plant, real, method="transplant", episodes=30, faults=["leak", "pump_failure"])

@@ -77,7 +77,8 @@ def generate(
     from faultgraph.plant import load_plant, update_plant
     from faultgraph.report.generation import write_generation_report
     from faultgraph.synthesis import compare, measure, synthesize, synthesize_from_events
-    from faultgraph.synthesis.events.source import check_choices, conformed
+    from faultgraph.synthesis.events.source import conformed
+    from faultgraph.synthesis.pipeline import chosen_method
 
     if plant is None and len(data) > 1 and "://" not in data[0] and _is_plant(Path(data[0])):
         plant, data = str(data[0]), data[1:]
@@ -96,7 +97,7 @@ def generate(
             progress("Measuring", 1.0)
             measures = measure(designed, synthesis, real, seed)
         else:
-            check_choices(method, parts)
+            chosen_method(method, parts, simulated=False)  # refused before the training, not after it
             if not any(recording.events for recording in real):
                 raise InputError(
                     "Without a simulator, faults are generated from real events, and the recordings have "

@@ -22,11 +22,11 @@ from faultgraph.cli.plant_summaries import (
     warn_if_untested,
 )
 from faultgraph.cli.reading import Data, Events, Label, Read, reads_data
+from faultgraph.cli.simulate import PlantName
 from faultgraph.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Describe a plant, and keep the description true.")
 
-PlantName = Annotated[str, typer.Argument(metavar="PLANT", help="A plant file, or a built-in plant's name.")]
 PAGE_MARK = " · faultgraph</title>".encode()  # in every page that faultgraph writes
 
 

@@ -3,80 +3,51 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from faultgraph.plant.components import (
-    Building,
-    Exchanger,
-    HeatingCircuit,
-    Manifold,
-    Pipe,
-    Pump,
-    Source,
-    Substation,
-    Valve,
-    Water,
-    WaterHeater,
-)
+from faultgraph.plant.components import HeatingCircuit, Water, WaterHeater
 from faultgraph.plant.components.sensor import Sensor
 from faultgraph.plant.faults.mode import FaultMode
 from faultgraph.plant.file.reading import built_in_plants, built_in_text, load_plant, plant_from
-from faultgraph.plant.graph.knowledge import Candidate, KnowledgeGraph
-from faultgraph.plant.graph.separability import Separability, separability
+from faultgraph.plant.graph.knowledge import KnowledgeGraph
+from faultgraph.plant.graph.separability import separability
 from faultgraph.plant.rules import Rule, derive_rules, memory, residuals, tolerances
 from faultgraph.plant.schema import Plant
-from faultgraph.plant.topology.network import Branch, Network, Point
+from faultgraph.plant.topology.network import Point
 from faultgraph.plant.topology.sites import fault_sites
 from faultgraph.plant.topology.wiring import build_network
 
 if TYPE_CHECKING:
     from faultgraph.plant.file.writing import file_schema, save_plant
-    from faultgraph.plant.fitting.checking import Check, check_plant
+    from faultgraph.plant.fitting.checking import check_plant
     from faultgraph.plant.fitting.identification.steps import identify
-    from faultgraph.plant.fitting.rule_counts import RuleCounts, read_rule_counts
+    from faultgraph.plant.fitting.rule_counts import read_rule_counts
     from faultgraph.plant.fitting.update import PlantUpdate, update_plant
-    from faultgraph.plant.graph.assessment import Assessment, assess
-    from faultgraph.plant.graph.export import export_graph, layered_graph
+    from faultgraph.plant.graph.assessment import assess
+    from faultgraph.plant.graph.export import export_graph
     from faultgraph.plant.graph.neighbours import sensor_edges
 
 # These load pandas, networkx, SciPy or the writers, so each waits for its first use.
 _MODULE_OF = {
-    name: module
-    for module, names in {
-        "fitting.identification.steps": ("identify",),
-        "graph.assessment": ("Assessment", "assess"),
-        "graph.export": ("export_graph", "layered_graph"),
-        "graph.neighbours": ("sensor_edges",),
-        "fitting.checking": ("Check", "check_plant"),
-        "fitting.rule_counts": ("RuleCounts", "read_rule_counts"),
-        "fitting.update": ("PlantUpdate", "update_plant"),
-        "file.writing": ("file_schema", "save_plant"),
-    }.items()
-    for name in names
+    "PlantUpdate": "fitting.update",
+    "assess": "graph.assessment",
+    "check_plant": "fitting.checking",
+    "export_graph": "graph.export",
+    "file_schema": "file.writing",
+    "identify": "fitting.identification.steps",
+    "read_rule_counts": "fitting.rule_counts",
+    "save_plant": "file.writing",
+    "sensor_edges": "graph.neighbours",
+    "update_plant": "fitting.update",
 }
 
 __all__ = [
-    "Assessment",
-    "Branch",
-    "Building",
-    "Candidate",
-    "Check",
-    "Exchanger",
     "FaultMode",
     "HeatingCircuit",
     "KnowledgeGraph",
-    "Manifold",
-    "Network",
-    "Pipe",
     "Plant",
     "PlantUpdate",
     "Point",
-    "Pump",
     "Rule",
-    "RuleCounts",
     "Sensor",
-    "Separability",
-    "Source",
-    "Substation",
-    "Valve",
     "Water",
     "WaterHeater",
     "assess",
@@ -89,7 +60,6 @@ __all__ = [
     "fault_sites",
     "file_schema",
     "identify",
-    "layered_graph",
     "load_plant",
     "memory",
     "plant_from",

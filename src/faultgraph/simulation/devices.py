@@ -88,9 +88,8 @@ class Devices:
             solved = np.divide(
                 at_zero, at_zero - at_one, out=np.full_like(at_zero, np.nan), where=at_zero != at_one
             )
-            solved[:, 0] = np.where(
-                np.isnan(solved[:, 0]), solved[:, 1], solved[:, 0]
-            )  # a store's growth needs two rows
+            # A store's growth needs two rows.
+            solved[:, 0] = np.where(np.isnan(solved[:, 0]), solved[:, 1], solved[:, 0])
             values[step.solved] = np.nan_to_num(solved)
         return np.stack(list(values.values()), axis=-1)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from faultgraph.data import NORMAL, Recording
+from faultgraph.data import NORMAL, Recording, closest
 from faultgraph.data.times import duration
 from faultgraph.errors import InputError
 from faultgraph.plant import Plant
@@ -91,7 +91,9 @@ def choose_faults(sites: Mapping[str, list], faults: Sequence[str] | None) -> di
     """The sites of the wanted faults."""
     for fault in faults or ():
         if fault not in sites and fault != NORMAL:
-            raise InputError(f'The fault "{fault}" cannot be made for this plant. Use: {", ".join(sites)}.')
+            raise InputError(
+                f'The fault "{fault}" cannot be made here. Use: {", ".join(sites)}.{closest(fault, sites)}'
+            )
     return {fault: at for fault, at in sites.items() if faults is None or fault in faults}
 
 

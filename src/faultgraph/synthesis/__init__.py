@@ -1,6 +1,6 @@
 """Generated faults. One pipeline makes them all:
 
-1. `hosts`: find healthy stretches of the recordings.
+1. Healthy stretches of the recordings are the hosts: `hosts` finds long ones, and `stretches` a network's.
 2. A `source` gives a fault's departure from its host. It comes from the simulator (`network`, `substation`)
    or from a logged event (`events`). The KG-GAN (`kggan`) may then correct it.
 3. `laying`: put it on the host, within what the sensors can read.
@@ -15,12 +15,13 @@ if TYPE_CHECKING:
     from faultgraph.synthesis.events.source import synthesize_from_events
     from faultgraph.synthesis.kggan import PARTS
     from faultgraph.synthesis.measures import Measures, measure
+    from faultgraph.synthesis.pipeline import METHODS
     from faultgraph.synthesis.result import RuleCount, Synthesis
-    from faultgraph.synthesis.synthesizer import METHODS, Synthesizer, synthesize
+    from faultgraph.synthesis.synthesizer import Synthesizer, synthesize
 
 # Each name's file is imported on first use, so that training without a plant loads no simulator.
 _FILE_OF = {
-    "METHODS": "synthesizer",
+    "METHODS": "pipeline",
     "PARTS": "kggan",
     "Comparison": "comparisons",
     "Measures": "measures",

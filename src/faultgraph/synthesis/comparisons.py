@@ -77,9 +77,8 @@ def _courses(recordings: Sequence[Recording]) -> dict[str, list[Course]]:
                 != UNKNOWN
             ).all()
         ]
-        if (
-            not recording.events or not has_healthy
-        ):  # for want of healthy recordings, the time before each fault will do
+        # For want of healthy recordings, the time before each fault will do.
+        if not recording.events or not has_healthy:
             spans += [
                 (NORMAL, first + min(ROWS_BEFORE, (stop - first) // 2), stop)
                 for first, stop, state in runs(recording)

@@ -53,15 +53,18 @@ class SensorLimits(NamedTuple):
                 limits.low[column], limits.high[column] = min(lowest, 0), min(wholes, default=np.inf)
         return limits
 
-    def __call__(self, healthy: np.ndarray, departure: np.ndarray) -> np.ndarray:
-        """Their sum, (row, sensor). At its upper stop a sensor keeps its noise, as a real one does."""
-        values = healthy + departure
-        if (beyond := values > self.high).any():
-            stopped = beyond.any(0)
-            excess = np.nan_to_num(values[:, stopped] - self.high[stopped])
-            values[:, stopped] -= median_filter(excess, (SMOOTHING_ROWS, 1), mode="nearest").clip(0)
-        values = values.clip(self.low, self.high * (1 + NOISE))
-        values = np.where(departure == 0, healthy, values)
+    def __call__(self, real: np.ndarray, departure: np.ndarray) -> np.ndarray:
+        """Their sum within the limits, (row, sensor). A real reading that nothing moves stays as it is."""
+        return np.where((departure == 0) & ~self.is_switch, real, self.within(real + departure))
+
+    def within(self, values: np.ndarray) -> np.ndarray:
+        """At its upper stop a sensor keeps its noise, below the stop, or it would seem to be frozen."""
+        values, stopped = values.copy(), (values > self.high).any(0) & ~self.is_switch
+        if stopped.any():
+            excess = values[:, stopped] - self.high[stopped]
+            excess -= median_filter(np.nan_to_num(excess), (SMOOTHING_ROWS, 1), mode="nearest").clip(0)
+            values[:, stopped] = self.high[stopped] - abs(excess)
+        values = values.clip(self.low, self.high)
         return np.where(self.is_switch, values.round(), values)
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
-from operator import itemgetter
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from sklearn.manifold import TSNE
 from sklearn.metrics import f1_score, pairwise_distances, roc_auc_score
 
 from faultgraph.data import NORMAL, UNKNOWN, Recording, unify
-from faultgraph.data.windows import cut_windows
+from faultgraph.data.windows import Windows
 from faultgraph.plant import Plant, derive_rules, residuals
 from faultgraph.runtime.model import ANY_ASSET, Model, spans_of
 from faultgraph.synthesis.comparisons import sole_states, variety
@@ -54,11 +53,6 @@ class WindowFeatures:
             self.features[chosen], self.state[chosen], self.recording[chosen], self.example[chosen]
         )
 
-    def thinned(self, most: int) -> "WindowFeatures":
-        """At most so many of each state, evenly spaced."""
-        groups = [np.flatnonzero(self.state == state) for state in dict.fromkeys(self.state)]
-        return self[np.concatenate([group[:: -(-len(group) // most)] for group in groups])]
-
 
 def measure(plant: Plant | Model, synthesis: Synthesis, real: Sequence[Recording], seed: int = 0) -> Measures:
     """Compare with `real`. Recordings that the generator never saw make the fairest test.
@@ -73,7 +67,7 @@ def measure(plant: Plant | Model, synthesis: Synthesis, real: Sequence[Recording
         real = unify(real)
         rows = min(WINDOW_ROWS, max(map(len, real)) // 3, max(map(len, synthesis.recordings)) // 3)
         generated, known = _standardised(
-            *(_windows(plant, synthesis, side, rows) for side in (synthesis.recordings, real))
+            *(_summarised(plant, synthesis, side, rows) for side in (synthesis.recordings, real))
         )
         subjects = np.tile(
             [*real[0].sensors, *(rule.name for rule in derive_rules(plant, real[0].sensors))], 3
@@ -97,59 +91,57 @@ def measure(plant: Plant | Model, synthesis: Synthesis, real: Sequence[Recording
     return Measures(table, float(table["f1"].mean()), violations, _map(generated, known, seed), telling)
 
 
-def _windows(
+def _whole_windows(recordings: Sequence[Recording], rows: int) -> tuple[Windows, WindowFeatures]:
+    """Windows without overlap that each hold one state, in order. They have no features yet."""
+    places = pd.DataFrame(
+        [
+            (states[first], number, first, start)
+            for number, states in enumerate(map(sole_states, recordings))
+            for start, stop in recordings[number].stretches()
+            for first in range(start, stop - rows + 1, rows)
+            if states[first] != UNKNOWN and (states[first : first + rows] == states[first]).all()
+        ],
+        columns=["state", "recording", "first", "earliest"],
+    )
+    places["example"] = _examples(places, rows)
+    places = places[_evenly(places["state"].to_numpy(), MOST_WINDOWS)]
+    state, recording, first, earliest, example = (places[column].to_numpy() for column in places)
+    windows = Windows(recordings, rows, recording, first, earliest)
+    return windows, WindowFeatures(np.zeros((len(windows), 0)), state, recording, example)
+
+
+def _summarised(
     plant: Plant, synthesis: Synthesis, recordings: Sequence[Recording], rows: int
 ) -> WindowFeatures:
-    """Windows without overlap that each hold one state."""
-    rules = derive_rules(plant, recordings[0].sensors)
-    by_origin = {
-        name: derive_rules(fitted, recordings[0].sensors) for name, fitted in synthesis.plants.items()
-    }
-    features, states, numbers, firsts = [], [], [], []
-    for number, recording in enumerate(recordings):
-        step_s, state = recording.step.total_seconds() if recording.step else None, sole_states(recording)
+    """By their readings and their rules' residuals."""
+    (windows, found), features = _whole_windows(recordings, rows), []
+    rules_of = cache(lambda origin: derive_rules(synthesis.plants.get(origin, plant), recordings[0].sensors))
+    for number in np.unique(windows.recording):
+        recording = recordings[number]
         origin = (synthesis.origins.get(recording.name) or [recording.name])[0]
-        for start, stop in recording.stretches():
-            values = recording.values[start:stop]
-            values = np.hstack([values, residuals(by_origin.get(origin, rules), values, step_s)])
-            for first in range(0, stop - start - rows + 1, rows):
-                if len(set(state[start + first :][:rows])) == 1 and state[start + first] != UNKNOWN:
-                    features.append(_summary(values[first : first + rows]))
-                    states.append(state[start + first])
-                    numbers.append(number)
-                    firsts.append(start + first)
-    places = pd.DataFrame({"state": states, "recording": numbers, "first": firsts})
-    found = WindowFeatures(np.array(features), np.array(states), np.array(numbers), _examples(places, rows))
-    return found.thinned(MOST_WINDOWS)
+        rules = rules_of(origin if origin in synthesis.plants else None)
+        step_s = recording.step.total_seconds() if recording.step else None
+        parts = [residuals(rules, recording.values[slice(*part)], step_s) for part in recording.stretches()]
+        values = np.hstack([recording.values, np.concatenate(parts)])
+        features += [_summary(values[first:][:rows]) for first in windows.start[windows.recording == number]]
+    return replace(found, features=np.array(features))
 
 
 def _seen(model: Model, recordings: Sequence[Recording]) -> WindowFeatures:
-    """The model's features of windows without overlap that each hold one state."""
-    recordings, rows = [model.believed(recording) for recording in recordings], model.window
-    cut = cut_windows(recordings, rows)
-    states = np.concatenate(
-        [
-            sole_states(recording)[cut.start[cut.recording == n, None] + np.arange(rows)]
-            for n, recording in enumerate(recordings)
-        ]
-    )
-    whole = np.flatnonzero((states == states[:, :1]).all(1) & (states[:, 0] != UNKNOWN))
-    places = pd.DataFrame({"state": states[:, 0], "recording": cut.recording, "first": cut.start}).iloc[whole]
-    found = WindowFeatures(whole, states[whole, 0], cut.recording[whole], _examples(places, rows)).thinned(
-        MOST_WINDOWS
-    )
-    found = found[np.argsort(found.features)]  # which so far are the windows' places
-    assets = [
-        (recordings[n].asset or recordings[n].name) if model.fleet else ANY_ASSET for n in found.recording
-    ]
-    features = [
-        model.see(spans).features.reshape(len(spans.clock), -1)
-        for asset, of_asset in groupby(zip(assets, found.features, strict=True), itemgetter(0))
-        for spans in spans_of(
-            cut[np.array([place for _, place in of_asset])], asset, model.sensors, model.span
-        )
-    ]
+    """By the model's features."""
+    windows, found = _whole_windows([model.believed(recording) for recording in recordings], model.window)
+    features = []
+    for number in np.unique(windows.recording):
+        asset = (recordings[number].asset or recordings[number].name) if model.fleet else ANY_ASSET
+        for spans in spans_of(windows[windows.recording == number], asset, model.sensors, model.span):
+            features.append(model.see(spans).features.reshape(len(spans.clock), -1))
     return replace(found, features=np.nan_to_num(np.concatenate(features)))
+
+
+def _evenly(states: np.ndarray, most: int) -> np.ndarray:
+    """Marks at most so many of each state, evenly spaced."""
+    of_state = pd.Series(states).groupby(states)
+    return (of_state.cumcount() % np.ceil(of_state.transform("size") / most) == 0).to_numpy()
 
 
 def _examples(places: pd.DataFrame, rows: int) -> np.ndarray:
@@ -206,7 +198,7 @@ def _two_sample_test(generated: WindowFeatures, real: WindowFeatures, seed: int)
 
 
 def _map(generated: WindowFeatures, real: WindowFeatures, seed: int) -> pd.DataFrame:
-    generated, real = generated.thinned(MOST_MAPPED), real.thinned(MOST_MAPPED)
+    generated, real = (side[_evenly(side.state, MOST_MAPPED)] for side in (generated, real))
     features = np.vstack([generated.features, real.features])
     x, y = (
         TSNE(perplexity=min(30, len(features) / 3), max_iter=400, random_state=seed).fit_transform(features).T

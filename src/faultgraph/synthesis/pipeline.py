@@ -11,22 +11,37 @@ from faultgraph.data import NORMAL, Recording, name_key
 from faultgraph.errors import InputError
 from faultgraph.parallel import Progress
 from faultgraph.simulation import check_size, choose_faults
+from faultgraph.synthesis.kggan import PARTS
 from faultgraph.synthesis.result import BREAKS_RULE, IMPOSSIBLE, UNSEEN, RuleCount, Synthesis
-from faultgraph.synthesis.screening import Verdicts
+from faultgraph.synthesis.screening import RuleVerdicts
 from faultgraph.synthesis.source import DepartureSource, EpisodeDraft, Site
 
 if TYPE_CHECKING:
     from faultgraph.synthesis.kggan.gan import KgGan
 
+METHODS = ("kg-gan", "transplant", "simulator", "cgan", "jitter")
 ATTEMPTS, ATTEMPTS_UNPROVEN = 20, 5  # at each episode; the fewer where none at its site has passed yet
 AT_ONCE = 5_000_000  # readings
 PRACTICE_PLACES = 6  # recordings that the KG-GAN learns on
 
 
-def chosen_sites(source: DepartureSource, faults: Sequence[str] | None) -> dict[str, list]:
-    """The source's sites of these faults, however their names are spelt."""
-    known = {name_key(name): name for name in source.sites}
-    return choose_faults(source.sites, faults and [known.get(name_key(name), name) for name in faults])
+def chosen_method(method: str | None, without: Collection[str], *, simulated: bool) -> str:
+    """The method in one spelling, unless it cannot run, or has no such parts to go `without`."""
+    method = "kg-gan" if method in (None, "kggan") else str(method)
+    if not simulated and method not in METHODS[:2]:
+        raise InputError(f'Without a simulator there is no method "{method}". Use kg-gan or transplant.')
+    if method not in METHODS:
+        raise InputError(f'There is no method "{method}". Use one of: {", ".join(METHODS)}.')
+    for part in without:
+        if part not in PARTS:
+            raise InputError(f'The KG-GAN has no part "{part}". It has: {", ".join(PARTS)}.')
+    return method
+
+
+def chosen_sites(sites: Mapping[str, list], faults: Sequence[str] | None) -> dict[str, list]:
+    """The sites of these faults, however their names are spelt."""
+    known = {name_key(name): name for name in sites}
+    return choose_faults(sites, [known.get(name_key(name), name) for name in faults] if faults else faults)
 
 
 def in_turn(sites: Mapping[str, list], count: int, rng: np.random.Generator) -> list[Site]:
@@ -118,9 +133,8 @@ class _Run:
 
     def __init__(self, source: DepartureSource, wanted: list[Site], gan: "KgGan | None") -> None:
         self._source, self.wanted, self._gan = source, wanted, gan
-        self.kept: dict[
-            int, tuple[Recording, tuple[str, ...]]
-        ] = {}  # by place in `wanted`, with their origins
+        # By place in `wanted`, each with its origins
+        self.kept: dict[int, tuple[Recording, tuple[str, ...]]] = {}
         self.dropped, self.held, self.tested = Counter[tuple[str, str]](), Counter[str](), Counter[str]()
         self.heat_balance = np.zeros(2, dtype=int)
 
@@ -149,7 +163,7 @@ class _Run:
         drafts = self._source.draft([self.wanted[number] for number in numbers], rng)
         if self._gan:
             drafts = self._gan.corrected(drafts, rng)
-        verdicts = self._source.judge(drafts) or [Verdicts({})] * len(drafts)
+        verdicts = self._source.judge(drafts) or [RuleVerdicts({})] * len(drafts)
         for number, draft, verdict in zip(numbers, drafts, verdicts, strict=True):
             if number in self.kept:
                 continue

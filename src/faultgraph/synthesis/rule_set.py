@@ -21,9 +21,7 @@ class RuleSet:
     names: list[str]
     confidence: np.ndarray  # (rule,)
     tolerance: np.ndarray  # (mode, rule): how far a residual's level wanders in health
-    weights: (
-        np.ndarray
-    )  # (mode, term, learned rule), where the terms are the signals' squares, the signals, and 1
+    weights: np.ndarray  # (mode, term, learned rule); the terms are the signals' squares, the signals, and 1
     edges: np.ndarray  # bool (signal, signal)
     centre: np.ndarray  # (signal,); a level is (mean − centre) / scale
     scale: np.ndarray

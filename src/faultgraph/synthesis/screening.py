@@ -30,7 +30,7 @@ def shown_rows(departure: np.ndarray, onset: int, threshold: np.ndarray, rows: i
     return onset + shown[: len(shown) * (len(shown) >= LEAST_SHOWN * (len(departure) - onset))]
 
 
-class Verdicts(NamedTuple):
+class RuleVerdicts(NamedTuple):
     """Of the rules on one episode."""
 
     held: dict[str, bool]  # for each that it put to the test
@@ -61,7 +61,7 @@ class RuleScreen:
             held, tested = self._held(strain)
             self._excused(draft.events[0])[tested & ~held] = True
 
-    def judge(self, drafts: Sequence[EpisodeDraft]) -> list[Verdicts]:
+    def judge(self, drafts: Sequence[EpisodeDraft]) -> list[RuleVerdicts]:
         verdicts = []
         for strain in self._strains(drafts):
             (held, tested), heat = self._held(strain), abs(strain[:, self._is_heat])
@@ -70,7 +70,7 @@ class RuleScreen:
             }
             objection = bool((tested & ~held & self._reliable).any())
             verdicts.append(
-                Verdicts(by_rule, objection, (int((heat <= 1).sum()), int(np.isfinite(heat).sum())))
+                RuleVerdicts(by_rule, objection, (int((heat <= 1).sum()), int(np.isfinite(heat).sum())))
             )
         return verdicts
 

@@ -13,11 +13,10 @@ from faultgraph.simulation.episodes import rounded
 
 if TYPE_CHECKING:
     from faultgraph.synthesis.rule_set import RuleSet
-    from faultgraph.synthesis.screening import Verdicts
+    from faultgraph.synthesis.screening import RuleVerdicts
 
-Site = tuple[
-    str, Any
-]  # a state, and where it is wanted: at a component, on a recording, or None for anywhere
+# A state, and where it is wanted: at a component, on a recording, or None for anywhere
+Site = tuple[str, Any]
 
 
 class Example(NamedTuple):
@@ -76,7 +75,7 @@ class DepartureSource(ABC):
     def rules(self, asset: str) -> "RuleSet":
         raise NotImplementedError(f"{type(self).__name__} knows no rules for the KG-GAN to keep.")
 
-    def judge(self, drafts: Sequence[EpisodeDraft]) -> "list[Verdicts] | None":
+    def judge(self, drafts: Sequence[EpisodeDraft]) -> "list[RuleVerdicts] | None":
         """How each keeps the rules, if the source has rules to judge by."""
         return None
 

@@ -14,6 +14,7 @@ from faultgraph.plant import Plant
 from faultgraph.plant.recorded import healthy_runs, plant_names
 from faultgraph.plant.signals.signal import UNTIMED_STEP_S
 from faultgraph.simulation.episodes import episode_times, rounded
+from faultgraph.synthesis.laying import SensorLimits
 from faultgraph.synthesis.source import EpisodeDraft, Site
 
 EPISODE_S = 4 * 3600
@@ -64,6 +65,7 @@ class ShortHistory:
             else name
             for name, values in zip(plant_names(plant, self.sensors), readings.nunique(), strict=True)
         )
+        self._limits = SensorLimits.of_plant([plant.sensors.get(name) for name in self.plant_sensors])
         self.mean = readings.mean().fillna(0.0).to_numpy()
         least = 1e-3 * np.abs(self.mean) + 1e-9  # for a sensor that never moves
         self.spread = np.fmax(readings.std().to_numpy(), least)
@@ -87,18 +89,12 @@ class ShortHistory:
                 episodes.setdefault((fault, example.events[0].component), []).append(example)
         return episodes
 
-    def as_episode(self, draft: EpisodeDraft, values: np.ndarray, number: int) -> Recording:
+    def as_episode(self, draft: EpisodeDraft, number: int) -> Recording:
         """With the recordings' columns, and times of its own."""
+        values = rounded(self._limits.within(draft.healthy + draft.departure))
         times = None if self.step is None else episode_times(number, self.rows, self.step)[: len(values)]
         return Recording(
-            "generated",
-            self.sensors,
-            rounded(values),
-            times,
-            self.step,
-            draft.events,
-            self.units,
-            generated=True,
+            "generated", self.sensors, values, times, self.step, draft.events, self.units, generated=True
         )
 
     def _cut(self, recording: Recording) -> Iterator[Recording]:

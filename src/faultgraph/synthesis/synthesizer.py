@@ -12,14 +12,11 @@ from faultgraph.parallel import Progress, no_progress
 from faultgraph.plant import Plant
 from faultgraph.plant.recorded import in_recorded_units
 from faultgraph.simulation import Fault
-from faultgraph.synthesis.kggan import check_parts
-from faultgraph.synthesis.pipeline import as_episode, chosen_sites, generate, trained_gan
+from faultgraph.synthesis.pipeline import as_episode, chosen_method, chosen_sites, generate, trained_gan
 from faultgraph.synthesis.result import Synthesis
 from faultgraph.synthesis.source import DepartureSource
 from faultgraph.synthesis.stretches import ShortHistory
 from faultgraph.synthesis.substation.source import SubstationSource
-
-METHODS = ("kg-gan", "transplant", "simulator", "cgan", "jitter")
 
 
 class Synthesizer:
@@ -47,12 +44,8 @@ class Synthesizer:
         progress: Progress | None = None,
         identified: Mapping[str, Plant] | None = None,
     ) -> None:
-        method = (
-            "kg-gan" if method == "kggan" else method or ("transplant" if plant.stands_alone else "kg-gan")
-        )
-        if method not in METHODS:
-            raise InputError(f'There is no method "{method}". Use one of: {", ".join(METHODS)}.')
-        check_parts(without)
+        default = "transplant" if plant.stands_alone else "kg-gan"
+        method = chosen_method(method or default, without, simulated=True)
         if not recordings:
             raise InputError("There are no recordings to learn from.")
         self.method, self._rng, self._progress = method, np.random.default_rng(seed), progress or no_progress
@@ -65,7 +58,7 @@ class Synthesizer:
         else:
             plant = in_recorded_units(plant, recordings)
             self._source = self._on_short_history(plant, ShortHistory(plant, recordings, rows), steps)
-        self.sites = chosen_sites(self._source, faults)
+        self.sites = chosen_sites(self._source.sites, faults)
         self._source.prepare(self.sites, self._rng)
         self._gan = None
         if method == "kg-gan":

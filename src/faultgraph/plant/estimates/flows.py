@@ -116,9 +116,8 @@ def _newton(
         return xp.stack([law.drop(trial[..., k], *settings[k]) for k, law in enumerate(laws)], -1)
 
     for step in range(NEWTON_STEPS):
-        span = typical_kg_s * max(
-            0.25 ** (step + 1), 1e-3
-        )  # a wide secant at first: the slope is 0 at no flow
+        # A wide secant at first, since the slope is 0 at no flow.
+        span = typical_kg_s * max(0.25 ** (step + 1), 1e-3)
         here = drops(flows)
         slopes = abs(drops(flows + span) - here) / span
         stiffness = loops.T @ (slopes[..., None] * loops) + floor

@@ -255,11 +255,8 @@ class CircuitEstimates:
     @cached_property
     def heat_kw(self) -> Signal | None:
         """Its share of the metered heat."""
-        radiated_kw, all_kw, heating_kw = (
-            self.radiators_kw,
-            self._substation.radiators_kw,
-            self._substation.heating_kw,
-        )
+        radiated_kw = self.radiators_kw
+        all_kw, heating_kw = self._substation.radiators_kw, self._substation.heating_kw
         if not (radiated_kw and all_kw and heating_kw):
             return None
         return heating_kw * (radiated_kw + 1e-9) / (all_kw + 1e-9 * len(self._substation.circuits))

@@ -72,9 +72,7 @@ class Mechanism:
 
     # For generating examples
     group: ClassVar[str] = ""  # mechanisms of one group hide each other, or cannot both be true
-    wears: ClassVar[bool] = (
-        False  # whether it creeps in unnoticed, so that sound substations have a trace of it
-    )
+    wears: ClassVar[bool] = False  # whether it creeps in unnoticed, so sound substations have a trace of it
 
     def __init_subclass__(cls) -> None:
         if cls.name:

@@ -38,9 +38,8 @@ def file_schema() -> dict[str, Any]:
         definition.pop("required", None)
         for key, facts in definition["properties"].items():
             facts.pop("title", None)
-            if (facts.get("anyOf") or [facts])[0].get("items", {}).get(
-                "type"
-            ) == "string":  # one name will do
+            items = (facts.get("anyOf") or [facts])[0].get("items", {})
+            if items.get("type") == "string":  # one name will do for a list of them
                 definition["properties"][key] = {"anyOf": [facts, {"type": "string"}]}
     shared = {}
     for section in NAMED:

@@ -118,11 +118,9 @@ def healthy_samples(
                 for row in range(start, start + count * span, span)
             ]
     ends = [r.times[-1] for r in recordings if r.times is not None and len(r)]
-    newest = max(
-        (pd.Timestamp(end.value).floor("s").to_pydatetime() for end in ends), default=None
-    )  # zones to UTC
+    in_utc = (pd.Timestamp(end.value).floor("s").to_pydatetime() for end in ends)
     frame = pd.DataFrame(table, columns=["recording", "stretch", "start", "end", "since_s", "hours"])
-    return HealthySamples(sensors, frame, pieces, newest)
+    return HealthySamples(sensors, frame, pieces, max(in_utc, default=None))
 
 
 def _places(recording: Recording) -> Any:

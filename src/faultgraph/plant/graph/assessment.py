@@ -20,13 +20,8 @@ from faultgraph.plant.signals.signal import HOUR_S, UNTIMED_STEP_S
 RECENT_S = 3 * 86400.0  # faults grow, so one is sized on the end of its alarm
 TELLING = 0.25  # of a rule's tolerance; a smaller median residual sizes nothing
 AT_EASE = 0.5  # of its tolerance; a rule that is nearer to it vouches for nothing
-JUDGE_INPUTS = (
-    "network_supply",
-    "heating_curve",
-    "heating_supply",
-    "setback",
-    "setback_time",
-)  # kinds of rule
+# The kinds of rule that judge what a substation is given
+JUDGE_INPUTS = ("network_supply", "heating_curve", "heating_supply", "setback", "setback_time")
 ALIKE_S = 3 * HOUR_S  # errors last about this long
 DECISIVE = 6.0  # twice the log of the odds, so about 20 to 1
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from faultgraph.plant.components.units import SCALES
 from faultgraph.plant.estimates.sensors import SensorSignals
-from faultgraph.plant.rules.rule import ALLOWED_K, Rule, draft
+from faultgraph.plant.rules.rule import ALLOWED_K, Rule, named_rule
 from faultgraph.plant.schema import Plant
 
 SHARE, FLOOR = 0.03, 0.01
@@ -19,4 +19,6 @@ def agreement_rules(plant: Plant, sensors: SensorSignals, groups: Iterable[list[
             if dimension == "temperature":
                 unit, allowed = "K", 0 * reading + ALLOWED_K
             wording = f"{other} reads {{}} <above|below> {present[0]}"
-            yield draft("agreement", other, [], unit, sensors.readings[other] - reading, allowed, wording)
+            yield named_rule(
+                "agreement", other, [], unit, sensors.readings[other] - reading, allowed, wording
+            )

@@ -8,7 +8,7 @@ from faultgraph.plant.estimates.network import NetworkEstimates
 from faultgraph.plant.estimates.substation import CircuitEstimates, SubstationEstimates
 from faultgraph.plant.estimates.temperatures import Temperatures
 from faultgraph.plant.rules.laws import law_rule
-from faultgraph.plant.rules.rule import Rule, draft
+from faultgraph.plant.rules.rule import Rule, named_rule
 from faultgraph.plant.signals.dynamics import earlier, lagged, recent_mean
 from faultgraph.plant.signals.signal import DAY_S, HOUR_S, Signal, constant, on_the_clock, presence, total
 from faultgraph.plant.topology.network import Point
@@ -25,10 +25,8 @@ NEAR_SETBACK = 0.5  # of the setback; a set point nearer than this to the lower 
 def exchanger_control(network: NetworkEstimates, temperatures: Temperatures) -> Iterator[Rule]:
     """An exchanger's valve holds the secondary supply near its set point."""
     for name, number in network.topology.secondaries.items():
-        supply_c, set_point_c = (
-            network.at(Point("temperature", branch=number)),
-            temperatures.set_point(number),
-        )
+        supply_c = network.at(Point("temperature", branch=number))
+        set_point_c = temperatures.set_point(number)
         if supply_c and set_point_c:
             served = network.with_valve(name)
             miss = (supply_c - set_point_c).given(*(("control", component) for component in served))
@@ -109,7 +107,7 @@ def travel_rules(network: NetworkEstimates) -> Iterator[Rule]:
             name = network.branches[number].component
             rest = _minutes_at_rest(network.readings[sensor], presence(network.columns[sensor]))
             allowed = constant(ALLOWED_REST_MIN)
-            yield draft(
+            yield named_rule(
                 "valve_travel",
                 name,
                 [name],

@@ -37,7 +37,7 @@ def derive_rules(
     """
     present = SensorSignals(plant, list(plant.sensors) if sensors is None else sensors)
     rules, seen = [], Counter[str]()
-    for rule in _drafts(plant, network, present):
+    for rule in _candidate_rules(plant, network, present):
         used = rule.signal.sensors
         if not used or not used <= present.columns.keys():
             continue
@@ -84,7 +84,7 @@ def _network_rules(network: NetworkEstimates, sensors: SensorSignals) -> Iterato
     yield from agreement_rules(network.plant, sensors, network.sensors_at.values())
 
 
-def _drafts(plant: Plant, network: Network | None, sensors: SensorSignals) -> Iterator[Rule]:
+def _candidate_rules(plant: Plant, network: Network | None, sensors: SensorSignals) -> Iterator[Rule]:
     if plant.sources or plant.exchangers:
         yield from _network_rules(NetworkEstimates(plant, network or build_network(plant), sensors), sensors)
     else:

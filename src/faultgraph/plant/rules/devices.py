@@ -15,7 +15,7 @@ from faultgraph.plant.components.devices import (
     Storage,
 )
 from faultgraph.plant.estimates.sensors import SensorSignals
-from faultgraph.plant.rules.rule import Rule, draft
+from faultgraph.plant.rules.rule import Rule, named_rule
 from faultgraph.plant.schema import Plant
 from faultgraph.plant.signals.dynamics import earlier, lagged
 from faultgraph.plant.signals.signal import STEP_S, Signal, presence, total
@@ -37,7 +37,7 @@ def device_rules(plant: Plant, sensors: SensorSignals) -> Iterator[Rule]:
                 allowed = device.tolerance * abs(throughput) + FLOOR_KW
                 if isinstance(device, Storage):
                     residual = lagged(residual, STORAGE_SMOOTHING_S)
-                yield draft(
+                yield named_rule(
                     device.type, subject, [name], "kW", residual.given(("device", name)), allowed, wording
                 )
 
@@ -60,9 +60,7 @@ def _laws(sensors: SensorSignals, name: str, device: Device) -> Iterator[tuple[s
         )
 
     match device:
-        case HeatPump():
-            yield gives(device.heat, Signal(device.heat_kw, read[device.power]), "for its power")
-        case Boiler():
+        case HeatPump() | Boiler():
             yield gives(device.heat, Signal(device.heat_kw, read[device.power]), "for its power")
         case GasTurbine():
             yield gives(device.power, Signal(device.power_kw, read[device.gas]), "for its gas")

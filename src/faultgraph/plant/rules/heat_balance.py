@@ -7,7 +7,7 @@ from faultgraph.plant.estimates.network import NetworkEstimates
 from faultgraph.plant.estimates.substation import DRAWS_S, SubstationEstimates
 from faultgraph.plant.estimates.temperatures import Temperatures
 from faultgraph.plant.rules.laws import LAWS, law_rule, percent_of
-from faultgraph.plant.rules.rule import Rule, draft
+from faultgraph.plant.rules.rule import Rule, named_rule
 from faultgraph.plant.signals.signal import Signal, constant
 from faultgraph.plant.topology.network import Point
 
@@ -33,7 +33,7 @@ def network_heat_balance(network: NetworkEstimates, temperatures: Temperatures) 
         given_kw, taken_kw = map(temperatures.carried_kw, sides)
         if given_kw and taken_kw and all(network.at(Point("temperature", branch=side)) for side in sides):
             wording = f"{{}} <more|less> enters {name} than leaves it"
-            rule = draft(
+            rule = named_rule(
                 "heat_balance", f"both sides of {name}", [name], "kW", given_kw - taken_kw, given_kw, wording
             )
             yield in_kw(rule, given_kw, secondary)

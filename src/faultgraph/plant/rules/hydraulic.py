@@ -8,16 +8,13 @@ import networkx as nx
 
 from faultgraph.plant.estimates.flows import Flows
 from faultgraph.plant.estimates.network import NetworkEstimates
-from faultgraph.plant.rules.rule import Rule, draft
+from faultgraph.plant.rules.rule import Rule, named_rule
 from faultgraph.plant.signals.signal import Signal, constant, total
 from faultgraph.plant.topology.network import Branch, Point
 
 MASS_SHARE, MASS_FLOOR_KG_S = 0.03, 0.01
 GAUGE_SHARE, LAW_SHARE, VALVE_SHARE, PRESSURE_FLOOR_KPA = 0.015, 0.015, 0.08, 1.0
-SEATED, LIFTED = (
-    0.02,
-    0.05,
-)  # a valve's law counts for nothing below the first opening, in full from the second
+SEATED, LIFTED = 0.02, 0.05  # between these openings, a valve's law goes from no weight to full weight
 OVERPRESSURE = 1.1  # γ of Eq. 24
 ATMOSPHERE = -1  # the node that gauges measure against
 
@@ -41,7 +38,7 @@ def mass_rules(network: NetworkEstimates, flows: Flows) -> Iterator[Rule]:
         ]
         lost = inflow - total(flows.meters[number] for number in leaving)
         feeding, fed = ([network.branches[number] for number in side] for side in (entering, leaving))
-        yield draft(
+        yield named_rule(
             "mass_balance",
             feeding[0].component,
             pipes or [branch.component for branch in feeding + fed],
@@ -142,17 +139,17 @@ def _loop_rule(loop: list[tuple[Leg, float]]) -> Rule:
     names = [part.component for part in parts]
     if not parts:
         gauge = loop[0][0].name
-        return draft(
+        return named_rule(
             "agreement", gauge, [], "kPa", excess, allowed, f"{gauge} and the gauges beside it differ by {{}}"
         )
     if parts[0].kind == "pump":
         wording = f"{_listed(parts[:1])} gives {{}} <more|less> than its curve at this flow"
-        return draft("pump_curve", names[0], names, "kPa", -excess, allowed, wording)
+        return named_rule("pump_curve", names[0], names, "kPa", -excess, allowed, wording)
     if parts[0].kind == "valve":
         wording = f"{{}} <more|less> is lost on the way through {names[0]} than its opening and flow explain"
-        return draft("valve_law", names[0], names, "kPa", excess, allowed, wording)
+        return named_rule("valve_law", names[0], names, "kPa", excess, allowed, wording)
     wording = f"{{}} <more|less> is lost along {_listed(parts[::-1])} than the flow explains"
-    return draft("pressure_drop", parts[0].entry, names, "kPa", excess, allowed, wording)
+    return named_rule("pressure_drop", parts[0].entry, names, "kPa", excess, allowed, wording)
 
 
 def limit_rules(network: NetworkEstimates) -> Iterator[Rule]:
@@ -162,6 +159,6 @@ def limit_rules(network: NetworkEstimates) -> Iterator[Rule]:
         limit, gauge = manifold.max_pressure_kpa, network.at(Point("pressure", node=supply, minus=back))
         if limit and gauge:
             excess, allowed = (gauge - limit).clip(0, None), constant((OVERPRESSURE - 1) * limit)
-            yield draft(
+            yield named_rule(
                 "pressure_limit", name, [name], "kPa", excess, allowed, f"{name} is {{}} above its rating"
             )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from faultgraph.plant.rules.rule import Rule, draft
+from faultgraph.plant.rules.rule import Rule, named_rule
 from faultgraph.plant.signals.signal import Signal, constant
 from faultgraph.plant.topology.installation import Installation
 
@@ -85,7 +85,7 @@ LAWS = {
 def law_rule(kind: str, components: Sequence[str], residual: Signal, tolerance: float | None = None) -> Rule:
     """A law at the first of the components."""
     law, name = LAWS[kind], components[0]
-    rule = draft(
+    rule = named_rule(
         kind, name, components, law.unit, residual, constant(tolerance or law.tolerance), law.wording
     )
     above, below = (sentence.replace("NAME", name) for sentence in rule.wording)

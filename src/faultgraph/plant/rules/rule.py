@@ -59,7 +59,7 @@ class Rule:
         return self.wording[int(residual < 0)].replace("{}", f"{size} {self.unit}".strip(), 1)
 
 
-def draft(
+def named_rule(
     kind: str,
     subject: str,
     components: Sequence[str],

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from faultgraph.plant.estimates.network import NetworkEstimates
 from faultgraph.plant.estimates.temperatures import Temperatures
-from faultgraph.plant.rules.rule import ALLOWED_K, Rule, draft
+from faultgraph.plant.rules.rule import ALLOWED_K, Rule, named_rule
 from faultgraph.plant.signals.signal import Signal, constant
 
 ALLOWED_GUESSED_K = 3.0
@@ -35,10 +35,8 @@ def temperature_rules(network: NetworkEstimates, temperatures: Temperatures) -> 
         if law:
             (kind, cause), subject, passed = law, branch.component, [branch.component]
         else:
-            subject, passed = (
-                sensor,
-                sorted(name for aspect, name in expected.premises if aspect == "thermal"),
-            )
+            subject = sensor
+            passed = sorted(name for aspect, name in expected.premises if aspect == "thermal")
             kind, cause = "pipe_loss", "the water sent to it, after the pipes' loss and delay"
             if network.plant.sensors[sensor].measures == "return_temperature":
                 kind, cause = "mixing", "the mixture of the water that returns to it"
@@ -46,7 +44,7 @@ def temperature_rules(network: NetworkEstimates, temperatures: Temperatures) -> 
         if flow and kind != "set_point":
             residual = residual * _flowing(network, flow)
         wording = f"{sensor} reads {{}} <above|below> {cause}"
-        yield draft(kind, subject, passed, "K", residual, _allowed_k(residual), wording)
+        yield named_rule(kind, subject, passed, "K", residual, _allowed_k(residual), wording)
 
 
 def _allowed_k(residual: Signal) -> Signal:

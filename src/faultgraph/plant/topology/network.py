@@ -73,9 +73,10 @@ class Network:
         return self.places[name]
 
     def add(self, branch: Branch) -> int:
+        number = len(self.branches)
         self.branches.append(branch)
-        if branch.kind not in ("bypass", "link"):
-            (self.secondaries if branch.kind == "secondary" else self.index)[branch.component] = (
-                len(self.branches) - 1
-            )
-        return len(self.branches) - 1
+        if branch.kind == "secondary":
+            self.secondaries[branch.component] = number
+        elif branch.kind not in ("bypass", "link"):
+            self.index[branch.component] = number
+        return number

@@ -99,9 +99,8 @@ def _add_consumer(
     inlet = network.node(f"{name} inlet") if valves else supply
     consumer = network.add(Branch(name, kind, inlet, back, spec, name, resistance=resistance))
     for valve in valves:
-        network.controls[network.add(Branch(valve, "valve", supply, inlet, plant.valves[valve], valve))] = (
-            consumer
-        )
+        number = network.add(Branch(valve, "valve", supply, inlet, plant.valves[valve], valve))
+        network.controls[number] = consumer
 
 
 def _add_lines(network: Network, plant: Plant) -> None:

@@ -32,7 +32,7 @@ class CircuitSettings(NamedTuple):
     most_kg_s: np.ndarray
     leak_kg_s: np.ndarray  # that its opening does not show
 
-    def __call__(self, index: Any) -> "CircuitSettings":
+    def at(self, index: Any) -> "CircuitSettings":
         """The settings of some episodes or rows."""
         return CircuitSettings(*(values[index] for values in self))
 
@@ -50,7 +50,7 @@ class SubstationSettings:
 
     def in_row(self, row: int) -> "SubstationSettings":
         return SubstationSettings(
-            {name: circuit(np.s_[:, row]) for name, circuit in self.circuits.items()},
+            {name: circuit.at(np.s_[:, row]) for name, circuit in self.circuits.items()},
             {
                 name: HeaterSettings(*(values[:, row] for values in heater))
                 for name, heater in self.heaters.items()
@@ -135,7 +135,7 @@ def operate(
     forced = flow_kg_s != held.primary_kg_s
     if not forced.any():
         return held
-    of_forced, low_c, high_c = settings(forced), settings.room_c[forced], hottest_c[forced]
+    of_forced, low_c, high_c = settings.at(forced), settings.room_c[forced], hottest_c[forced]
     for _ in range(BISECTIONS):
         trial = _at_supply(circuit, of_forced, (low_c + high_c) / 2, primary_c[forced], kj_kg_k)
         too_warm = trial.primary_kg_s > flow_kg_s[forced]

@@ -50,10 +50,8 @@ class MeasuredWeather:
         drawn = draw_conditions(self._plant, len(clocks), self._rows, self._step_s, rng, hour_of_week=hours)
         duties = {}
         for column, (installation, duty) in enumerate(self._measured):
-            stretch, hot_water_kw = (
-                duty[starts[:, None] + np.arange(self._rows)],
-                drawn.demand_kw[..., column],
-            )
+            stretch = duty[starts[:, None] + np.arange(self._rows)]
+            hot_water_kw = drawn.demand_kw[..., column]
             duties[installation.name] = scheduled_duty(
                 installation, stretch.outdoor_c, hours, hot_water_kw, self._step_s, stretch.primary_c
             )

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from faultgraph.data import Recording, closest, join_histories, name_key
-from faultgraph.data.names import listing
+from faultgraph.data import Recording, join_histories
 from faultgraph.data.windows import Windows
 from faultgraph.errors import InputError
 from faultgraph.parallel import Progress, no_progress
@@ -15,15 +14,13 @@ from faultgraph.synthesis.events.baselines import Baselines, Stretches
 from faultgraph.synthesis.events.cutting import cut_events, cut_healthy, episode_rows
 from faultgraph.synthesis.events.departures import find_departures
 from faultgraph.synthesis.events.transplanting import Transplanter, choose_hosts
-from faultgraph.synthesis.kggan import check_parts
 from faultgraph.synthesis.kggan.lessons import level_verdicts
-from faultgraph.synthesis.pipeline import generate, trained_gan
+from faultgraph.synthesis.pipeline import chosen_method, chosen_sites, generate, trained_gan
 from faultgraph.synthesis.result import Synthesis
 from faultgraph.synthesis.rule_set import RuleSet
-from faultgraph.synthesis.screening import Verdicts
+from faultgraph.synthesis.screening import RuleVerdicts
 from faultgraph.synthesis.source import DepartureSource, EpisodeDraft, Site, on_host
 
-METHODS = ("kg-gan", "transplant")
 TWO_AT_ONCE = 0.2  # the share of episodes with a second fault
 PRACTICE, MOST_PRACTICE = 30, 1200  # drafts for the KG-GAN: of each event, and in all
 SURVEYED = 200  # hosts
@@ -54,7 +51,7 @@ def synthesize_from_events(
     `model` is a `Diagnoser`'s `fitted`, trained on these recordings. Each episode is a real healthy stretch
     with its own times and asset, in which a fault begins. A fifth of them have two faults.
     """
-    method, rng = check_choices(method, without), np.random.default_rng(seed)
+    method, rng = chosen_method(method, without, simulated=False), np.random.default_rng(seed)
     progress = progress or no_progress
     if not model.features.summaries:
         raise InputError("A model trained with --preset paper has no baseline to generate faults on.")
@@ -83,7 +80,14 @@ class EventSource(DepartureSource):
         self.rows = episode_rows(real, model.window, rows)
         faulty = 2 * self.rows // 3
         pieces, fault, event = cut_events(real, model.window, faulty)
-        self.sites = {name: [None] for name in _chosen(list(dict.fromkeys(fault)), faults, model.window)}
+        if not len(fault):
+            raise InputError(
+                "Without a simulator, faults are generated from real events, and none lasts a window of "
+                f"{model.window} rows on its own. Give --events or --label, or a shorter --window."
+            )
+        self.sites = chosen_sites({name: [None] for name in fault}, faults)
+        if not self.sites:
+            raise InputError("Without a simulator only faults are generated. Name at least one.")
         wanted = np.flatnonzero(np.isin(fault, list(self.sites)))
         self._pieces, self._healthy = pieces[wanted], cut_healthy(real, self.rows, model.window)
         self._hours, self._host_hours = baselines.hours(self._pieces), baselines.hours(self._healthy)
@@ -118,15 +122,13 @@ class EventSource(DepartureSource):
     def rules(self, asset: str) -> RuleSet:
         return self._transplanter.rules(asset)
 
-    def judge(self, drafts: Sequence[EpisodeDraft]) -> list[Verdicts]:
+    def judge(self, drafts: Sequence[EpisodeDraft]) -> list[RuleVerdicts]:
         return level_verdicts(drafts, self.rules)
 
     def lay(self, draft: EpisodeDraft, number: int) -> Recording:
         """A meter counts up again, as it did in the user's files."""
-        readings, meters = (
-            self._transplanter.readings(draft),
-            list(map(self.sensors.index, self._model.sensors.meters)),
-        )
+        readings = self._transplanter.readings(draft)
+        meters = [self.sensors.index(name) for name in self._model.sensors.meters]
         readings[:, meters] = np.where(
             np.isnan(readings[:, meters]), np.nan, np.nancumsum(readings[:, meters], axis=0)
         )
@@ -140,27 +142,3 @@ class EventSource(DepartureSource):
 
     def _hosts(self, windows: Windows) -> Stretches:
         return self._baselines.stretches(windows, self._asset[windows.recording], self.rows)
-
-
-def check_choices(method: str | None, without: Collection[str]) -> str:
-    """The method in one spelling."""
-    method = "kg-gan" if method in (None, "kggan") else str(method)
-    if method not in METHODS:
-        raise InputError(f'Without a simulator there is no method "{method}". Use kg-gan or transplant.')
-    check_parts(without)
-    return method
-
-
-def _chosen(logged: list[str], faults: Sequence[str] | None, window: int) -> list[str]:
-    if not logged:
-        raise InputError(
-            "Without a simulator, faults are generated from real events, and none lasts a window of "
-            f"{window} rows on its own. Give --events or --label, or a shorter --window."
-        )
-    known = {name_key(name): name for name in logged}
-    for name in faults or ():
-        if name_key(name) not in known:
-            raise InputError(
-                f'No event of "{name}" is logged. These are: {listing(logged)}.{closest(name, logged)}'
-            )
-    return list(dict.fromkeys(known[name_key(name)] for name in faults)) if faults else logged

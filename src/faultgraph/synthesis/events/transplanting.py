@@ -29,7 +29,7 @@ _DIGITS = 4  # after the point; scaling in single precision blurs those that fol
 class Change(NamedTuple):
     """One fault for each stretch."""
 
-    real: Departures
+    copied: Departures
     size: np.ndarray  # (stretch,) times the real fault
     values: np.ndarray  # (stretch, row, signal), NaN where the fault says nothing
     of_sensor: np.ndarray  # bool (stretch,): whether it is one sensor's error, put on any of its kind
@@ -92,11 +92,11 @@ class Transplanter:
         for change in changes:
             if (during := ~np.isnan(change.values[n]).all(1)).any():
                 onset, values = int(during.argmax()), np.nan_to_num(change.values[n])
-                events.append(Event(onset, rows - 1, change.real.fault[n]))
+                events.append(Event(onset, rows - 1, change.copied.fault[n]))
                 departure += values
                 threshold = _LEAST_SEEN * abs(values[onset:]).mean(0).max()
                 visible &= bool(len(shown_rows(values + 0 * course, onset, threshold, rows - onset)))
-        first, real = changes[0], changes[0].real.real
+        first, real = changes[0], changes[0].copied.real
         is_copy = len(events) == 1 and not first.of_sensor[n]
         copied = self._unscaled(real.asset[n], real.signals[n])
         return EpisodeDraft(
@@ -106,7 +106,7 @@ class Transplanter:
             origins=(),
             visible=visible and bool(events),
             possible=self._is_possible(course + departure, n, changes),
-            family=str(first.real.source[n]) if is_copy else None,
+            family=str(first.copied.source[n]) if is_copy else None,
             asset=asset,
             mode=hosts.mode[n],
             example=Example(copied, events[0].first, real.asset[n], real.mode[n], first.size[n])
@@ -126,11 +126,9 @@ class Transplanter:
                 error = np.nan_to_num(change.values[n, -1])
                 low, high = low + error.clip(None, 0), high + error.clip(0, None)
             elif not np.isnan(change.values[n]).all():
-                [real], size = (
-                    mean_of_present(change.real.real.signals[n, None, -window:]),
-                    max(change.size[n], 1),
-                )
-                grown = (size - 1) * _SCATTER * self.rules(change.real.real.asset[n]).wander
+                [real] = mean_of_present(change.copied.real.signals[n, None, -window:])
+                size = max(change.size[n], 1)
+                grown = (size - 1) * _SCATTER * self.rules(change.copied.real.asset[n]).wander
                 low = low - grown - size * np.fmax(self._lowest - real, 0)
                 high = high + grown + size * np.fmax(real - self._highest, 0)
         [level] = mean_of_present(signals[None, -window:])

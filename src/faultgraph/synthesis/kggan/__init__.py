@@ -5,10 +5,6 @@ host's asset or in its mode; and a simulated one is wrong where the simulator is
 generator to the rules that the fault kept, and the discriminator to the pattern in which they broke.
 """
 
-from collections.abc import Collection
-
-from faultgraph.errors import InputError
-
 # Those that a study can leave out
 PARTS = {
     "encoder": "the condition encoder (Eqs. 28 to 30)",
@@ -20,9 +16,3 @@ PARTS = {
     "adversary": "the whole discriminator (Eq. 35)",
     "adaptation": "the real examples on the discriminator's real side; the drafts take their place",
 }
-
-
-def check_parts(without: Collection[str]) -> None:
-    for part in without:
-        if part not in PARTS:
-            raise InputError(f'The KG-GAN has no part "{part}". It has: {", ".join(PARTS)}.')

@@ -14,7 +14,7 @@ from faultgraph.synthesis.adversarial import descend, discriminator_loss, genera
 from faultgraph.synthesis.kggan.lessons import (
     Lessons,
     RulesOf,
-    by_asset,
+    correctable,
     knot_weights,
     lessons_of,
     residuals_at,
@@ -41,7 +41,7 @@ class KgGan:
         without: Collection[str] = (),
     ) -> None:
         self._rules_of, self._without = rules_of, without
-        assets = {asset: [drafts[place] for place in places] for asset, places in by_asset(drafts)}
+        assets = {asset: [drafts[place] for place in places] for asset, places in correctable(drafts)}
         self._families = list(dict.fromkeys(draft.family for on_it in assets.values() for draft in on_it))
         self.losses: pd.DataFrame | None = None
         if not assets or not rules_of(next(iter(assets))).names:
@@ -68,7 +68,7 @@ class KgGan:
     def corrected(self, drafts: Sequence[EpisodeDraft], rng: np.random.Generator) -> list[EpisodeDraft]:
         """Those of a family that it has learned; the others stay as they are."""
         drafts, latent = list(drafts), tensor(rng.standard_normal((1, len(drafts), LATENT)))
-        for asset, on_it in by_asset(drafts):
+        for asset, on_it in correctable(drafts):
             rules, family = self._rules_of(asset), self._family_of([drafts[place] for place in on_it])
             for number in np.unique(family[family >= 0]).tolist():
                 places = np.array(on_it)[family == number]

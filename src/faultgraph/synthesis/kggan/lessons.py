@@ -10,7 +10,7 @@ import numpy as np
 from faultgraph.plant.arrays import Array, like
 from faultgraph.plant.recorded import plant_names
 from faultgraph.synthesis.rule_set import RuleSet, excess
-from faultgraph.synthesis.screening import Verdicts
+from faultgraph.synthesis.screening import RuleVerdicts
 from faultgraph.synthesis.source import EpisodeDraft
 
 KNOTS = 3  # from a fault's onset to the end of its episode
@@ -33,7 +33,7 @@ class Lessons(NamedTuple):
     sizes: Array  # (..., size): logarithms of the component's SIZES, and of the asset's
 
 
-def by_asset(drafts: Sequence[EpisodeDraft]) -> Iterator[tuple[str, list[int]]]:
+def correctable(drafts: Sequence[EpisodeDraft]) -> Iterator[tuple[str, list[int]]]:
     """Each asset, and the places of its drafts that the KG-GAN may correct."""
     places = defaultdict(list)
     for number, draft in enumerate(drafts):
@@ -53,14 +53,10 @@ def lessons_of(drafts: Sequence[EpisodeDraft], rules_of: RulesOf) -> Lessons:
     for n, draft in enumerate(drafts):
         if example := draft.example:
             theirs = rules_of(example.asset)
-            levels, modes = (
-                _levels(theirs, example.values, example.onset),
-                _modes(example.mode, example.onset),
-            )
+            levels = _levels(theirs, example.values, example.onset)
+            modes = _modes(example.mode, example.onset)
             found = theirs.residuals(levels, modes) / rules.tolerance[mode[n]]
-            if (
-                example.size is None
-            ):  # a simulated fault has a size of its own, which the example is brought to
+            if example.size is None:  # a simulated fault has its own size, which the example is brought to
                 real[n] = found * (found * drafted[n]).sum() / (np.square(found).sum() + 1e-9)
             else:
                 expected[n] = real[n] = example.size * found
@@ -74,14 +70,14 @@ def residuals_at(rules: RuleSet, levels: Array, mode: np.ndarray) -> Array:
     return found.reshape(*mode.shape, -1) / like(rules.tolerance[mode], levels)
 
 
-def level_verdicts(drafts: Sequence[EpisodeDraft], rules_of: RulesOf) -> list[Verdicts]:
+def level_verdicts(drafts: Sequence[EpisodeDraft], rules_of: RulesOf) -> list[RuleVerdicts]:
     """Whether each copy of an event, at its end, keeps the rules that the event kept."""
-    verdicts = [Verdicts({})] * len(drafts)
-    for asset, places in by_asset(drafts):
+    verdicts = [RuleVerdicts({})] * len(drafts)
+    for asset, places in correctable(drafts):
         rules, lessons = rules_of(asset), lessons_of([drafts[place] for place in places], rules_of)
         trusted = np.flatnonzero(rules.confidence >= TRUSTED)
         for place, held in zip(places, excess(lessons.drafted, lessons.expected)[:, -1] == 0, strict=True):
-            verdicts[place] = Verdicts({rules.names[rule]: bool(held[rule]) for rule in trusted})
+            verdicts[place] = RuleVerdicts({rules.names[rule]: bool(held[rule]) for rule in trusted})
     return verdicts
 
 

@@ -38,19 +38,14 @@ class ConditionEncoder(nn.Module):
 
     def __init__(self, families: int, signals: int) -> None:
         super().__init__()
-        self.topology, self.physics = (
-            Perceptrons(families, signals, CODE),
-            Perceptrons(families, len(SIZES) + 1, CODE),
-        )
-        self.gates = Perceptrons(
-            families, signals + CODE, 4 * CODE
-        )  # torch's LSTM has only one set of weights
+        self.topology = Perceptrons(families, signals, CODE)
+        self.physics = Perceptrons(families, len(SIZES) + 1, CODE)
+        # An LSTM's gates; torch's own has only one set of weights.
+        self.gates = Perceptrons(families, signals + CODE, 4 * CODE)
 
     def forward(self, lessons: Lessons, departure: Tensor, of: slice) -> Tensor:
-        place, sizes = (
-            relu(self.topology(lessons.place, of)),
-            torch.sigmoid(self.physics(lessons.sizes / 4, of)),
-        )
+        place = relu(self.topology(lessons.place, of))
+        sizes = torch.sigmoid(self.physics(lessons.sizes / 4, of))
         state, cell, codes = torch.zeros_like(place), torch.zeros_like(place), []
         for knot in range(KNOTS):
             gates = self.gates(torch.cat([departure[:, :, knot], state], -1), of)

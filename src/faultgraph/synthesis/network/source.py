@@ -9,12 +9,11 @@ import numpy as np
 from faultgraph.data import NORMAL, Recording
 from faultgraph.plant import FaultMode, KnowledgeGraph, Plant
 from faultgraph.simulation import Fault, draw_conditions, draw_fault, heating_season_c, simulated_sites
-from faultgraph.synthesis.laying import SensorLimits
 from faultgraph.synthesis.network.examples import example_departure
 from faultgraph.synthesis.network.mismatch import Mismatch
 from faultgraph.synthesis.network.twin import Twin
 from faultgraph.synthesis.rule_set import RuleSet
-from faultgraph.synthesis.screening import BLOCK_ROWS, RuleScreen, Verdicts, shown_rows
+from faultgraph.synthesis.screening import BLOCK_ROWS, RuleScreen, RuleVerdicts, shown_rows
 from faultgraph.synthesis.source import DepartureSource, EpisodeDraft, Example, Site
 from faultgraph.synthesis.stretches import ShortHistory
 
@@ -37,10 +36,7 @@ class NetworkSource(DepartureSource):
         self.rows, self.sensors, self.logged_names = history.rows, history.sensors, history.logged_names
         self.step_s = history.step_s
         self._graph, self._twin = KnowledgeGraph(plant, history.plant_sensors), Twin(plant, history)
-        self._mismatch, self._limits = (
-            Mismatch(self._twin, history, rng),
-            SensorLimits.of_plant([plant.sensors.get(name) for name in history.plant_sensors]),
-        )
+        self._mismatch = Mismatch(self._twin, history, rng)
         seen_c = (*heating_season_c(plant), *self._mismatch.outdoor_c)
         self._outdoor_c = min(seen_c), max(seen_c)
 
@@ -108,11 +104,11 @@ class NetworkSource(DepartureSource):
         trials = self.draft_faults(faults, self._outdoor_c, rng, quirks=False) if faults else []
         self._screen = RuleScreen(self._graph, history.step_s, history.healthy_drafts(), trials)
 
-    def judge(self, drafts: Sequence[EpisodeDraft]) -> list[Verdicts] | None:
+    def judge(self, drafts: Sequence[EpisodeDraft]) -> list[RuleVerdicts] | None:
         return self._screen.judge(drafts) if self._screen else None
 
     def lay(self, draft: EpisodeDraft, number: int) -> Recording:
-        return self._history.as_episode(draft, self._limits(draft.healthy, draft.departure), number)
+        return self._history.as_episode(draft, number)
 
     @cached_property
     def _rules(self) -> RuleSet:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from faultgraph.data import Recording
 from faultgraph.plant import KnowledgeGraph, Plant
-from faultgraph.synthesis.screening import RuleScreen, Verdicts
+from faultgraph.synthesis.screening import RuleScreen, RuleVerdicts
 from faultgraph.synthesis.source import DepartureSource, EpisodeDraft
 from faultgraph.synthesis.stretches import ShortHistory
 
@@ -22,8 +22,8 @@ class PeerSource(DepartureSource):
             KnowledgeGraph(plant, history.plant_sensors), history.step_s, history.healthy_drafts()
         )
 
-    def judge(self, drafts: Sequence[EpisodeDraft]) -> list[Verdicts]:
+    def judge(self, drafts: Sequence[EpisodeDraft]) -> list[RuleVerdicts]:
         return [verdicts._replace(objection=False) for verdicts in self._screen.judge(drafts)]
 
     def lay(self, draft: EpisodeDraft, number: int) -> Recording:
-        return self.history.as_episode(draft, draft.healthy, number)
+        return self.history.as_episode(draft, number)

@@ -72,9 +72,8 @@ def identify_exchangers(installation: Installation, history: AssetReadings) -> I
                 0.7,
             ),
             Unknown(name, "ua_exponent", 0.4, 0.2, (0.0, 1.0)),
-            *_flow_unknowns(
-                installation, name
-            ),  # still unknown only where the circuit's return is not measured
+            # These are still unknown only where the circuit's return is not measured.
+            *_flow_unknowns(installation, name),
         ]
     for name, heater in installation.installed_heaters.items():
         unknowns += [
