@@ -94,7 +94,7 @@ def end_with_parent() -> None:
 
 
 def _here(work: Callable[..., Result], tasks: Iterable[tuple], jobs: int, threads: bool) -> Iterator[Result]:
-    if jobs == 1:
+    if jobs <= 1:
         with one_thread_each():
             yield from (work(*task) for task in tasks)
         return

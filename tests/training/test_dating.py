@@ -82,6 +82,19 @@ def test_an_event_is_found_across_monthly_files_and_after_the_last_row(site, cha
     assert near(spans(by_name["2025-04"], "tap"), "2025-04-20", site.times[-1])
 
 
+@pytest.mark.parametrize(
+    ("start", "end", "early"),
+    [("2024-12-01", "2024-12-15", "found"), ("2025-01-25", "2025-02-01", "left out")],
+)
+def test_lines_from_within_one_long_stop_keep_their_dates(site, changed, start, end, early):
+    table = changed(site, start, end, **BYPASS).to_frame()
+    stopped = {"site": table.drop(table["2024-12-15":"2025-01-24"].index)}
+    reviewed = review(logged(stopped, ("site", "2024-12-16", "pump"), ("site", "2025-01-24 18:00", "pump")))
+    assert near(spans(reviewed.recordings[0], "pump"), start, end)
+    assert len(outcomes(reviewed)) == 2
+    assert outcomes(reviewed)["site", "pump on 2024-12-16"] == early
+
+
 def test_a_faults_other_lines_are_evidence(building, changed):
     faint = {"T_tap": lambda read: read - 0.16}
     changes = [BYPASS, BYPASS, COLD_TAP, COLD_TAP, COLD_TAP, faint]
@@ -132,6 +145,19 @@ def test_a_short_run_loses_only_a_start_that_shows_nothing(loop, loop_history):
     *others, trimmed = review([*loop_history, early], window=10).recordings
     assert [run.events for run in others] == [run.events for run in loop_history]
     assert trimmed.events == (Event(80, 199, "unknown"), Event(200, 299, "blockage"))
+
+
+def test_a_span_is_not_cut_to_something_that_its_fault_never_does(loop, loop_history):
+    disturbed = replace(loop("odd", "fouling", seed=20, onset=200), events=(Event(80, 299, "blockage"),))
+    assert review([*loop_history, disturbed], window=10).recordings[-1].events == disturbed.events
+
+
+def test_a_repair_is_followed_though_the_plant_then_stands_for_most_of_the_time(building, changed):
+    year = changed(building(), "2025-03-01", "2025-03-10", **COLD_TAP)
+    year = changed(year, "2025-03-10", "2026-01-01", T_return=lambda read: read - 3 * (read > 25))
+    assert "settle elsewhere from 2025-03-10" in " ".join(
+        review(logged(year, ("site", "2025-03-11", "tap"))).notes
+    )
 
 
 def test_the_written_log_gives_the_same_events(site, changed):

@@ -38,9 +38,9 @@ class Event:
 def merge_events(events: Iterable[Event]) -> tuple[Event, ...]:
     """The events in order of their start, with those of one fault that overlap or adjoin as one."""
     merged: list[Event] = []
-    latest: dict[tuple[str, bool], int] = {}  # the last place in `merged` of each fault's spans, and dates
+    latest: dict[tuple, int] = {}  # the last place in `merged` of each fault's spans, and of each date
     for event in sorted(events, key=lambda event: event.first):
-        kind = event.fault, event.date is None
+        kind = event.fault, event.date
         earlier = merged[latest[kind]] if kind in latest else None
         if earlier and event.first <= earlier.last + (event.component == earlier.component):
             last, component = max(earlier.last, event.last), earlier.component or event.component

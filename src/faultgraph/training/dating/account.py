@@ -2,60 +2,45 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from faultgraph.data import UNKNOWN
 from faultgraph.data.findings import LogFinding, Outcome
 from faultgraph.data.names import counted
-from faultgraph.training.dating.lines import History, LogLine, Span, rows_in
+from faultgraph.training.dating.lines import History, LogLine, Span, rows_in, runs_of
 from faultgraph.training.dating.repairs import Repair
 
 _MOST_LISTED = 5
-_DAY = "%Y-%m-%d"
+_UNSURE = Outcome.UNSURE, "the fault may be there unseen"
 
 
 def findings_of(history: History, repairs: Sequence[Repair], signals: Sequence[str]) -> Iterator[LogFinding]:
     """Read as a fault log, they give the same events."""
-    events = [line.span for line in history.lines if line.span]
     for line in history.lines:
-        reasons = [line.reason]
+        reasons = [*line.reasons, *(_settling(repair, signals) for repair in repairs if repair.line is line)]
         if line.stretch and line.span:
             reasons.insert(0, f"it shows most in {signals[line.stretch.measure % len(signals)]}")
-        reasons += [_settling(repair, signals) for repair in repairs if repair.line is line]
-        reason, fault = "; ".join(filter(None, reasons)), line.event.fault
+        reason = "; ".join(reasons)
+        # A repeated line has no span, and is written with the stretch that it found.
         span = line.span or (line.stretch and line.ticks(line.stretch.begin, line.stretch.end))
-        parts: list[tuple[Span, list[Span], str, Outcome, str]] = (
-            [(span, [], fault, line.outcome, reason)] if span else []
-        )
-        for unsure in line.unsure:
-            if line.outcome == Outcome.LEFT_OUT:
-                parts.append((unsure, events, UNKNOWN, line.outcome, reason))
-            else:
-                parts.append((unsure, events, UNKNOWN, Outcome.UNSURE, "the fault may be there unseen"))
-        for span, less, fault, outcome, why in sorted(parts, key=lambda part: part[0]):
+        parts = [(span, line.event.fault, line.outcome, reason)] if span else []
+        outcome, why = (line.outcome, reason) if line.outcome == Outcome.LEFT_OUT else _UNSURE
+        parts += [(unsure, UNKNOWN, outcome, why) for unsure in line.unsure]
+        for span, fault, outcome, why in sorted(parts):
+            less = history.event_spans() if span in line.unsure else []
             for name, start, end in _pieces(history, span, less):
                 where, remark = line.event.component or "", line.event.remark
                 yield LogFinding(name, start, end, fault, where, remark, outcome, line.words, why)
 
 
-def logged_findings(history: History) -> Iterator[LogFinding]:
-    for line in history.lines:
-        line.span = line.logged
-    return findings_of(history, (), ())
-
-
 def _pieces(history: History, span: Span, less: Sequence[Span]) -> Iterator[tuple[str, str, str]]:
+    """The recording, start and end of each part of the span that lies outside those others."""
     for recording in history.recordings:
-        marked = rows_in(recording, [span]) & ~rows_in(recording, less)
-        for first, end in (
-            np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2).tolist()
-        ):
-            places = range(len(recording)) if recording.times is None else recording.times
+        places = range(len(recording)) if recording.times is None else recording.times
+        for first, end in runs_of(rows_in(recording, [span]) & ~rows_in(recording, less)):
             yield recording.name, str(places[first]), str(places[end - 1])
 
 
 def _settling(repair: Repair, signals: Sequence[str]) -> str:
-    since = repair.line.history.spell(repair.since, _DAY)
+    since = repair.line.history.spell(repair.since, "%Y-%m-%d")
     return f"the readings settle elsewhere from {since}, most in {signals[repair.measure % len(signals)]}"
 
 
@@ -64,14 +49,16 @@ def notes_on(lines: Sequence[LogLine], repairs: Sequence[Repair], signals: Seque
         return [line for line in lines if line.outcome == outcome]
 
     def listed(chosen: list[LogLine]) -> str:
-        parts = [f"{_whose(line)} {line.words} ({line.reason})" for line in chosen[:_MOST_LISTED]]
+        parts = [
+            f"{_whose(line)} {line.words} ({', and '.join(line.reasons)})" for line in chosen[:_MOST_LISTED]
+        ]
         return "; ".join(parts + [f"and {len(chosen) - _MOST_LISTED} more"] * (len(chosen) > _MOST_LISTED))
 
     if dated := sum(line.dated for line in lines):
-        repeated = len(having(Outcome.REPEATED))
+        found, repeated = len(having(Outcome.FOUND)), len(having(Outcome.REPEATED))
         yield (
-            f"The log gives only dates. Found {counted(len(having(Outcome.FOUND)), 'event')} for its "
-            f"{counted(dated, 'line')}{f', of which {repeated} repeat another' if repeated else ''}."
+            f"The log gives only dates. Found {counted(found, 'event')} for its "
+            f"{counted(dated, 'line')}{f', with {repeated} repeated' if repeated else ''}."
         )
     if left_out := having(Outcome.LEFT_OUT):
         yield (

@@ -1,7 +1,7 @@
 """A log's lines, each on the history that it speaks of."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -16,10 +16,12 @@ from faultgraph.runtime.model import ANY_ASSET
 from faultgraph.training.dating.stretches import Stretch
 from faultgraph.training.dating.traces import Trace
 
-Span = tuple[int, int]  # ticks, both inclusive
+Span = tuple[int, int]  # ticks (nanoseconds, or rows where there are no times), both inclusive
 
 _DAYS_IN_A_RUN = 100  # a short run is searched as if it lasted so long
 _BEFORE_DAYS = 120, 28  # from and until when before a line most faults have not begun
+# Days from a date. An order is closed some time after the repair, and a complaint comes before it.
+_EARLIEST_REPAIR, _LATEST_REPAIR = -14, 21
 _FLANK_DAYS, _FLANKS_IN_HISTORY = 7, 8
 
 
@@ -48,6 +50,9 @@ class History:
         assert self.trace is not None
         block = np.median(np.diff(self.trace.first)) if len(self.trace) > 1 else 1
         return max(int(min(_FLANK_DAYS * self.day / block, len(self.trace) / _FLANKS_IN_HISTORY)), 2)
+
+    def event_spans(self) -> list[Span]:
+        return [line.span for line in self.lines if line.span]
 
     def around_dates(
         self, lines: Sequence["LogLine"], before: float, after: float, most: float
@@ -83,7 +88,7 @@ class LogLine:
     unsure: list[Span] = field(default_factory=list)  # learned as neither faulty nor healthy
     stretch: Stretch | None = None  # how it shows
     outcome: Outcome = Outcome.AS_LOGGED
-    reason: str = ""
+    reasons: list[str] = field(default_factory=list)
 
     @property
     def dated(self) -> bool:
@@ -113,20 +118,53 @@ class LogLine:
         """The first that begins so many days after the logged start or end, or later."""
         return int(self.trace.first.searchsorted(self.logged[since_end] + int(days * self.history.day)))
 
+    def repair_blocks(self) -> range:
+        """Those before which the fault of a dated line may have been mended."""
+        return range(self.block(_EARLIEST_REPAIR), self.block(_LATEST_REPAIR, since_end=True) + 1)
+
+    def blocks(self, span: Span) -> tuple[int, int]:
+        """The first that the span touches, and that after the last."""
+        return int(self.trace.last.searchsorted(span[0])), int(
+            self.trace.first.searchsorted(span[1], "right")
+        )
+
     def ticks(self, begin: int, end: int) -> Span:
         return int(self.trace.first[begin]), int(self.trace.last[end - 1])
 
+    def same_event(self, other: "LogLine") -> bool:
+        if self.history is not other.history or not (self.stretch and other.stretch):
+            return False
+        return self.stretch.overlaps(other.stretch)
 
-def histories_with_lines(recordings: Sequence[Recording], fleet: bool, seasonal: bool) -> list[list[History]]:
+    def peers(self, lines: Iterable["LogLine"]) -> list[np.ndarray]:
+        """The signatures of those lines' events at its component. A line that repeats it is no proof."""
+        return [
+            other.stretch.signature
+            for other in lines
+            if other.stretch and other is not self and other.event.component == self.event.component
+            if not self.same_event(other)
+        ]
+
+
+def by_fault(lines: Iterable[LogLine]) -> dict[str, list[LogLine]]:
+    grouped = defaultdict(list)
+    for line in lines:
+        grouped[line.event.fault].append(line)
+    return grouped
+
+
+def histories_with_lines(
+    recordings: Sequence[Recording], fleet: bool, seasonal: bool
+) -> dict[str, list[History]]:
     """Those of each asset that has a line. What is generated has an exact log."""
     by_asset = defaultdict(list)
     for recording in (recording for recording in recordings if len(recording) and not recording.generated):
         by_asset[recording.asset or recording.name if fleet else ANY_ASSET].append(recording)
-    return [
-        list(_histories(asset, parts, seasonal))
+    return {
+        asset: list(_histories(asset, parts, seasonal))
         for asset, parts in by_asset.items()
         if any(recording.events for recording in parts)
-    ]
+    }
 
 
 def _histories(asset: str, recordings: list[Recording], seasonal: bool) -> Iterator[History]:
@@ -137,8 +175,11 @@ def _histories(asset: str, recordings: list[Recording], seasonal: bool) -> Itera
         for recording in parts:
             ticks = recording.ticks()
             for event in recording.events:
-                logged = int(ticks[event.first]), int(ticks[event.last])
-                history.lines.append(LogLine(history, event, logged, logged if event.date is None else None))
+                first, last = int(ticks[event.first]), int(ticks[event.last])
+                if event.date is None:
+                    history.lines.append(LogLine(history, event, (first, last), span=(first, last)))
+                else:  # a date on which the plant stood for repair reaches back to its last row
+                    history.lines.append(LogLine(history, event, (first, max(last, event.date.value))))
         yield history
 
 
@@ -147,3 +188,8 @@ def rows_in(recording: Recording, spans: Sequence[Span]) -> np.ndarray:
     for first, last in spans:
         marked[ticks.searchsorted(first) : ticks.searchsorted(last, "right")] = True
     return marked
+
+
+def runs_of(marked: np.ndarray) -> list[list[int]]:
+    """The first row of each run of marked ones, and that after its last."""
+    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2).tolist()
