@@ -143,11 +143,10 @@ def test_sensors_that_fail_together_are_told_once(command, today):
 
     today.iloc[30:55, :2] = np.nan  # too briefly for an alarm
     today.to_csv("today.csv")
-    (line,) = [line for line in command(*DIAGNOSE)[1].splitlines() if "dead" in line]
+    (line,) = [line for line in command(*DIAGNOSE)[1].splitlines() if "no readings" in line]
     first, second = today.columns[:2]
-    assert line.startswith(
-        f'"{first}", "{second}" were dead in today from {today.index[30]} to {today.index[54]}.'
-    )
+    when = f"from {today.index[30]} to {today.index[54]}"
+    assert line.strip() == f'"{first}", "{second}" gave no readings in today {when}.'
 
 
 def test_uneven_rows_go_straight_to_the_models_step(command, today):

@@ -63,7 +63,9 @@ def test_from_a_database_to_an_email(command, database, receiver, building, six_
     store({name: frame["2025-01-15":"2025-01-17"] for name, frame in days.items()})
     for step in f"$ faultgraph {on_linux}", verdict, learn, f"$ faultgraph {on_linux}":
         follow(step)
-    assert [message.title for message in receiver.inbox[1:]] == ["fleet: ended alarm at S5, unknown fault"]
+    assert [message.title for message in receiver.inbox[1:]] == [
+        "fleet: ended alarm at S5, unknown fault (T_tap)"
+    ]
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")

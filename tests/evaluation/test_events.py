@@ -33,6 +33,12 @@ def test_an_alarm_that_never_stops_is_still_false():
     assert operator_counts([RUN], WHOLE, [RaisedAlarm(0, 19, 999, "leak")], 10)["false_alarms"] == 1
 
 
+def test_false_alarms_for_failed_sensors_are_also_counted_apart():
+    alarms = [RaisedAlarm(0, 30, 50, "unknown"), RaisedAlarm(0, 300, 350, "sensor_dead")]
+    counts = operator_counts([RUN], WHOLE, alarms, 10)
+    assert (counts["false_alarms"], counts["sensor_alarms"]) == (2, 1)
+
+
 def test_only_tested_rows_count():
     counts = operator_counts([RUN, RUN], [RowRange(1, 0, 300)], [], 10)
     assert (counts["events"], counts["events_missed"], counts["healthy_rows"]) == (1, 1, 200)

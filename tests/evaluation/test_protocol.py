@@ -1,5 +1,6 @@
 """Whole evaluations on a small rig with planted faults."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -142,7 +143,8 @@ def test_a_split_by_time_trains_on_the_past_alone(building):
 
 
 def test_with_no_fault_log_it_counts_false_alarms_and_plants_faults(building, tmp_path):
-    evaluation = evaluate([building(start="2024-11-15", days=90)], split="time", folds=1)
+    evaluation = evaluate([building(start="2024-11-15", days=90)], folds=1)
+    assert evaluation.split.kind == "time"
     metrics = evaluation.metrics["models"]["default"]
     assert (metrics["operator"]["healthy_days"], metrics["operator"]["false_alarms_per_year"]) == (45, 0)
     smallest = {entry["sensor"]: entry["offset"] for entry in metrics["sensitivity"]}
@@ -154,4 +156,12 @@ def test_with_no_fault_log_it_counts_false_alarms_and_plants_faults(building, tm
     assert shapes.loc["flow", "caught"][["stop", "lost rest"]].all()
     assert shapes.loc[("flow", "stop"), "delay_s"] < 86_400
     write_evaluation_report(evaluation, tmp_path / "report.html")
-    assert "no fault was logged" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "no fault was logged" in page
+    assert "answered right" not in page
+    assert f"<b>{shapes['caught'].sum()} of {len(shapes)}</b>" in page
+    cells = re.findall(r'data-label="([a-z ]+)">([\d.,]+|caught|missed)', page)
+    for (shape, shown), entry in zip(cells, metrics["shapes"], strict=True):
+        assert (shape, shown == "missed") == (entry["shape"], not entry["caught"])
+        if shown[0].isdigit():
+            assert float(shown.replace(",", "")) == entry["size"]

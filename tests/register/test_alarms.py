@@ -195,7 +195,7 @@ def test_the_stored_names_are_those_of_format_3():
     said = (
         '{"number":1,"fault":"leak","alike":[],"component":null,"sensors":["p"],"rules":[],"start":0,'
         '"raised":1,"end":2,"open":true,"confidence":0.9,"severity":1.0,"unit":"K","trend":"steady",'
-        '"size":"","check":"","findings":[],"explained":2,"urgency":1.0,"channel":null,"certainty":0.9,'
+        '"size":"","check":"","findings":[],"explained":2,"urgency":1.0,"ways":[],"certainty":0.9,'
         '"shape":"level"}'
     )
     Alarm.model_validate_json(

@@ -129,10 +129,10 @@ def test_a_gap_is_shown_as_one_and_a_frozen_sensor_by_its_spells(run, diagnoser,
         bars = {trace["text"]: trace["x"] for trace in traces(page, "Timeline") if trace["y"][0] < 0}
         assert bars["no data"][:2] == ["2026-03-01T03:20:00.000", "2026-03-01T03:50:00.000"]
         assert not [x for own in bars.values() for x in own if x and "03:20" < x[11:16] < "03:50"]
-        spells = page.locator("section", has_text="Sensors to check").locator("tbody tr").all_inner_texts()
-        assert [spell.split("\t")[2:] for spell in spells] == [
-            ["1 Mar 2026, 04:13 CET", "2.3 hours"],
-            ["1 Mar 2026, 08:00 CET", "50 min"],
+        spells = page.locator("#spells tbody tr").all_inner_texts()
+        assert [spell.split("\t") for spell in spells] == [
+            ["frozen sensor", "t", "1 Mar 2026, 04:13 CET", "1 Mar 2026, 06:32 CET", "2.3 hours"],
+            ["frozen sensor", "t", "1 Mar 2026, 08:00 CET", "1 Mar 2026, 08:49 CET", "50 min"],
         ]
         page.locator("#alarms").get_by_text(run.faults[0]).last.click()
         reading = traces(page, f"Readings of {run.sensors[0]}")[-1]
@@ -199,11 +199,15 @@ def test_printing_crops_no_chart_and_no_table(page, sheets, tmp_path):
     assert "Mar 5" in printed  # the timeline's last tick, which lies where paper would cut a wide chart off
 
 
-def test_a_heating_plant_has_its_signatures_and_carpet(building, changed, opened, traces, tmp_path):
-    diagnoser = Diagnoser(model="trees").fit(building(start="2024-12-01", days=60))
+@pytest.fixture(scope="module")
+def heated(building):
+    return Diagnoser(model="trees").fit(building(start="2024-12-01", days=60))
+
+
+def test_a_heating_plant_has_its_signatures_and_carpet(heated, building, changed, opened, traces, tmp_path):
     new = changed(building(start="2026-01-01", days=30), "2026-01-21", "2027", T_return=lambda t: t + 5)
     daily = new.to_frame().resample("D").mean()
-    with opened(report(diagnoser, new, tmp_path), phone=True) as page:
+    with opened(report(heated, new, tmp_path), phone=True) as page:
         healthy, alarmed = traces(page, "T_return (°C) against")
         assert alarmed["text"] == [f"{day:%F}" for day in pd.date_range("2026-01-21", "2026-01-30")]
         assert healthy["x"] + alarmed["x"] == pytest.approx(daily["T_outdoor"].tolist(), abs=0.01)

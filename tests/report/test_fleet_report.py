@@ -87,7 +87,8 @@ def test_it_opens_with_what_is_new_what_ended_what_stands_and_who_is_silent(morn
     }
     assert "S0" in panels["New"] and {"S1", "S3"} <= panels["Still open"]
     assert (panels["Ended"], panels["Silent"]) == ({"S2"}, {"S4"})
-    assert page.inner_text("h1").endswith("1 silent asset. Start with S0: unknown fault.")
+    assert page.inner_text("h1").endswith("1 silent asset. Start with S0: unknown fault (T_tap).")
+    assert "No readings since 29 Jan 2025, 23:00" in page.inner_text("#news")
     assert page.inner_text("h1") not in mornings[0].report.read_text(encoding="utf-8")
 
 
@@ -174,7 +175,9 @@ def test_a_link_opens_the_same_asset_each_day_and_back_stays_in_the_report(morni
 def test_an_asset_has_its_weeks_also_without_an_alarm_or_new_readings(today, visit, traces):
     page = visit("#asset-S5")
     assert re.search(
-        r"No open alarm.*Earlier alarms\s+Alarm \d+, unknown fault: 14 Jan", page.inner_text("#subpage"), re.S
+        r"No open alarm.*Earlier alarms\s+Alarm \d+, unknown fault \(T_tap\): 14 Jan",
+        page.inner_text("#subpage"),
+        re.S,
     )
     assert traces(page, "Timeline")[0]["x"][0].startswith("2025-01-12")
     for asset in "S5", "S4":

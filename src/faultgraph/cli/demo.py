@@ -1,5 +1,7 @@
 """`faultgraph demo`."""
 
+import os
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -51,15 +53,19 @@ def demo(
     seed: Seed = 0,
 ) -> None:
     """Learn and find the faults of a simulated heating network, and run a fleet's daily job."""
-    import signal
     from multiprocessing import get_context
 
-    # Simulating the network takes one core only. Ctrl+C is left to this process, which ends the other.
-    with get_context("spawn").Pool(1, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as beside:
+    with get_context("spawn").Pool(1, _stay_aside) as beside:  # simulating the network takes one core only
         fleet = beside.apply_async(_fleet_told, (out / "fleet", seed))
         _network(out, epochs, seed)
         console.out.file.write(fleet.get())
     console.out.print(f"\nOpen {out / 'report.html'} and {out / 'fleet' / 'report.html'}.", style="bold")
+
+
+def _stay_aside() -> None:
+    """A pool's process may start no others. Ctrl+C is left to its parent, which ends it."""
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _network(out: Path, epochs: int | None, seed: int) -> None:

@@ -14,6 +14,7 @@ from faultgraph.cli.results import shown, write_result
 
 if TYPE_CHECKING:
     from faultgraph.diagnosis import Diagnosis
+    from faultgraph.runtime.alarms.statement import Statement
 
 _MOST_LINES = 10
 
@@ -145,13 +146,21 @@ def print_diagnosis(diagnosis: "Diagnosis") -> None:
         trend = f", {alarm['trend']}" if alarm["open"] and alarm["trend"] != "steady" else ""
         when = f"{rows}{alarm['start']} to {until}"
         which = f"Alarm {alarm['id']}, {alarm['status']}: " if diagnosis.daily else ""
-        sure = how_sure(diagnosis.records[row].statement)
+        sure = how_sure(said := diagnosis.records[row].statement)
         say(f"\n{which}{alarm['recording']}, {when}{sure and ', '}{sure}{trend}", style="bold")
-        for text in filter(None, [alarm["explanation"], in_words(alarm)]):
+        for text in filter(None, [alarm["explanation"], _latest_size(said), in_words(alarm)]):
             say(f"  {text}")
     if (more := len(diagnosis.worst_first) - _MOST_LINES) > 0:
         say(f"\n... and {more:,} more. --alarms and --report list them all.")
-    if failures := failure_notes(diagnosis.assets, diagnosis.records):
-        say("\n" + "\n".join(failures[:_MOST_LINES]))
+    if failures := failure_notes(diagnosis.assets, [diagnosis.records[row] for row in worst]):
+        say("\nReadings that were left out", style="bold")
+        say("\n".join(f"  {note}" for note in failures[:_MOST_LINES]))
     if (more := len(failures) - _MOST_LINES) > 0:
         say(f"... and {more:,} more such. --report lists them.")
+
+
+def _latest_size(said: "Statement") -> str:
+    """An alarm keeps the words that it was first told in, while its fault may grow or ease."""
+    if not said.open or said.shape != "level" or said.severity is None or said.explained == said.end:
+        return ""
+    return f"Latest departure: {said.sensors[0]} {said.severity:+g} {said.unit}".strip() + "."

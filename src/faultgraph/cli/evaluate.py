@@ -41,10 +41,11 @@ Models = Annotated[
     ),
 ]
 Split = Annotated[
-    str,
+    str | None,
     typer.Option(
         metavar="recordings|assets|time|windows",
         help="What to hold out. windows is the paper's way, and flatters.",
+        show_default="recordings; time with no fault log",
     ),
 ]
 Folds = Annotated[
@@ -55,7 +56,8 @@ Jobs = Annotated[
     typer.Option(metavar="N", min=1, help="Models to train at once.", show_default="one a core, up to 4"),
 ]
 
-_COLUMNS = {"accuracy": "Accuracy", "macro_f1": "Macro-F1", "false_alarm_rate": "Healthy windows flagged"}
+_SCORES = {"accuracy": "Accuracy", "macro_f1": "Macro-F1"}
+_FLAGGED = {"false_alarm_rate": "Healthy windows flagged"}
 
 
 @reads_data
@@ -68,7 +70,7 @@ def evaluate(
     label: Label = None,
     exact_log: ExactLog = False,
     models: Models = "default",
-    split: Split = "recordings",
+    split: Split = None,
     folds: Folds = None,
     window: Window = None,
     context: Context = None,
@@ -133,9 +135,11 @@ def print_evaluation(evaluation: "Evaluation") -> None:
     say, found = console.out.print, verdict(evaluation)
     say(found.headline, style="bold")
     say(f"{found.account}\n")
-    table = Table("Model", *_COLUMNS.values(), box=None, pad_edge=False)
+    with_faults = any(recording.events for recording in evaluation.recordings)
+    columns = _SCORES | _FLAGGED if with_faults else _FLAGGED
+    table = Table("Model", *columns.values(), box=None, pad_edge=False)
     for name, metrics in evaluation.metrics["models"].items():
-        table.add_row(name, *(_with_spread(metrics[key], metrics["std"][key]) for key in _COLUMNS))
+        table.add_row(name, *(_with_spread(metrics[key], metrics["std"][key]) for key in columns))
     say(table)
     for name, model in evaluation.models.items():
         if len(model.shapes):
@@ -152,7 +156,10 @@ def _print_shapes(name: str, shapes: "pd.DataFrame") -> None:
     from faultgraph.report.words import span
 
     caught = f"{shapes['caught'].sum()} of {len(shapes)}"
-    console.out.print(f"\nFaults were planted in one sensor at a time, and the {name} model caught {caught}:")
+    console.out.print(
+        f"\nFaults were planted in one sensor at a time, and the {name} model caught {caught}, "
+        "if they were large enough:"
+    )
     table = Table("Sensor", "Shape", "Caught", "Typical delay", box=None, pad_edge=False)
     for line, is_repeat in zip(shapes.to_dict("records"), shapes["sensor"].duplicated(), strict=True):
         size = f"from {line['size']:g} {line['unit']}".strip() if line["size"] > 0 else "yes"

@@ -1,6 +1,6 @@
 """Readings beside what the baseline expects of them, as a long table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -20,15 +20,20 @@ def expected_table(
     recording: Recording,
     rows: range,
     sensors: Sequence[str],
-    first_way: int | None = None,
+    ways: Mapping[str, int] | None = None,
+    screened: bool = False,
 ) -> pd.DataFrame:
-    """One sensor after the other. The first may be expected in another way than from the other sensors."""
+    """One sensor after the other. Each is expected from the other sensors, unless `ways` says otherwise.
+
+    If `screened`, the readings that the model does not believe are blank.
+    """
     columns = [model.sensors.names.index(sensor) for sensor in sensors]
-    ways = [FROM_OTHERS if first_way is None else first_way] + [FROM_OTHERS] * (len(columns) - 1)
+    way = [(ways or {}).get(sensor, FROM_OTHERS) for sensor in sensors]
     size, parts = _READINGS_AT_ONCE // len(model.sensors.names) + 1, [np.empty((3, 0, len(columns)))]
     for first in rows[::size]:
-        readings, value, band = against_baseline(model, recording, first, min(first + size, rows.stop))
-        parts.append(np.stack([readings[:, columns], value[:, ways, columns], band[:, ways, columns]]))
+        stop = min(first + size, rows.stop)
+        readings, value, band = against_baseline(model, recording, first, stop, screened)
+        parts.append(np.stack([readings[:, columns], value[:, way, columns], band[:, way, columns]]))
     found = np.concatenate(parts, axis=1)
     found[1:, :, np.isin(sensors, model.sensors.context)] = np.nan  # a cause from outside is as it is
     reading, middle, width = (part.T.ravel() for part in found)

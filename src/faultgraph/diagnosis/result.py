@@ -22,6 +22,8 @@ from faultgraph.register.alarm import ALL_ASSETS, Alarm, Status
 from faultgraph.register.fleet_events import find_events, summed_up
 from faultgraph.register.lines import ALARM_TYPES, MOMENT, alarm_line, typed
 from faultgraph.register.silence import reached_by, why_unseen
+from faultgraph.runtime.alarms.statement import PROBLEMS
+from faultgraph.runtime.baselines.expected import BY_TIMETABLE
 from faultgraph.runtime.explaining.waste import Waste
 from faultgraph.runtime.model import Model
 from faultgraph.runtime.streams.follow import Followed
@@ -107,6 +109,7 @@ class Diagnosis:
         """Around row `alarm` of `alarms`, its sensors and any `beside` them against the baseline.
 
         The columns are time, sensor, unit, reading, expected, and the band of healthy readings: low and high.
+        Readings that the model did not believe are blank, unless the alarm is about them.
         """
         record, model, names = self.records[alarm], self.model, self.model.sensors.names
         if members := [member for member in self.records if member.event == record.id]:
@@ -119,7 +122,10 @@ class Diagnosis:
         step = 1 if recording.times is None else recording.step.value if recording.step else 0
         first, last = around(model, record, step)
         rows = range(*recording.ticks().searchsorted([first, last + 1]))
-        return expected_table(model, recording, rows, list(dict.fromkeys([*sensors, *beside])), said.channel)
+        # The other sensors follow a fault, so they cannot say what those beside it should have read.
+        ways = dict.fromkeys(beside, BY_TIMETABLE) | dict(zip(said.sensors, said.ways, strict=False))
+        sensors = list(dict.fromkeys([*sensors, *beside]))
+        return expected_table(model, recording, rows, sensors, ways, screened=said.fault not in PROBLEMS)
 
     @cached_property
     def expected(self) -> pd.DataFrame:
@@ -226,9 +232,16 @@ def assemble(
             )
         lines[-1] |= tariff.line(wastes.get(alarm.id, Waste()))
     spells = [
-        (asset.file_at(start), sensor, problem, asset.clock.moment(start), asset.clock.moment(end), lasted)
+        (
+            asset.file_at(failure.start),
+            failure.sensor,
+            failure.problem,
+            asset.clock.moment(failure.start),
+            asset.clock.moment(failure.end),
+            failure.windows,
+        )
         for asset in assets
-        for sensor, problem, start, end, lasted in asset.failures
+        for failure in asset.failures
     ]
     owners = pd.Categorical([asset.name for asset in assets]).repeat([len(a.windows["end"]) for a in assets])
     return Diagnosis(

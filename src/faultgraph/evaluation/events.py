@@ -9,6 +9,7 @@ import pandas as pd
 
 from faultgraph.data import NORMAL, Event, Recording
 from faultgraph.data.splits import RowRange, rows_in
+from faultgraph.runtime.alarms.alarm import PROBLEM_OF
 
 
 class RaisedAlarm(NamedTuple):
@@ -44,15 +45,21 @@ def operator_counts(
 ) -> dict[str, Any]:
     """An alarm is false if no event touches the window that raised it, however long it then stands."""
     outcomes = event_outcomes(recordings, tested, alarms)
-    false_alarms, healthy_rows, healthy_days = 0, 0, 0.0
+    unlogged: list[str] = []  # the faults that false alarms gave
+    healthy_rows, healthy_days = 0, 0.0
     for place, rows in rows_in(recordings, tested).items():
         recording = recordings[place]
         healthy = recording.states() == NORMAL
-        raised = (alarm.raised for alarm in alarms if alarm.recording == place)
-        false_alarms += sum(bool(healthy[max(row + 1 - window, 0) : row + 1].all()) for row in raised)
+        unlogged += [
+            alarm.fault
+            for alarm in alarms
+            if alarm.recording == place
+            and healthy[max(alarm.raised + 1 - window, 0) : alarm.raised + 1].all()
+        ]
         count = int((healthy & rows).sum())
         healthy_rows += count
         healthy_days += np.nan if recording.step is None else count * (recording.step / pd.Timedelta(days=1))
+    false_alarms = len(unlogged)
     return {
         "events": len(outcomes),
         "events_caught": int(outcomes.answer.notna().sum()),
@@ -63,6 +70,7 @@ def operator_counts(
         "median_delay_s": outcomes.delay_s.dropna().median(),
         "longest_delay_s": outcomes.delay_s.max(),
         "false_alarms": false_alarms,
+        "sensor_alarms": sum(fault in PROBLEM_OF.values() for fault in unlogged),
         "healthy_rows": healthy_rows,
         "healthy_days": healthy_days,
         "false_alarms_per_day": false_alarms / healthy_days if healthy_days else np.nan,

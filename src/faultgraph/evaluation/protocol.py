@@ -45,7 +45,7 @@ def evaluate(
     recordings: Sequence[Recording],
     diagnosers: Diagnoser | Mapping[str, Diagnoser] | None = None,
     *,
-    split: str = "recordings",
+    split: str | None = None,
     folds: int | None = None,
     seed: int = 0,
     store: str | Path | None = None,
@@ -55,10 +55,11 @@ def evaluate(
 ) -> Evaluation:
     """Fit a fresh copy of each diagnoser in each fold, and score it on the rows held out.
 
+    The default `split` is by recordings, or by time if no fault is logged.
     `seed` draws the folds. Finished trials are kept in the folder `store`, and a later call with the same
     recordings and settings takes them from there. `dask` is the address of a scheduler.
     """
-    if split not in SPLITS:
+    if split is not None and split not in SPLITS:
         raise InputError(f'There is no split "{split}". Use {", ".join(SPLITS)}.')
     if seed < 0:
         raise InputError(f"The seed is a whole number from 0 up, not {seed}.")
@@ -71,6 +72,7 @@ def evaluate(
     recordings = unify(join_histories(read_recordings(recordings)), same_sensors=not fleet)
     if not all(diagnoser.exact_log for diagnoser in diagnosers.values()):
         require_spans(recordings, "scoring")
+    split = split or _usual_split(recordings)
     default = PAPER_WINDOW if split == "windows" else choose_window(recordings)
     window = _shared_window(diagnosers, default, common_step(recordings))
     cut_windows(recordings, window)  # refuses a short recording before any training
@@ -106,6 +108,11 @@ def evaluate(
             "No fault has enough windows to both learn and test. Add recordings, or use a shorter --window."
         )
     return Evaluation(recordings, window, seed, plan, models, reused, fleet)
+
+
+def _usual_split(recordings: Sequence[Recording]) -> str:
+    in_order = len(recordings) == 1 or all(recording.times is not None for recording in recordings)
+    return "time" if in_order and not any(recording.events for recording in recordings) else "recordings"
 
 
 def _shared_window(diagnosers: Mapping[str, Diagnoser], default: int, step: pd.Timedelta | None) -> int:

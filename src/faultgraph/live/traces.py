@@ -35,13 +35,11 @@ def traces(register: Register, model: Model, name: str, alarm: int | None, most:
     asset = model.asset(name)
     named = [names.index(sensor) for sensor in (said.sensors if said else ()) if sensor in names]
     order = list(dict.fromkeys([*named, *np.flatnonzero(asset.screen.used).tolist()]))
-    sensors = []
-    for rank, column in enumerate(order[:most]):
-        channel = FROM_OTHERS
-        if said and not rank and said.channel is not None:
-            channel = said.channel
-        middle, width = value[shown, channel, column], band[shown, channel, column]
+    sensors, ways = [], dict(zip(said.sensors, said.ways, strict=False)) if said else {}
+    for column in order[:most]:
         sensor = names[column]
+        way = ways.get(sensor, FROM_OTHERS)
+        middle, width = value[shown, way, column], band[shown, way, column]
         if sensor in model.sensors.context:  # a cause from outside is not expected to be anything
             middle = middle + np.nan
         series = {"reading": readings[shown, column], "low": middle - width, "high": middle + width}

@@ -14,7 +14,7 @@ SEPARATOR = "; "  # between the names in one cell
 Status = Literal["new", "standing", "ended"]  # in one run of a daily job
 
 _OPEN_FAULT, _OPEN_EVENT, _OPEN_PROBLEM, _ENDED, _FALSE = range(5)
-_IDENTITY = "fault", "alike", "component", "sensors", "rules", "shape", "channel"
+_IDENTITY = "fault", "alike", "component", "sensors", "rules", "shape", "ways"
 _COURSE = "start", "raised", "end", "open", "urgency"
 
 

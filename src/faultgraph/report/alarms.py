@@ -6,14 +6,24 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from faultgraph.data import spell_sensor
+from faultgraph.data import UNKNOWN, spell_sensor
+from faultgraph.diagnosis.failures import OF_LOGGER, trouble_name
 from faultgraph.register.alarm import ALL_ASSETS, FLEET_EVENT, Alarm
 from faultgraph.register.lines import sure_of, title
+from faultgraph.report.heating import heating_sensors_of
 from faultgraph.report.traces import MOST_POINTS, View, alarm_views, weather_of
 from faultgraph.report.words import elapsed, lasting, rough, signed, sort_key, spoken
-from faultgraph.runtime.alarms.statement import PROBLEMS, Statement
+from faultgraph.runtime.alarms.statement import (
+    PROBLEMS,
+    SENSOR_DEAD,
+    SENSOR_FROZEN,
+    SETTING_CHANGED,
+    Statement,
+)
 from faultgraph.runtime.explaining.advice import BY_FAULT
+from faultgraph.runtime.screening.spells import trouble_in_words
 
 if TYPE_CHECKING:
     from faultgraph.diagnosis.result import Diagnosis
@@ -23,6 +33,9 @@ _IN_FULL, _FEWEST_POINTS, _POINTS_IN_ALL = 30, 40, 90_000
 _ADVICE = BY_FAULT | {
     FLEET_EVENT: "Check what the assets share, such as the network's supply, before any one of them."
 }
+# By the finding that tells of it
+_LOGGER = {next(trouble_in_words(trouble, (), ())): trouble_name(trouble, ()) for trouble in OF_LOGGER}
+_MOST_FAILED = 3  # sensors that are drawn of a device or a logger
 
 
 @dataclass(frozen=True)
@@ -48,7 +61,7 @@ class ShownAlarm:
 
 
 class Repeats(NamedTuple):
-    """The alarms of one fault at one component, the worst first."""
+    """The alarms with one title, the worst first."""
 
     alarms: list[ShownAlarm]
 
@@ -58,8 +71,7 @@ class Repeats(NamedTuple):
 
     @property
     def name(self) -> str:
-        component = self.worst.component
-        return spoken(self.worst.line["fault"]) + (f" at {component}" if component else "")
+        return self.worst.title
 
     @property
     def open(self) -> int:
@@ -94,7 +106,7 @@ def shown_alarms(diagnosis: "Diagnosis", colours: Mapping[str, str]) -> list[Sho
             clock.moment(said.explained or said.end),
             (line["start"], line["end"], colours[said.fault]),
         )
-        traces = diagnosis.traces(row, weather_of(model))
+        traces = _traces(diagnosis, row, line["supply_lost"])
         shown.append(
             ShownAlarm(
                 record,
@@ -119,24 +131,44 @@ def shown_alarms(diagnosis: "Diagnosis", colours: Mapping[str, str]) -> list[Sho
     return shown
 
 
+def _traces(diagnosis: "Diagnosis", row: int, supply_lost: bool) -> pd.DataFrame:
+    """Beside its own sensors the weather, and the heat if that was lost."""
+    said, weather = diagnosis.records[row].statement, weather_of(diagnosis.model)
+    heat = heating_sensors_of(diagnosis.model).heat if supply_lost else None
+    traces = diagnosis.traces(row, [heat, *weather] if heat else weather)
+    if said.fault not in PROBLEMS or said.rules:
+        return traces
+    if _logger_trouble(said):  # nothing is left to expect a reading from
+        traces = traces.assign(low=np.nan, high=np.nan)
+    return traces[traces["sensor"].isin([*said.sensors[:_MOST_FAILED], *weather])]
+
+
 def repeats(alarms: Sequence[ShownAlarm]) -> list[Repeats]:
     """In the order of their worst alarms."""
     groups = defaultdict(list)
     for alarm in alarms:
-        groups[alarm.line["fault"], alarm.component].append(alarm)
+        groups[alarm.title].append(alarm)
     return list(map(Repeats, groups.values()))
 
 
 def heading(said: Statement) -> str:
-    return title(spoken(said.fault), said.component, said.alike) + _subject(said)
+    several = said.fault in (SENSOR_DEAD, SENSOR_FROZEN) and len(said.sensors) > 1
+    what = spoken(said.fault) + "s" * several
+    return _logger_trouble(said) or title(what, said.component, said.alike) + _subject(said)
 
 
 def advice(said: Statement) -> str:
     return said.check or _ADVICE.get(said.fault, "")
 
 
+def _logger_trouble(said: Statement) -> str:
+    return next((_LOGGER[finding] for finding in said.findings if finding in _LOGGER), "")
+
+
 def _subject(said: Statement) -> str:
-    """What has failed, in an alarm that needs no example."""
+    """What has failed or strays, in an alarm that needs no example."""
+    if said.fault in (UNKNOWN, SETTING_CHANGED) and said.sensors and not said.component:
+        return f" ({spell_sensor(said.sensors[0])})"
     if said.fault not in PROBLEMS or not (said.rules or said.sensors):
         return ""
     first, *others = said.rules or said.sensors
@@ -146,5 +178,7 @@ def _subject(said: Statement) -> str:
 def size(said: Statement) -> str:
     if said.size or said.severity is None or not said.sensors:
         return said.size
-    amount = f"±{rough(said.severity)}" if said.shape in ("swing", "starts") else signed(said.severity)
+    if said.shape == "starts":  # what is amiss is their number, which the findings give
+        return ""
+    amount = f"±{rough(said.severity)}" if said.shape == "swing" else signed(said.severity)
     return f"{spell_sensor(said.sensors[0])} {amount}\N{NO-BREAK SPACE}{said.unit}".strip()

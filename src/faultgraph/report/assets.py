@@ -19,14 +19,13 @@ from faultgraph.diagnosis.past import WEEKS, Past
 from faultgraph.register.alarm import Alarm
 from faultgraph.report.alarms import ShownAlarm, heading
 from faultgraph.report.charts import Chart
-from faultgraph.report.heating import HeatingPlots, HeatingSensors, heating_plots, heating_sensors
+from faultgraph.report.heating import HeatingPlots, HeatingSensors, heating_plots, heating_sensors_of
 from faultgraph.report.timeline import Bar, timeline
 from faultgraph.report.traces import View, view, weather_of
 from faultgraph.report.words import spoken
 from faultgraph.runtime.alarms.evidence import GROSS
 from faultgraph.runtime.alarms.statement import PROBLEMS
 from faultgraph.runtime.baselines.expected import BY_TIMETABLE
-from faultgraph.runtime.model import ANY_ASSET
 
 if TYPE_CHECKING:
     from faultgraph.diagnosis.result import Diagnosis
@@ -83,8 +82,7 @@ def shown_assets(
 ) -> list[ShownAsset]:
     """In the order of the ranking."""
     model, pasts = diagnosis.model, diagnosis.pasts or dict(_whole(diagnosis))
-    sensors, plant = model.sensors, model.assets[ANY_ASSET].plant
-    chief = heating_sensors(sensors.names, sensors.units, sensors.meters, plant.plant if plant else None)
+    sensors, chief = model.sensors, heating_sensors_of(model)
     units = {name: sensors.unit(name) for name in sensors.names}
     by_asset, clocks = defaultdict(list), {asset.name: asset.clock for asset in diagnosis.assets}
     for alarm in alarms:
@@ -163,8 +161,10 @@ def _last_weeks(
     if recording.times is None or not sensors:
         return None
     rows = range(int(ticks.searchsorted(ticks[-1] - WEEKS, "right")), len(ticks))
-    way = BY_TIMETABLE if model.sensors.context else None
-    traces = expected_table(model, recording, rows, list(dict.fromkeys([*sensors, *weather])), way)
+    ways = {sensors[0]: BY_TIMETABLE} if model.sensors.context else {}
+    traces = expected_table(
+        model, recording, rows, list(dict.fromkeys([*sensors, *weather])), ways, screened=True
+    )
     return view(model, "", traces, shades, _WEEKS_POINTS)
 
 

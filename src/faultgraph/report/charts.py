@@ -15,7 +15,7 @@ from faultgraph.report.theme import plain
 from faultgraph.report.words import span
 
 Chart = dict[str, Any]  # has a `kind` and a `height`
-LONGEST_LABEL = 16  # letters that fit beside a lane
+LONGEST_LABEL = 17  # letters that fit beside a lane
 Shade = tuple[Any, Any, str]  # from one time or row to another, and the colour
 
 

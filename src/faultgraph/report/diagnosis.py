@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from faultgraph.diagnosis.failures import FailedSpell, failed_spells
 from faultgraph.register.alarm import ALL_ASSETS
 from faultgraph.report.alarms import repeats, shown_alarms
 from faultgraph.report.assets import SPARK_HEIGHT, shown_assets, spark_level
@@ -28,10 +29,7 @@ def write_diagnosis_report(diagnosis: "Diagnosis", path: str | Path) -> None:
     colours = state_colours([*model.states, *diagnosis.alarms["fault"], *earlier])
     alarms = shown_alarms(diagnosis, colours)
     assets = shown_assets(diagnosis, alarms, colours)
-    spells = diagnosis.sensors.to_dict("records")
-    for spell in spells:
-        spell["length"] = elapsed(spell["start"], spell["end"], model.sensors.step_s)
-        spell["began"] = sort_key(spell["start"])
+    spells = failed_spells(diagnosis.assets)
     drawing = None
     if plant := model.assets[ANY_ASSET].plant:
         from faultgraph.report.plant_page import clickable_drawing  # loads networkx, which is slow
@@ -55,8 +53,22 @@ def write_diagnosis_report(diagnosis: "Diagnosis", path: str | Path) -> None:
         events={alarm.number for alarm in alarms if alarm.asset == ALL_ASSETS},
         false_alarms=false_alarms(model),
         fleet_wide=[alarm for alarm in alarms if alarm.asset == ALL_ASSETS and alarm.record.standing],
-        spells=sorted(spells, key=lambda spell: -spell["length"])[:_MOST_SPELLS],
+        spells=[_spell_line(spell, model.sensors.step_s) for spell in spells[:_MOST_SPELLS]],
+        spell_count=len(spells),
         drawing=drawing,
         colours=colours,
         spark={"height": SPARK_HEIGHT, "limit": int(spark_level(1))},
     )
+
+
+def _spell_line(spell: FailedSpell, step_s: float | None) -> dict[str, object]:
+    start, end = map(spell.asset.clock.moment, (spell.start, spell.end))
+    return {
+        "name": spell.name,
+        "sensors": () if spell.of_logger else spell.sensors,
+        "recording": spell.asset.file_at(spell.start),
+        "start": start,
+        "end": end,
+        "began": sort_key(start),
+        "length": elapsed(start, end, step_s),
+    }

@@ -12,6 +12,7 @@ from faultgraph.report.charts import Chart, on_axis, packed
 from faultgraph.report.theme import plain
 from faultgraph.report.timeline import Bar
 from faultgraph.report.words import spoken, with_unit
+from faultgraph.runtime.model import ANY_ASSET, Model
 
 if TYPE_CHECKING:
     from faultgraph.plant import Plant
@@ -51,6 +52,11 @@ def heating_sensors(
     if not heat and returning and len(meters) == 1:  # a heating plant that has one meter meters its heat
         (heat,) = meters
     return HeatingSensors(outdoor, heat, returning)
+
+
+def heating_sensors_of(model: Model) -> HeatingSensors:
+    sensors, plant = model.sensors, model.assets[ANY_ASSET].plant
+    return heating_sensors(sensors.names, sensors.units, sensors.meters, plant.plant if plant else None)
 
 
 def heating_plots(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import jinja2
+import pandas as pd
 import plotly.graph_objects as go
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
@@ -69,6 +70,11 @@ def with_code(sentence: str) -> Markup:
     )
 
 
+def with_moments(sentence: str) -> str:
+    """A message for the terminal, with its times as the page writes them."""
+    return re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\S*", lambda time: moment(pd.Timestamp(time[0])), sentence)
+
+
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("faultgraph.report"),
     extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"],
@@ -96,6 +102,7 @@ _TEMPLATES.filters.update(
             wasted,
             when_broken,
             with_code,
+            with_moments,
         )
     }
 )

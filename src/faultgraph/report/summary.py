@@ -11,7 +11,7 @@ from faultgraph.register.alarm import ALL_ASSETS
 from faultgraph.register.lines import UNLIKE_PEERS
 from faultgraph.report.alarms import ShownAlarm
 from faultgraph.report.news import news_of
-from faultgraph.report.words import in_words, moment, percent, span, spoken
+from faultgraph.report.words import in_words, moment, percent, span
 from faultgraph.runtime.alarms.statement import PROBLEMS
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def headline(diagnosis: "Diagnosis", alarms: Sequence[ShownAlarm]) -> str:
     if signs := _signs(diagnosis, bool(alarms)):
         return signs
     if alarms:
-        faults = Counter(spoken(alarm.line["fault"]) for alarm in alarms)
+        faults = Counter(alarm.title for alarm in alarms)
         commonest = sorted(faults.elements(), key=lambda fault: -faults[fault])
         return f"No alarm is open. {len(alarms):,} came and went: {in_words(commonest)}."
     return "No alarm was raised."
@@ -106,7 +106,7 @@ def _start_with(diagnosis: "Diagnosis", standing: Sequence[ShownAlarm]) -> str:
     first = standing[0]
     if first.asset == ALL_ASSETS or not diagnosis.model.fleet:
         return f"Start with the {first.title}." if first.asset == ALL_ASSETS else f"Start with {first.title}."
-    return f"Start with {first.asset}: {spoken(first.line['fault'])}."
+    return f"Start with {first.asset}: {first.title}."
 
 
 def _wasting(diagnosis: "Diagnosis") -> list[str]:

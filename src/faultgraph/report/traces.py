@@ -31,6 +31,10 @@ class View(NamedTuple):
     weather: dict[str, Chart]
     averaged: str
 
+    @property
+    def has_band(self) -> bool:
+        return any(chart["band"] for chart in (self.first | self.others).values())
+
 
 def weather_of(model: Model) -> list[str]:
     """The outdoor temperature, or else the first cause from outside, if there is any."""
@@ -67,6 +71,8 @@ def view(model: Model, name: str, traces: pd.DataFrame, shades: Iterable[Shade],
     bins = Bins.over(times, model.sensors.step, points)
     values = np.array([traces[column] for column in ("reading", "low", "high")]).reshape(3, -1, rows)
     values[1:, np.isnan(values[0])] = np.nan  # a mean of readings is set against that of the same rows
+    if 2 * (last := bins.of_row == bins.size - 1).sum() * bins.step < bins.width:
+        values[..., last] = np.nan  # a night's few hours are no day's mean
     found, frame = View(name, {}, {}, {}, averaged(bins)), readings_frame(bins, shades, expected=True)
     for place, (sensor, unit) in enumerate(
         zip(traces["sensor"][::rows], traces["unit"][::rows], strict=True)

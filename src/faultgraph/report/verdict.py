@@ -52,6 +52,7 @@ def verdict(evaluation: "Evaluation") -> Conclusion:
         headline = f"{UNSEEN[kind]}, {_false_alarms(counts, subject, evaluation.fleet)}"
         sentences = ["In that time no fault was logged, so every alarm counts as false."]
         sentences += ["Some may be faults that nobody logged."] * bool(counts["false_alarms"])
+        sentences.append(_sensor_alarms(counts))
     elif counts:
         headline = (
             f"{UNSEEN[kind]}, {subject} caught {counts['events_caught']} of "
@@ -59,6 +60,7 @@ def verdict(evaluation: "Evaluation") -> Conclusion:
         )
         sentences = [
             _false_alarms(counts, "It", evaluation.fleet),
+            _sensor_alarms(counts),
             _delay(counts),
             f"It was right on {right} {scored}.",
         ]
@@ -81,6 +83,11 @@ def _false_alarms(counts: dict[str, Any], subject: str, fleet: bool) -> str:
     summed, each = (", summed over the assets", " for each asset") if fleet else ("", "")
     rate = f", or {rough(rate)} a {unit}{each}" if (rate := counts[f"false_alarms_per_{unit}"]) > 0 else ""
     return f"{subject} raised {number} in {healthy_time(counts)} of healthy running{summed}{rate}."
+
+
+def _sensor_alarms(counts: dict[str, Any]) -> str:
+    number = counts["sensor_alarms"]
+    return f"{number:,} of them told of a failed sensor or logger." if number else ""
 
 
 def _delay(counts: dict[str, Any]) -> str:

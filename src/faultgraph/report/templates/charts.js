@@ -60,7 +60,8 @@ function roomFor(readings, low, high) {
   const lines = [...readings.filter((value) => value !== null), ...known.map((n) => (low[n] + high[n]) / 2)];
   const usual = known.map((n) => high[n] - low[n]).sort((one, other) => one - other)[known.length >> 1];
   const least = Math.min(...lines), most = Math.max(...lines), margin = Math.max(0.08 * (most - least), 0.6 * usual);
-  return margin ? [least - margin, most + margin] : undefined;
+  const floor = least < 0 ? -Infinity : -0.05 * most;  // a band may reach below 0 where no reading can
+  return margin ? [Math.max(least - margin, floor), most + margin] : undefined;
 }
 
 const FIGURES = {

@@ -67,7 +67,7 @@ class Statement(BaseModel):
     findings: tuple[str, ...] = ()  # a whole clause for each sensor and rule
     explained: int | None = None  # the moment that the findings are from
     urgency: float = 0  # the larger, surer and more present, the higher
-    channel: int | None = None  # the way in which the first sensor's value is expected
+    ways: tuple[int, ...] = ()  # in which the findings expect the first sensors' values
 
 
 class _Draft(NamedTuple):
@@ -144,7 +144,7 @@ def _statement(
         findings=why.findings,
         explained=alarm.clearest.end,
         urgency=alarm.certainty * np.log1p(max(alarm.recent_size, 1)) / (1 + quiet) if is_open else 0,
-        channel=why.first and why.first.way,
+        ways=tuple(one.way for one in why.cited),
     )
 
 

@@ -56,16 +56,22 @@ def compared(model: Model, asset: Asset, expected: Expected, readings: np.ndarra
     return Compared(value, departure, band)
 
 
-def against_baseline(model: Model, recording: Recording, begin: int, end: int) -> list[np.ndarray]:
-    """Those rows' readings (row, sensor), and their expected values and bands (row, way, sensor)."""
+def against_baseline(
+    model: Model, recording: Recording, begin: int, end: int, screened: bool = False
+) -> list[np.ndarray]:
+    """Those rows' readings (row, sensor), and their expected values and bands (row, way, sensor).
+
+    If `screened`, the readings are only those that the model believes.
+    """
     asset, parts = model.asset(recording.name), []
     for first, stop in recording.stretches():
         if (rows := min(stop, end) - max(first, begin)) > 0:
             part = recording[max(first, begin - model.span) : min(stop, end)]
-            readings, clock = model.sensors.rates(part.values)[-rows:], np.full(len(part), np.nan)
+            believed, clock = model.believed(part).values, np.full(len(part), np.nan)
+            readings = (believed if screened else model.sensors.rates(part.values))[-rows:]
             if part.times is not None:
                 clock = model.sensors.clock(nanoseconds(part.times), part.times.tz)
-            expected = expect_rows(model.sensors, asset, model.believed(part).values[None], clock[None], rows)
+            expected = expect_rows(model.sensors, asset, believed[None], clock[None], rows)
             with np.errstate(all="ignore"):
                 value, _, band = compared(model, asset, expected, readings)
             parts.append((readings, value, band))

@@ -33,7 +33,11 @@ class Explanation(NamedTuple):
     sensors: tuple[str, ...]  # the most telling first
     rules: tuple[str, ...]
     findings: tuple[str, ...]  # a clause for each sensor and rule
-    first: Cited | None = None
+    cited: tuple[Cited, ...] = ()
+
+    @property
+    def first(self) -> Cited | None:
+        return self.cited[0] if self.cited else None
 
     @property
     def shape(self) -> str:
@@ -72,7 +76,7 @@ def explain(model: Model, asset: str, alarm: Suspicion) -> Explanation:
         rules = _broken_rules(model, trusted, component)
         findings = [finding(scene, alarm, one, one is cited[0]) for one in cited]
     names = tuple(model.sensors.names[one.sensor] for one in cited)
-    return Explanation(alarm.fault, component, names, tuple(rules), (*findings, *rules.values()), cited[0])
+    return Explanation(alarm.fault, component, names, tuple(rules), (*findings, *rules.values()), (*cited,))
 
 
 def severity(model: Model, asset: str, alarm: Suspicion, why: Explanation, glimpse: Glimpse) -> float:
@@ -126,10 +130,10 @@ def assessed(model: Model, asset: str, alarm: Suspicion, why: Explanation, glimp
 def _explain_setting(scene: Scene, alarm: Suspicion, sensor: int, followed: bool) -> Explanation:
     sensors = scene.model.sensors
     name, told = sensors.names[sensor], (setting_finding(scene, sensor, followed),)
-    first = Cited(sensor, Shape.LEVEL, FROM_CONTEXT)
+    cited = (Cited(sensor, Shape.LEVEL, FROM_CONTEXT),)
     if followed:
-        return Explanation(SETTING_CHANGED, None, (name,), (), told, first)
-    return Explanation(alarm.fault, None, (name, sensors.follows[name]), (), told, first)
+        return Explanation(SETTING_CHANGED, None, (name,), (), told, cited)
+    return Explanation(alarm.fault, None, (name, sensors.follows[name]), (), told, cited)
 
 
 def _explain_problem(model: Model, asset: str, alarm: Suspicion) -> Explanation:

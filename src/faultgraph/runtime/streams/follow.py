@@ -14,6 +14,7 @@ from faultgraph.runtime.alarms.statement import Statement, is_suspect, statement
 from faultgraph.runtime.explaining.volumes import Volumes, volumes
 from faultgraph.runtime.explaining.waste import Waste, waste
 from faultgraph.runtime.model import Answers, Model
+from faultgraph.runtime.screening.screen import Trouble
 from faultgraph.runtime.screening.spells import find_spells
 from faultgraph.runtime.streams.stream import Finding, Stream, answer
 
@@ -64,10 +65,14 @@ class Failure(NamedTuple):
     """A spell in which a sensor was dead, frozen or implausible."""
 
     sensor: str
-    problem: str
+    trouble: Trouble
     start: int
     end: int
     windows: int
+
+    @property
+    def problem(self) -> str:
+        return PROBLEM_OF[self.trouble].removeprefix("sensor_")
 
 
 class Followed(NamedTuple):
@@ -177,8 +182,7 @@ def failures(model: Model, recording: Recording, windows: Answered) -> Iterator[
         during = windows.answers.failed[(windows.end >= start) & (windows.start <= end)]
         for sensor in spell.sensors:
             if count := int(during[:, sensor].sum()):
-                problem = PROBLEM_OF[spell.trouble].removeprefix("sensor_")
-                yield Failure(model.sensors.names[sensor], problem, start, end, count)
+                yield Failure(model.sensors.names[sensor], spell.trouble, start, end, count)
 
 
 def _conformed(model: Model, parts: list[Recording], allow_missing: bool) -> Chain:
