@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -120,3 +122,11 @@ def test_a_fleet_goes_from_its_columns_to_a_check_of_every_asset(run, substation
     output = run("check", "plant.yaml", "recordings")
     assert "on 1,008.0 hours" in output
     assert re.search("twin, .* bypass at substation", output)
+
+
+def test_check_without_data_loads_neither_pandas_nor_scipy():
+    program = "import sys; from faultgraph.cli import app; app(standalone_mode=False); print(*sys.modules)"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program, "plant", "check", "two-buildings"], text=True
+    )
+    assert "is sound" in printed and not {"pandas", "scipy"} & set(printed.split())

@@ -119,12 +119,12 @@ def check(
     loaded = load_plant(plant)
     if alarms and not (data and loaded.rules):
         raise InputError("--alarms needs recordings, and a plant file with `rules` of your own.")
-    check_outputs([alarms], [plant, *(data or ()), events])
     if not data:
         print_description(loaded)
         return
     from faultgraph.plant import check_plant
 
+    check_outputs([alarms], [plant, *data, events])
     result = check_plant(loaded, recordings := read(data, events, label))
     if not loaded.rules:  # the user's are also tested row by row
         warn_if_untested(result.hours)
