@@ -111,6 +111,13 @@ def test_a_faults_other_lines_are_evidence(building, changed):
     assert set(outcomes(review(logged(fleet[5:], lines[5]), fleet=True)).values()) == {"left out"}
 
 
+def test_many_complaints_about_one_event_are_no_planned_work(site, changed):
+    lines = [("site", f"2024-12-{day:02}", "bypass") for day in (3, 6, 9, 12, 16)]
+    reviewed = review(logged(changed(site, "2024-12-01", "2024-12-15", **BYPASS), *lines))
+    assert list(outcomes(reviewed).values()) == [*["repeated"] * 4, "found"]
+    assert near(spans(reviewed.recordings[0], "bypass"), "2024-12-01", "2024-12-15")
+
+
 def test_planned_work_is_no_fault_and_leaves_most_time_healthy(site, changed):
     lines = [("site", f"{day:%F}", "service") for day in pd.date_range("2024-09-20", periods=10, freq="21D")]
     (found,) = review(logged(changed(site, "2024-11-10", "2024-11-21", **BYPASS), *lines)).recordings

@@ -175,7 +175,8 @@ def _instant(moment: Moment, entry: LogEntry, recording: Recording, options: Opt
     zone = recording.times.tz
     if moment.time is None:
         raise InputError(
-            f'{entry.place}: {recording.origin} has times, so "{moment.text}" must be a time, not a row.'
+            f'{entry.place}: {recording.origin} has times, so "{moment.text}" must be a time, not a row. '
+            "In a spreadsheet, format the cell as a date."
         )
     if moment.zoned == (zone is not None) or moment.utc:
         return moment.time
@@ -223,6 +224,8 @@ def _events(spans: list[Span], recording: Recording) -> tuple[Event, ...]:
 
 
 def _describe(entry: LogEntry) -> str:
+    if entry.dated:
+        return f'the event "{entry.fault}" of {entry.start.text}'
     return f'the event "{entry.fault}" from {entry.start.text}{f" to {entry.end.text}" if entry.end else ""}'
 
 

@@ -34,7 +34,7 @@ def date_lines(lines: Sequence[LogLine]) -> None:
     for line in dated:
         line.stretch = _clear_stretch(line)
     shown = {fault: _distinct_events(its_lines) for fault, its_lines in of_fault.items()}
-    judged = [_judged(line, len(of_fault[line.event.fault]), shown) for line in dated]
+    judged = [_judged(line, of_fault[line.event.fault], shown) for line in dated]
     for line, (stretch, reason) in zip(dated, judged, strict=True):
         line.stretch, line.outcome = stretch, Outcome.FOUND if stretch else Outcome.LEFT_OUT
         line.reasons += [reason] * bool(reason)
@@ -86,8 +86,8 @@ def _distinct_events(lines: list[LogLine]) -> list[LogLine]:
     return distinct
 
 
-def _judged(line: LogLine, logged: int, shown: dict[str, list[LogLine]]) -> tuple[Stretch | None, str]:
-    """Its event or None, and why. Its fault has so many lines `logged`; `shown` has each fault's events."""
+def _judged(line: LogLine, lines: list[LogLine], shown: dict[str, list[LogLine]]) -> tuple[Stretch | None, str]:
+    """Its event or None, and why. `lines` are those of its fault, and `shown` has each fault's events."""
     if line.history.trace is None:
         return None, "there is too little healthy time to compare with"
     fault, clear = line.event.fault, line.stretch
@@ -95,7 +95,8 @@ def _judged(line: LogLine, logged: int, shown: dict[str, list[LogLine]]) -> tupl
     if clear and likeness(clear.signature, *peers) >= ALIKE:
         return clear, ""
     peers_agree = any(likeness(*pair) >= ALIKE for pair in combinations(peers[:_MOST_COMPARED], 2))
-    if not peers_agree and logged >= _ROUTINE_LINES and len(shown[fault]) < _ROUTINE_SHARE * logged:
+    visits = len(shown[fault]) + sum(other.stretch is None for other in lines)  # an event's lines count once
+    if not peers_agree and visits >= _ROUTINE_LINES and len(shown[fault]) < _ROUTINE_SHARE * visits:
         return None, f"hardly any line of {fault} shows in the readings"
     if peers and (faint := _faint_stretch(line, peers)):
         return faint, "it is faint, but like the fault's other events"
