@@ -118,6 +118,16 @@ def test_many_complaints_about_one_event_are_no_planned_work(site, changed):
     assert near(spans(reviewed.recordings[0], "bypass"), "2024-12-01", "2024-12-15")
 
 
+def test_a_fault_that_comes_back_has_an_event_for_each_line(site, changed):
+    twice = changed(changed(site, "2024-12-01", "2024-12-10", **BYPASS), "2024-12-19", "2024-12-21", **BYPASS)
+    (found,) = review(
+        logged(twice, ("site", "2024-12-11", "bypass"), ("site", "2024-12-21", "bypass"))
+    ).recordings
+    first, second = spans(found, "bypass")
+    assert near([first], "2024-12-01", "2024-12-10")
+    assert near([second], "2024-12-19", "2024-12-21")
+
+
 def test_planned_work_is_no_fault_and_leaves_most_time_healthy(site, changed):
     lines = [("site", f"{day:%F}", "service") for day in pd.date_range("2024-09-20", periods=10, freq="21D")]
     (found,) = review(logged(changed(site, "2024-11-10", "2024-11-21", **BYPASS), *lines)).recordings

@@ -46,9 +46,9 @@ def date_lines(lines: Sequence[LogLine]) -> None:
             line.unsure.append(span)
 
 
-def _search(line: LogLine, trace: Trace, upwards: bool = False) -> Stretch | None:
-    """The best stretch that fits the date, unless healthy time has its like."""
-    begins = range(line.block(_EARLIEST_START), line.block(_LATEST_START, since_end=True))
+def _search(line: LogLine, trace: Trace, since: int = 0, upwards: bool = False) -> Stretch | None:
+    """The best stretch that fits the date and begins `since` that block, unless healthy time has its like."""
+    begins = range(max(line.block(_EARLIEST_START), since), line.block(_LATEST_START, since_end=True))
     ends = line.repair_blocks()
     stretch = best_stretch(trace, begins, ends, line.history.flank, upwards)
     if stretch and stretch.size > _OVER_CHANCE * chance_size(trace, stretch.blocks, len(ends)):
@@ -63,8 +63,18 @@ def _clear_stretch(line: LogLine) -> Stretch | None:
     for trace in dict.fromkeys([line.trace, line.history.trace]):
         if (stretch := _search(line, trace)) and stretch.size >= CLEAR:
             line.trace = trace
-            return stretch
+            return _recurrence(line, stretch) or stretch
     return None
+
+
+def _recurrence(line: LogLine, stretch: Stretch) -> Stretch | None:
+    """A line is about the fault's return before its date, even if the first time was worse."""
+    later = _search(line, line.trace, since=stretch.end + line.history.flank // 2)
+    return (
+        later
+        if later and later.size >= CLEAR and likeness(later.signature, stretch.signature) >= ALIKE
+        else None
+    )
 
 
 def _faint_stretch(line: LogLine, peers: list[np.ndarray]) -> Stretch | None:
@@ -86,7 +96,9 @@ def _distinct_events(lines: list[LogLine]) -> list[LogLine]:
     return distinct
 
 
-def _judged(line: LogLine, lines: list[LogLine], shown: dict[str, list[LogLine]]) -> tuple[Stretch | None, str]:
+def _judged(
+    line: LogLine, lines: list[LogLine], shown: dict[str, list[LogLine]]
+) -> tuple[Stretch | None, str]:
     """Its event or None, and why. `lines` are those of its fault, and `shown` has each fault's events."""
     if line.history.trace is None:
         return None, "there is too little healthy time to compare with"
