@@ -265,7 +265,7 @@ def test_a_problem_that_lasts_is_told_once(desk, receiver):
 
 @given(st.lists(st.tuples(st.integers(1, 400), st.integers(0, 9)), max_size=60))
 def test_no_pace_of_alarms_floods_or_starves_a_receiver(arrivals):
-    pace, now, waiting, sent = serving.Pace(), 0, [], []
+    pace, now, waiting, sent = serving.Throttle(), 0, [], []
     for pause, number in [*arrivals, (serving.FLOOD_S, 0)]:
         now, waiting = now + pause, waiting + [[now]] * number
         for _ in (messages := pace.messages(waiting, now)):

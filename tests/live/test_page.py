@@ -278,3 +278,13 @@ def test_firefox_shows_an_alarm_takes_its_acknowledgement_and_prints_it(serving,
     firefox.click("#acknowledge")
     eventually(lambda: firefox.texts("#standing") == ["Acknowledged"])
     assert "Alarm 1" in "".join(firefox.printed())
+
+
+def test_a_stuck_logger_is_called_so_and_a_phone_shows_the_whole_headline(serving, visit, rows):
+    client = serving()
+    for stream in "north", "south":
+        stuck = [rows[30] | {"time": row["time"]} for row in rows[31:120]]
+        client.post(f"/streams/{stream}/rows", json=rows[:31] + stuck)
+    page = visit(client, viewport={"width": 390, "height": 800})
+    expect(page.locator(".line .fault")).to_have_text(["Logger stuck"] * 2)
+    assert page.locator("h1").evaluate("headline => headline.scrollWidth <= headline.clientWidth")

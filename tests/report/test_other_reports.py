@@ -132,6 +132,7 @@ def test_the_generations_verdict_follows_the_real_faults_that_are_recognised():
 
     assert headline(leak=0.9, jam=np.nan) == "The generated faults are fit to train on."
     assert headline(leak=0.9, jam=0.3).endswith("except for jam.")
+    assert "only those of leak are fit" in headline(leak=0.9, jam=0.3, drift=0.1)
     assert "too unlike" in headline(leak=0.5)
     assert "not checked" in headline(leak=np.nan)
 

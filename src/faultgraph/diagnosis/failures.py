@@ -7,19 +7,17 @@ from typing import NamedTuple
 from faultgraph.data import spell_sensor
 from faultgraph.data.names import counted, listing
 from faultgraph.register.alarm import Alarm
+from faultgraph.register.lines import OF_LOGGER
 from faultgraph.runtime.alarms.alarm import PROBLEM_OF
 from faultgraph.runtime.alarms.statement import Statement
 from faultgraph.runtime.screening.screen import Trouble
 from faultgraph.runtime.streams.follow import Followed
 
-OF_LOGGER = Trouble.LOGGER_DOWN, Trouble.LOGGER_STUCK
 _OF_DEVICE = Trouble.DROPOUT, Trouble.FROZEN
 # Of one sensor, and of several
 _NAMES = {
     Trouble.MISSING: ("no readings",) * 2,
     Trouble.DROPOUT: ("dead sensor", "dead device"),
-    Trouble.LOGGER_DOWN: ("logger down",) * 2,
-    Trouble.LOGGER_STUCK: ("logger stuck",) * 2,
     Trouble.FROZEN: ("frozen sensor", "frozen device"),
     Trouble.IMPLAUSIBLE: ("implausible readings",) * 2,
 }
@@ -42,7 +40,7 @@ class FailedSpell(NamedTuple):
 
     @property
     def name(self) -> str:
-        return trouble_name(self.trouble, self.sensors)
+        return OF_LOGGER.get(self.trouble) or _NAMES[self.trouble][len(self.sensors) > 1]
 
     @property
     def of_logger(self) -> bool:
@@ -51,10 +49,6 @@ class FailedSpell(NamedTuple):
     def is_told_by(self, said: Statement) -> bool:
         during = said.start <= self.end and self.start <= said.end
         return during and said.fault == PROBLEM_OF[self.trouble] and set(self.sensors) <= set(said.sensors)
-
-
-def trouble_name(trouble: Trouble, sensors: Sequence[str]) -> str:
-    return _NAMES[trouble][len(sensors) > 1]
 
 
 def failed_spells(assets: Sequence[Followed]) -> list[FailedSpell]:

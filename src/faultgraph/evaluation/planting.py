@@ -118,9 +118,12 @@ def _searches(model: Model, stretch: _Stretch, turn: int) -> Iterator[_Search]:
         rests &= not is_thermometer(name, sensors.units.get(name, ""))
         host = Host(stretch.rates[:, column], kind, highest if rests else None, hours, model.window, turn)
         spread = 90 if name in sensors.angles else asset.baselines[0].relations.terms.scale[column]
+        # To catch an outdoor thermometer that is 100 K off says nothing.
+        telling = np.multiply(_SIZES, spread)
+        telling = telling[telling <= max(highest - lowest, highest, -lowest, spread)]
         for shape in SHAPES if number < _MOST_SHAPED else [OFFSET]:
             if shape.fits(host):
-                sizes = np.multiply(_SIZES, spread) if shape.is_sized else np.zeros(1)
+                sizes = telling if shape.is_sized else np.zeros(1)
                 yield _Search(column, shape, host, sizes, high=len(sizes))
 
 

@@ -8,7 +8,7 @@ from faultgraph.register.alarm_log import NotFound
 from faultgraph.register.entries import AssetEntry
 from faultgraph.register.recordings import kept_recording
 from faultgraph.register.state import Register
-from faultgraph.runtime.alarms.statement import Statement
+from faultgraph.runtime.alarms.statement import PROBLEMS, Statement
 from faultgraph.runtime.baselines.bands import FROM_OTHERS
 from faultgraph.runtime.baselines.expected import against_baseline
 from faultgraph.runtime.model import Model
@@ -30,7 +30,8 @@ def traces(register: Register, model: Model, name: str, alarm: int | None, most:
     begin, names = int(ticks.searchsorted(first)), model.sensors.names
     if begin >= len(recording) - 1 or recording.sensors != names:
         return {"times": [], "sensors": [], "more": 0}
-    readings, value, band = against_baseline(model, recording, begin, len(recording))
+    screened = said is not None and said.fault not in PROBLEMS
+    readings, value, band = against_baseline(model, recording, begin, len(recording), screened)
     shown = slice((len(readings) - 1) % (every := len(readings) // _POINTS + 1), None, every)
     asset = model.asset(name)
     named = [names.index(sensor) for sensor in (said.sensors if said else ()) if sensor in names]

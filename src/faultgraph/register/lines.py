@@ -19,6 +19,8 @@ from faultgraph.runtime.alarms.statement import (
     SETTING_CHANGED,
     Statement,
 )
+from faultgraph.runtime.screening.screen import Trouble
+from faultgraph.runtime.screening.spells import trouble_in_words
 
 Line = dict[str, Any]
 
@@ -59,11 +61,18 @@ _SPOKEN = {
     FLEET_EVENT: "fleet-wide event",
     UNLIKE_PEERS: "unlike its peers",
 }
+OF_LOGGER = {Trouble.LOGGER_DOWN: "logger down", Trouble.LOGGER_STUCK: "logger stuck"}
+_LOGGER_BY_FINDING = {next(trouble_in_words(trouble, (), ())): name for trouble, name in OF_LOGGER.items()}
 
 
 def spoken(state: str) -> str:
     """A logged fault keeps the log's spelling."""
     return _SPOKEN.get(state, state)
+
+
+def logger_trouble(said: Statement) -> str:
+    """Its name, if it is the logger that failed and not the sensors."""
+    return next(filter(None, map(_LOGGER_BY_FINDING.get, said.findings)), "")
 
 
 def title(fault: str, component: str | None = None, alike: Sequence[str] = ()) -> str:
@@ -130,7 +139,7 @@ def full_line(alarm: Alarm, clock: Clock) -> Line:
     """With all else that a program or the page may want to know."""
     said, verdict = alarm.statement, alarm.verdict
     return alarm_line(alarm, clock) | {
-        "title": title(spoken(said.fault), said.component),
+        "title": logger_trouble(said) or title(spoken(said.fault), said.component),
         "findings": said.findings,
         "sure": how_sure(said),
         "acknowledged": alarm.acknowledged,

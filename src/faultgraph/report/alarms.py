@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.data import UNKNOWN, spell_sensor
-from faultgraph.diagnosis.failures import OF_LOGGER, trouble_name
 from faultgraph.register.alarm import ALL_ASSETS, FLEET_EVENT, Alarm
-from faultgraph.register.lines import sure_of, title
+from faultgraph.register.lines import logger_trouble, sure_of, title
 from faultgraph.report.heating import heating_sensors_of
 from faultgraph.report.traces import MOST_POINTS, View, alarm_views, weather_of
 from faultgraph.report.words import elapsed, lasting, rough, signed, sort_key, spoken
@@ -23,7 +22,6 @@ from faultgraph.runtime.alarms.statement import (
     Statement,
 )
 from faultgraph.runtime.explaining.advice import BY_FAULT
-from faultgraph.runtime.screening.spells import trouble_in_words
 
 if TYPE_CHECKING:
     from faultgraph.diagnosis.result import Diagnosis
@@ -33,8 +31,6 @@ _IN_FULL, _FEWEST_POINTS, _POINTS_IN_ALL = 30, 40, 90_000
 _ADVICE = BY_FAULT | {
     FLEET_EVENT: "Check what the assets share, such as the network's supply, before any one of them."
 }
-# By the finding that tells of it
-_LOGGER = {next(trouble_in_words(trouble, (), ())): trouble_name(trouble, ()) for trouble in OF_LOGGER}
 _MOST_FAILED = 3  # sensors that are drawn of a device or a logger
 
 
@@ -138,7 +134,7 @@ def _traces(diagnosis: "Diagnosis", row: int, supply_lost: bool) -> pd.DataFrame
     traces = diagnosis.traces(row, [heat, *weather] if heat else weather)
     if said.fault not in PROBLEMS or said.rules:
         return traces
-    if _logger_trouble(said):  # nothing is left to expect a reading from
+    if logger_trouble(said):  # nothing is left to expect a reading from
         traces = traces.assign(low=np.nan, high=np.nan)
     return traces[traces["sensor"].isin([*said.sensors[:_MOST_FAILED], *weather])]
 
@@ -154,15 +150,11 @@ def repeats(alarms: Sequence[ShownAlarm]) -> list[Repeats]:
 def heading(said: Statement) -> str:
     several = said.fault in (SENSOR_DEAD, SENSOR_FROZEN) and len(said.sensors) > 1
     what = spoken(said.fault) + "s" * several
-    return _logger_trouble(said) or title(what, said.component, said.alike) + _subject(said)
+    return logger_trouble(said) or title(what, said.component, said.alike) + _subject(said)
 
 
 def advice(said: Statement) -> str:
     return said.check or _ADVICE.get(said.fault, "")
-
-
-def _logger_trouble(said: Statement) -> str:
-    return next((_LOGGER[finding] for finding in said.findings if finding in _LOGGER), "")
 
 
 def _subject(said: Statement) -> str:

@@ -50,6 +50,11 @@ def write_generation_report(
         measures=measures,
         columns={name: title for name, title in _MEASURES.items() if measures.by_state[name].notna().any()},
         states=measures.by_state.to_dict("index"),
+        telling={
+            state: measures.telling.get(str(state), [])
+            for state, area in measures.by_state["two_sample_auc"].items()
+            if area >= _TOLD_APART
+        },
         colours=colours,
         losses=None if synthesis.losses is None else _losses(synthesis.losses),
         map=_map(measures.map, colours),
@@ -82,6 +87,8 @@ def verdict(synthesis: Synthesis, measures: Measures) -> tuple[str, str]:
         headline = f"The generated faults are {use}."
     elif good.empty:
         headline = "The generated faults are too unlike your real ones to rely on."
+    elif len(good) < len(poor):
+        headline = f"Of the generated faults, only those of {in_words(good)} are {use}."
     else:
         headline = f"The generated faults are {use}, except for {in_words(poor)}."
     sentences = [
@@ -109,7 +116,8 @@ def _why_told_apart(measures: Measures, states: list[str]) -> str:
     return (
         f"Trees still tell generated from real {in_words(states)} (AUC {area:.2f}), "
         f"mostly by {in_words([name for name, _ in telling.most_common(2)])}. {cause}"
-        "The faults were recognised all the same, but the episodes cannot replace real examples."
+        f"{'Those were' if states[1:] else 'It was'} recognised all the same, "
+        "but the episodes cannot replace real examples."
     )
 
 

@@ -51,8 +51,9 @@ def verdict(evaluation: "Evaluation") -> Conclusion:
     if (counts := metrics["operator"]) and not counts["events"]:
         headline = f"{UNSEEN[kind]}, {_false_alarms(counts, subject, evaluation.fleet)}"
         sentences = ["In that time no fault was logged, so every alarm counts as false."]
-        sentences += ["Some may be faults that nobody logged."] * bool(counts["false_alarms"])
         sentences.append(_sensor_alarms(counts))
+        if counts["false_alarms"] > counts["sensor_alarms"]:
+            sentences.append("Some may be faults that nobody logged.")
     elif counts:
         headline = (
             f"{UNSEEN[kind]}, {subject} caught {counts['events_caught']} of "

@@ -27,8 +27,16 @@ function runs(values, places) {
   return found;
 }
 
+/** The readings, and the band at its usual width. Where it is wide, as at a start, it would flatten them. */
+function toBeSeen(reading, low, high) {
+  const banded = [...low.keys()].filter((point) => low[point] !== null);
+  const usual = banded.map((point) => high[point] - low[point]).sort((one, other) => one - other)[banded.length >> 1];
+  const edges = banded.flatMap((point) => [-usual, usual].map((width) => (low[point] + high[point] + width) / 2));
+  return [...reading.filter((value) => value !== null), ...edges];
+}
+
 function fill(figure, { name, unit, named, reading, low, high }, places, [from, to]) {
-  const known = [...reading, ...low, ...high].filter((value) => value !== null);
+  const known = toBeSeen(reading, low, high);
   const least = Math.min(...known), most = Math.max(...known);
   const y = (value) => (most > least ? 90 - (84 * (value - least)) / (most - least) : 50);
   const course = (values, points) => points.map((point) => `${places[point].toFixed(2)} ${y(values[point]).toFixed(1)}`).join("L");
