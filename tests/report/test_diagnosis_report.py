@@ -204,6 +204,13 @@ def heated(building):
     return Diagnoser(model="trees").fit(building(start="2024-12-01", days=60))
 
 
+def test_a_few_unfamiliar_hours_are_not_rounded_up_to_a_per_cent(heated, building, changed, tmp_path):
+    winter = [building(f"S{n}", start="2024-12-01", days=60, seed=5 * n) for n in range(4)]
+    winter[0] = changed(winter[0], "2025-01-10", "2025-01-11", T_outdoor=lambda t: t - 20)
+    page = report(heated, winter, tmp_path).read_text(encoding="utf-8")
+    assert "(under 1% of the time) could not be judged" in page
+
+
 def test_a_heating_plant_has_its_signatures_and_carpet(heated, building, changed, opened, traces, tmp_path):
     new = changed(building(start="2026-01-01", days=30), "2026-01-21", "2027", T_return=lambda t: t + 5)
     daily = new.to_frame().resample("D").mean()

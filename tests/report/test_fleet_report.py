@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from faultgraph.cli.diagnose import print_diagnosis
 from faultgraph.io import read_recordings
 from faultgraph.report import write_diagnosis_report
 
@@ -238,6 +239,17 @@ def test_a_size_that_is_a_day_old_is_not_called_that_of_now(six_buildings, opene
         facts = page.locator("main.front .alarm").evaluate(FACTS)
         assert pd.Timestamp(facts["Last seen"]) < pd.Timestamp("2025-01-16 12:00")
         assert "Size when last seen" in facts
+
+
+def test_the_console_gives_the_latest_size_of_an_alarm_told_earlier(six_buildings, tmp_path, capsys):
+    diagnoser, days = six_buildings
+    frame = days["S0"][:"2025-01-20"].copy()
+    frame.loc["2025-01-15":, "T_tap"] += np.linspace(5, 15, 6 * 24)
+    for part in frame[:"2025-01-17"], frame["2025-01-18":]:
+        diagnosis = diagnoser.diagnose(recordings({"S0": part}), state=tmp_path / "state")
+    print_diagnosis(diagnosis)
+    latest = re.search(r"Latest departure: T_tap \+([\d.]+)\.", capsys.readouterr().out)[1]
+    assert float(latest) == pytest.approx(14.5, abs=1)
 
 
 def test_the_members_of_a_fleet_event_are_not_shown_as_well(six_buildings, opened, tmp_path):

@@ -148,7 +148,8 @@ def print_diagnosis(diagnosis: "Diagnosis") -> None:
         which = f"Alarm {alarm['id']}, {alarm['status']}: " if diagnosis.daily else ""
         sure = how_sure(said := diagnosis.records[row].statement)
         say(f"\n{which}{alarm['recording']}, {when}{sure and ', '}{sure}{trend}", style="bold")
-        for text in filter(None, [alarm["explanation"], _latest_size(said), in_words(alarm)]):
+        latest = _latest_size(said) if trend or alarm["status"] == "standing" else ""
+        for text in filter(None, [alarm["explanation"], latest, in_words(alarm)]):
             say(f"  {text}")
     if (more := len(diagnosis.worst_first) - _MOST_LINES) > 0:
         say(f"\n... and {more:,} more. --alarms and --report list them all.")
@@ -161,6 +162,6 @@ def print_diagnosis(diagnosis: "Diagnosis") -> None:
 
 def _latest_size(said: "Statement") -> str:
     """An alarm keeps the words that it was first told in, while its fault may grow or ease."""
-    if not said.open or said.shape != "level" or said.severity is None or said.explained == said.end:
+    if not said.open or said.shape != "level" or said.severity is None:
         return ""
-    return f"Latest departure: {said.sensors[0]} {said.severity:+g} {said.unit}".strip() + "."
+    return f"Latest departure: {said.sensors[0]} {said.severity:+,g} {said.unit}".strip() + "."
