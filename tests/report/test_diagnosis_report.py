@@ -204,10 +204,10 @@ def heated(building):
     return Diagnoser(model="trees").fit(building(start="2024-12-01", days=60))
 
 
-def test_a_few_unfamiliar_hours_are_not_rounded_up_to_a_per_cent(heated, building, changed, tmp_path):
-    winter = [building(f"S{n}", start="2024-12-01", days=60, seed=5 * n) for n in range(4)]
-    winter[0] = changed(winter[0], "2025-01-10", "2025-01-11", T_outdoor=lambda t: t - 20)
-    page = report(heated, winter, tmp_path).read_text(encoding="utf-8")
+def test_a_few_unfamiliar_hours_are_not_rounded_up_to_a_per_cent(heated, building, tmp_path):
+    days = 122, *[110] * 4  # the first reaches into a spring that training never saw
+    seasons = [building(f"S{n}", start="2024-12-01", days=count) for n, count in enumerate(days)]
+    page = report(heated, seasons, tmp_path).read_text(encoding="utf-8")
     assert "(under 1% of the time) could not be judged" in page
 
 

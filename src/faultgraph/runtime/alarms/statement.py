@@ -121,7 +121,7 @@ def _statement(
 ) -> Statement:
     # The last window of an alarm that has ended holds the recovery, and would understate it.
     measured = model, stream.asset, alarm, why, alarm.latest if is_open else alarm.clearest
-    departure, found = severity(*measured), assessed(*measured)
+    departure, found = severity(*measured, now=is_open), assessed(*measured)
     return Statement(
         number=alarm.number,
         fault=why.fault,

@@ -79,9 +79,11 @@ def explain(model: Model, asset: str, alarm: Suspicion) -> Explanation:
     return Explanation(alarm.fault, component, names, tuple(rules), (*findings, *rules.values()), (*cited,))
 
 
-def severity(model: Model, asset: str, alarm: Suspicion, why: Explanation, glimpse: Glimpse) -> float:
+def severity(
+    model: Model, asset: str, alarm: Suspicion, why: Explanation, glimpse: Glimpse, now: bool
+) -> float:
     """How far the first sensor was from its expected value in those rows, in its own unit; for a swing, its
-    size.
+    size. The departure `now` is that of the last window's worth of rows that show it.
     """
     if why.first is None:
         return np.nan
@@ -91,6 +93,10 @@ def severity(model: Model, asset: str, alarm: Suspicion, why: Explanation, glimp
         if why.first.shape in (Shape.SWING, Shape.STARTS):
             rows = departure[None, scene.during, None]
             return float(f"{np.sqrt(2 * mean_of_present((rows - mean_of_present(rows)) ** 2))[0, 0]:.3g}")
+        if now:
+            scene = scene._replace(
+                showing=scene.showing & (scene.showing[::-1].cumsum()[::-1] <= model.window)
+            )
         return float(f"{scene.typical(departure[:, None])[0]:.3g}")
 
 
