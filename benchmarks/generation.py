@@ -7,12 +7,11 @@ features of a model trained on what it got.
 
 import argparse
 import json
-import os
 import time
 from collections import Counter
-from pathlib import Path
 
 import pandas as pd
+from cases import DATA
 
 from faultgraph.data import NORMAL
 from faultgraph.diagnosis import Diagnoser
@@ -20,7 +19,6 @@ from faultgraph.io import read_recordings
 from faultgraph.plant import load_plant, update_plant
 from faultgraph.synthesis import METHODS, PARTS, Synthesizer, measure, synthesize_from_events
 
-DATA = Path(os.environ.get("FAULTGRAPH_DATA", Path(__file__).parents[2] / "shared" / "data"))
 HEALTHY, EXAMPLES, EPISODES = 5, 2, 100
 
 

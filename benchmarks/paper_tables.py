@@ -9,12 +9,11 @@ Finished folds are kept in --store, so a run that is stopped goes on from there.
 
 import argparse
 import json
-import os
 import sys
 from functools import partial
-from pathlib import Path
 
 import numpy as np
+from cases import DATA
 from scipy import stats
 
 from faultgraph.diagnosis import Diagnoser
@@ -22,7 +21,7 @@ from faultgraph.evaluation import evaluate
 from faultgraph.io import read_recordings
 from faultgraph.training.scoring.recipes import PRESETS
 
-DATA = Path(os.environ.get("FAULTGRAPH_DATA", Path(__file__).parents[2] / "shared" / "data")) / "cranfield"
+CRANFIELD = DATA / "cranfield"
 PARTS = ["recordings", "windows", "test-sets", "ablation"]
 TEST_SETS = 10
 MODELS = ["default", "congt", "gtransformer", "gcn", "gat", "sage", "iagnn", "trees", *PRESETS]
@@ -138,7 +137,7 @@ def main() -> None:
     options = parser.parse_args()
     if set(options.parts) - set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}")
-    recordings = read_recordings(sorted(DATA.glob("*.mat")), events=DATA / "events.csv")
+    recordings = read_recordings(sorted(CRANFIELD.glob("*.mat")), events=CRANFIELD / "events.csv")
     tables = {split: partial(comparison, split=split) for split in PARTS[:2]}
     tables |= {"test-sets": other_test_sets, "ablation": ablation}
     print(json.dumps({part: tables[part](recordings, options) for part in options.parts or PARTS}))

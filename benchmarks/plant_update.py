@@ -1,19 +1,18 @@
 """What `plant update` finds on the aged two-building network, and what it leaves alone."""
 
 import json
-import os
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
+from cases import DATA
 
 from faultgraph.data import NORMAL
 from faultgraph.io import read_recordings
 from faultgraph.plant import KnowledgeGraph, check_plant, load_plant, residuals, tolerances, update_plant
 from faultgraph.simulation import simulate
 
-TRAIN = Path(os.environ.get("FAULTGRAPH_DATA", "../shared/data")) / "heating" / "train"
+TRAIN = DATA / "heating" / "train"
 SEEDS = 10
 LAST_ROWS = 30
 
