@@ -197,3 +197,18 @@ def test_a_users_rule_that_stays_broken_raises_an_alarm_though_training_saw_it_b
     strict = plant_from({"name": "site", "sensors": {"T_tap": {}}, "rules": {"taps": "T_tap >= 60"}})
     alarms = fg.Diagnoser(plant=strict).fit(building(start="2024-12-01", days=60)).diagnose(winter).alarms
     assert alarms[["fault", "rules", "open"]].to_numpy().tolist() == [["rule_broken", "taps", True]]
+
+
+@pytest.mark.parametrize("rule", ["T_tap >= 50", {"relation": "T_tap >= 50", "for_min": 60}], ids=str)
+def test_a_broken_rule_has_no_unknown_beside_it_but_another_sensors_fault_has(building, changed, rule):
+    plant = plant_from({"name": "site", "sensors": {"T_tap": {}}, "rules": {"taps": rule}})
+    model = fg.Diagnoser(plant=plant).fit(building(start="2024-11-15", days=90))
+    new = changed(building(start="2026-01-01", days=40), "2026-01-05", "2026-01-25", T_tap=lambda t: t - 8)
+    new = changed(new, "2026-01-15", "2026-01-20", T_return=lambda t: t + 10)
+    rule_alarm, other = model.diagnose(new).alarms.itertuples()
+    assert (rule_alarm.fault, rule_alarm.rules, str(rule_alarm.start.date())) == (
+        "rule_broken",
+        "taps",
+        "2026-01-05",
+    )
+    assert (other.fault, other.sensors.split()[0].strip(",;")) == ("unknown", "T_return")

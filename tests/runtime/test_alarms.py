@@ -36,7 +36,7 @@ def seen(answers):
 
 
 def track(answers, weight=1.0, persistence=None):
-    tracker = AlarmTracker(Known(persistence or Persistence(), 1, (), [], ("a", "a"), {}), weight)
+    tracker = AlarmTracker(Known(persistence or Persistence(), 1, (), [], ("a", "a"), {}, {}), weight)
     return [alarm for sighting in seen(answers) for alarm in tracker.see(sighting)] + tracker.close()
 
 

@@ -54,9 +54,9 @@ def spans_of(windows: Windows, asset: str, sensors: Sensors, rows: int) -> Itera
         clock = np.full(len(batch), np.nan)
         for number in np.unique(batch.recording):
             if (times := batch.recordings[number].times) is not None:
-                own = batch.recording == number
-                ends = nanoseconds(times[batch.start[own] + batch.length - 1])
-                clock[own] = sensors.clock(ends, times.tz)
+                chosen = batch.recording == number
+                ends = nanoseconds(times[batch.start[chosen] + batch.length - 1])
+                clock[chosen] = sensors.clock(ends, times.tz)
         yield Spans(asset, batch.spans(rows), clock)
 
 
@@ -147,6 +147,13 @@ class Model(Stage):
         return {
             state: frozenset(node[marks].tolist()) for state, marks in zip(self.states, plain, strict=True)
         }
+
+    @cached_property
+    def user_rules(self) -> dict[str, frozenset[int]]:
+        """The signals that each of the user's own rules reads."""
+        plant = self.assets[ANY_ASSET].plant
+        rules = plant.rules if plant and plant.content.get("rules") else []
+        return {rule.name: frozenset(rule.columns) for rule in rules if rule.kind == "relation"}
 
     def believed(self, recording: Recording) -> Recording:
         """A conformed recording with its meters as rates, less the readings that the screen rejects."""

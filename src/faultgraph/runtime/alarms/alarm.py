@@ -1,12 +1,13 @@
 """An alarm, and one window's part in it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from faultgraph.data import UNKNOWN
-from faultgraph.runtime.alarms.evidence import GROSS
+from faultgraph.runtime.alarms.evidence import GROSS, Persistence
 from faultgraph.runtime.detection.departures import Departure, Glimpse
 from faultgraph.runtime.screening.screen import Trouble
 
@@ -25,6 +26,18 @@ PROBLEM_OF = {
 
 _RECENT, _EARLIER = 4, 28  # window lengths that an alarm's size is averaged over, to tell its trend
 _SURE = 0.95
+
+
+class Known(NamedTuple):
+    """What the tracker needs of a model."""
+
+    persistence: Persistence
+    window: int
+    signals: tuple[str, ...]  # the sensor behind each
+    context: list[int]  # signals
+    sites: tuple[str, ...]  # the fault of each
+    reach: Mapping[str, frozenset[int]]  # the signals in which each fault shows
+    user_rules: Mapping[str, frozenset[int]]  # the signals that each of the user's own rules reads
 
 
 class Problem(NamedTuple):

@@ -93,7 +93,7 @@ def track(
         fired[cut.ends.searchsorted(np.flatnonzero((detected.strength > 1).any(axis=(1, 2))))] = True
     ended, first = [], 0
     for n, stop in enumerate([*(cut.ends + 1).tolist(), len(cut.ticks)]):
-        if rows and first < stop and (fired[n] or tracker.footprint):
+        if rows and first < stop and (fired[n] or tracker.lookout.footprint):
             tracker.watch(rows, slice(first, stop))
         first = stop
         if n < len(cut.ends) and (eventful[n] or not tracker.idle):

@@ -4,34 +4,21 @@ The detectors raise an alarm in the very row that decides it. All else happens a
 scorers name alarms, or raise their own, and alarms end.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from faultgraph.data import NO_DATA, NORMAL, UNKNOWN
-from faultgraph.runtime.alarms.alarm import RULE_BROKEN, SENSOR_DEAD, Problem, Sighting, Suspicion
-from faultgraph.runtime.alarms.evidence import Evidence, Persistence
-from faultgraph.runtime.detection.departures import JUMP, Departure, Footprint, Glimpse, WatchedRows
+from faultgraph.runtime.alarms.alarm import RULE_BROKEN, SENSOR_DEAD, Known, Problem, Sighting, Suspicion
+from faultgraph.runtime.alarms.evidence import Evidence
+from faultgraph.runtime.alarms.lookout import Lookout
+from faultgraph.runtime.detection.departures import JUMP, Departure, WatchedRows
 
 _EPSILON = 1e-9  # windows' weights add up with rounding errors
 _PAIR_AFTER = 3  # window lengths in which two faults are named together, before each has an alarm
 _NAME_AFTER, _SURE_AFTER = 2, 4  # window lengths that name an unknown alarm, and that settle a sure name
 _OUTAGE = 0.25  # the weight of a window without data: a logger may be away for longer than a sensor
 _RECURRING, _MOST_PATIENCE = 5, 7.5  # times the usual wait: a fault's return, and the longest wait for it
-_LINGERING = 0.85  # of its span, for which a detector still fires once a fault has gone
-
-
-class Known(NamedTuple):
-    """What the tracker needs of a model."""
-
-    persistence: Persistence
-    window: int
-    signals: tuple[str, ...]  # the sensor behind each
-    context: list[int]  # signals
-    sites: tuple[str, ...]  # the fault of each
-    reach: Mapping[str, frozenset[int]]  # the signals in which each fault shows
 
 
 @dataclass
@@ -45,20 +32,20 @@ class AlarmTracker:
     candidates: dict[str, Suspicion] = field(default_factory=dict)
     problems: list[Suspicion] = field(default_factory=list)  # failed sensors and broken rules
     count: int = 0
-    footprint: Footprint | None = None
-    bars: np.ndarray | float = 1.0  # (scale, signal): the strengths that raise an alarm
-    strongest: tuple[Departure, Glimpse] | None = None  # since the last window, if it outdoes a young alarm's
     last_window: int | None = None  # its end
-    ends: dict[int, int] = field(default_factory=dict)  # of the last alarm that each signal led
+    lookout: Lookout = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.lookout = Lookout(self.known)
 
     @property
     def open(self) -> list[Suspicion]:
-        return self.faults + [alarm for alarm in self.problems if alarm.raised is not None]
+        return [alarm for alarm in self.faults + self.problems if alarm.raised is not None]
 
     @property
     def idle(self) -> bool:
         """Whether a healthy window would change nothing."""
-        return not (self.faults or self.candidates or self.problems or self.footprint)
+        return not (self.faults or self.candidates or self.problems or self.lookout.footprint)
 
     def unexplained(self, start: int) -> Suspicion | None:
         """An alarm with no name whose departure has shown since that moment."""
@@ -67,28 +54,32 @@ class AlarmTracker:
 
     def watch(self, rows: WatchedRows, part: slice) -> None:
         """Take rows, of which only the last may end a window."""
-        strength = rows.detected.single_strength if self.footprint else rows.detected.strength
-        fresh = np.flatnonzero((strength[part] > self.bars).any(axis=(1, 2)))
+        lookout = self.lookout
+        strength = rows.detected.single_strength if lookout.footprint else rows.detected.strength
+        fresh = np.flatnonzero((strength[part] > lookout.bars).any(axis=(1, 2)))
         if len(fresh):
             row = part.start + int(fresh[0])
-            self._follow(rows, slice(part.start, row))
-            self._depart(rows, row, strength[row] / self.bars)
+            lookout.follow(self.faults, rows, slice(part.start, row))
+            self._depart(rows, row, strength[row] / lookout.bars)
             part = slice(row, part.stop)
-        self._follow(rows, part)
+        lookout.follow(self.faults, rows, part)
 
     def see(self, sighting: Sighting) -> list[Suspicion]:
         """Take the next window, and return the alarms that it ends."""
         ended = [] if sighting.fault == NO_DATA else self._follow_faults(sighting)
         self._follow_problems(sighting, ended)
-        self._set_bars(sighting)
+        for alarm in self.faults:
+            if alarm.raised is None and not alarm.quiet:
+                self._announce(alarm, sighting.end)
+        self.lookout.set_bars(self.faults, sighting.end)
         self.last_window = sighting.end
-        return ended
+        return [alarm for alarm in ended if alarm.raised is not None]
 
     def close(self) -> list[Suspicion]:
         """End and return the open alarms, as a long break in time does."""
         ended = self.open
         self.evidence, self.faults, self.candidates, self.problems = Evidence(), [], {}, []
-        self.footprint, self.bars, self.strongest, self.ends = None, 1.0, None, {}
+        self.lookout = Lookout(self.known)
         return ended
 
     # The detectors
@@ -98,101 +89,36 @@ class AlarmTracker:
         glimpse, window = rows.glimpse(row), self.known.window * rows.step
         alarm = next((alarm for alarm in reversed(self.faults) if not alarm.departure), None)
         if alarm is None:
-            start = max(rows.onset(row, sign), self.ends.get(sign.signal, -np.inf))
+            start = max(rows.onset(row, sign), self.lookout.ends.get(sign.signal, -np.inf))
             if self.faults:  # their traces came before
                 start = max(start, glimpse.end - rows.detected.detectors.scales[sign.scale].span * rows.step)
             alarm = Suspicion(
                 UNKNOWN, int(start), glimpse.end, glimpse, glimpse, np.zeros(len(self.known.sites))
             )
             alarm.before = next((other.clearest for other in reversed(self.faults) if not other.quiet), None)
-            away = (start - self.ends.get(sign.signal, -np.inf)) / window
+            away = (start - self.lookout.ends.get(sign.signal, -np.inf)) / window
             alarm.patience = 1.5 * away if away < _RECURRING * self.known.persistence.clear_after else 0
+            alarm.departure = Departure.of(rows, sign)
             self.candidates.pop(UNKNOWN, None)
             self._raise(alarm, glimpse.end)
-        alarm.departure, alarm.peak = Departure.of(rows, sign), max(alarm.peak, sign.strength)
-        if not self.footprint:
-            scales, settling = rows.detected.detectors.scales, self.known.persistence.cycle * window
-            self.footprint = Footprint.new(scales, len(self.known.signals), rows.step, int(settling))
-        self.footprint.restart(glimpse.end)
-        self.bars, self.strongest = np.inf, None
-
-    def _follow(self, rows: WatchedRows, part: slice) -> None:
-        if not self.footprint or part.start == part.stop:
-            return
-        strength, departing = rows.detected.single_strength[part], [a for a in self.faults if a.departure]
-        self.footprint.add(strength)
-        for alarm in departing:
-            assert alarm.departure
-            if (row := alarm.departure.follow(rows, part, 2 * self.known.window)) is not None:
-                alarm.end, alarm.latest = max(alarm.end, int(rows.ticks[row])), rows.glimpse(row)
-        if departing and (newest := departing[-1]).departure and self.footprint.young and not newest.quiet:
-            strength = np.where(self._others_signals(newest), 0, strength)
-            if strength.max() > (self.strongest[0] if self.strongest else newest.departure).sign.strength:
-                row, scale, signal = map(int, np.unravel_index(strength.argmax(), strength.shape))
-                sign = rows.detected.sign(part.start + row, scale, signal)
-                self.strongest = Departure.of(rows, sign), rows.glimpse(part.start + row)
-
-    def _others_signals(self, alarm: Suspicion) -> np.ndarray:
-        """Those that belong to other alarms, and do not lead this one."""
-        taken = np.zeros(len(self.known.signals), bool)
-        for other in self.faults:
-            if other is not alarm and other.departure:
-                taken |= other.departure.signals
-        if alarm.departure:
-            taken[alarm.departure.sign.signal] = False
-        return taken
-
-    def _sharpen(self) -> None:
-        """While an alarm is young, what is strongest leads it, and what fires with it belongs to it."""
-        alarm = next((alarm for alarm in reversed(self.faults) if alarm.departure), None)
-        if alarm and alarm.departure and self.footprint and self.footprint.young:
-            fired = (self.footprint.peaks[1:] > 1).any(axis=(0, 1)) & ~self._others_signals(alarm)
-            alarm.departure.signals |= fired
-            if self.strongest:
-                departure, glimpse = self.strongest
-                if departure.sign[1:4] == alarm.departure.sign[1:4]:
-                    alarm.departure.sign = departure.sign
-                else:
-                    departure.signals |= alarm.departure.signals
-                    alarm.departure = departure
-                alarm.peak = max(alarm.peak, departure.sign.strength)
-                alarm.clearest = glimpse if alarm.unnamed else alarm.clearest
-        self.strongest = None
-
-    def _set_bars(self, sighting: Sighting) -> None:
-        if not (footprint := self.footprint):
-            return
-        footprint.turn(sighting.end)
-        departing = [(alarm, alarm.departure) for alarm in self.faults if alarm.departure]
-        if any(not alarm.quiet for alarm, _ in departing):
-            bars = footprint.bars([departure for _, departure in departing])
-        else:
-            last = max([*self.ends.values(), *(alarm.end for alarm, _ in departing)], default=sighting.end)
-            lingering = sighting.end - last < _LINGERING * footprint.spans
-            if not departing and not lingering.any():
-                self.footprint, self.bars = None, 1.0
-                return
-            if not departing:
-                footprint.peaks[:] = 0
-            bars = np.where(lingering[:, None], np.inf, (JUMP * footprint.peaks.max(axis=0)).clip(1))
-            for _, departure in departing:  # if these fire, it is that fault come back
-                bars[:, departure.signals] = np.inf
-        if departing:  # what the other signals imply for the context is astray as long as they are
-            bars[:, self.known.context] = np.inf
-        for alarm, departure in departing:
-            if not alarm.unnamed:  # the scorers tell whether it has become something else
-                bars[:, [departure.sign.signal, *self.known.reach.get(alarm.fault, ())]] = np.inf
-        self.bars = bars
+        alarm.departure = alarm.departure or Departure.of(rows, sign)
+        alarm.peak = max(alarm.peak, sign.strength)
+        self.lookout.restart(rows, glimpse.end)
 
     # The scorers
 
     def _raise(self, alarm: Suspicion, now: int) -> None:
-        self.count += 1
-        alarm.raised, alarm.number = now, self.count
         (self.problems if alarm.problems else self.faults).append(alarm)
+        self._announce(alarm, now)
+
+    def _announce(self, alarm: Suspicion, now: int) -> None:
+        """Unless a broken rule's alarm tells of the same thing. It is then followed in silence."""
+        if not any(rule.raised is not None and self._tells_of(rule, alarm) for rule in self.problems):
+            self.count += 1
+            alarm.raised, alarm.number = now, self.count
 
     def _follow_faults(self, sighting: Sighting) -> list[Suspicion]:
-        self._sharpen()
+        self.lookout.sharpen(self.faults)
         if sighting.fault == UNKNOWN and not self.faults:
             sighting = sighting._replace(strength=sighting.strength / self.known.persistence.unnamed_from)
         self.evidence.add(sighting.strength, self.weight, self.known.persistence)
@@ -280,7 +206,7 @@ class AlarmTracker:
         """The alarm that a fault is the name of: one whose departure it explains, or that it outvotes."""
         for alarm in reversed(self.faults):
             if alarm.unnamed and alarm.departure:
-                young = alarm is self.faults[-1] and self.footprint is not None and self.footprint.young
+                young = alarm is self.faults[-1] and self.lookout.young
                 reached = alarm.departure.sign.signal in self.known.reach.get(candidate.fault, ())
                 named = candidate.lead >= _NAME_AFTER - _EPSILON or candidate.sure > 0
                 if named and (young or reached):
@@ -314,7 +240,7 @@ class AlarmTracker:
     def _end(self, alarm: Suspicion) -> Suspicion:
         self.faults.remove(alarm)
         if alarm.departure:
-            self.ends[alarm.departure.sign.signal] = alarm.end
+            self.lookout.ends[alarm.departure.sign.signal] = alarm.end
         if not self.faults:
             self.evidence, self.candidates = Evidence(), {}
         return alarm
@@ -343,7 +269,7 @@ class AlarmTracker:
             alarm.quiet += self.weight
             if alarm.raised is None or alarm.quiet >= persistence.clear_after - _EPSILON:
                 self.problems.remove(alarm)
-                ended += [] if alarm.raised is None else [alarm]
+                ended.append(alarm)
 
     def _raise_problem(self, alarm: Suspicion, failed: tuple[Problem, ...], sighting: Sighting) -> None:
         persistence = self.known.persistence
@@ -356,10 +282,20 @@ class AlarmTracker:
                 alarm.number, alarm.raised = other.number, other.raised
                 self._end(other)
                 return
+        same = [other for other in self.faults if other.raised is not None and self._tells_of(alarm, other)]
         if alarm.fault == RULE_BROKEN:  # a fault's own alarm cites the rules that it breaks
-            due = timed or (due and not self.faults and not self.evidence.level)
+            due = timed or (due and (bool(same) or not (self.faults or self.evidence.level)))
         elif alarm.fault != SENSOR_DEAD and sighting.fault != NO_DATA:
             due = True  # the screen has waited already
-        if due:
+        if due and same:
+            alarm.number, alarm.raised = same[0].number, same[0].raised
+            alarm.start, same[0].raised = min(alarm.start, same[0].start), None
+        elif due:
             self.problems.remove(alarm)
             self._raise(alarm, sighting.end)
+
+    def _tells_of(self, problem: Suspicion, alarm: Suspicion) -> bool:
+        """Whether it is a user's broken rule, and the alarm has no name and is about that rule's sensors."""
+        rules = problem.subjects if problem.fault == RULE_BROKEN and alarm.unnamed else ()
+        read = [signal for rule in rules for signal in self.known.user_rules.get(rule, ())]
+        return bool(read) and (not alarm.departure or bool(alarm.departure.signals[read].any()))

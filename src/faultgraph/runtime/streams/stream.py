@@ -16,9 +16,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from faultgraph.data import Recording
 from faultgraph.data.times import intervals
 from faultgraph.data.windows import BATCH_READINGS, check_window, spans_at_once
-from faultgraph.runtime.alarms.alarm import Suspicion
+from faultgraph.runtime.alarms.alarm import Known, Suspicion
 from faultgraph.runtime.alarms.sightings import Cut, Troubles, track
-from faultgraph.runtime.alarms.tracker import AlarmTracker, Known
+from faultgraph.runtime.alarms.tracker import AlarmTracker
 from faultgraph.runtime.detection.detectors import Detected, detect
 from faultgraph.runtime.model import ANY_ASSET, Answers, Model, Spans, score_rows
 from faultgraph.runtime.screening.screen import Trouble
@@ -86,6 +86,7 @@ class Stream:
             list(model.layout.terms.context),
             sites,
             model.reach,
+            model.user_rules,
         )
         recent, asset = np.full((model.span, len(sensors.names)), np.nan), model.asset(key)
         return cls(
