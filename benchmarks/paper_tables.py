@@ -19,7 +19,7 @@ from scipy import stats
 from faultgraph.diagnosis import Diagnoser
 from faultgraph.evaluation import evaluate
 from faultgraph.io import read_recordings
-from faultgraph.training.scoring.recipes import PRESETS
+from faultgraph.training.presets import PRESETS
 
 CRANFIELD = DATA / "cranfield"
 PARTS = ["recordings", "windows", "test-sets", "ablation"]

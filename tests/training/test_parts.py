@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import trim_mean
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import cross_val_score
 
 import faultgraph as fg
@@ -24,6 +24,7 @@ from faultgraph.runtime.scoring.scorers import Votes
 from faultgraph.training.deciding.blend import fit_blend
 from faultgraph.training.deciding.trust import calibration_error
 from faultgraph.training.examples import in_folds, label_windows, with_generated
+from faultgraph.training.scoring.linear import fit_linear
 from faultgraph.training.scoring.networks import as_samples, logits_of, train_network
 from faultgraph.training.scoring.recipes import Schedule
 from faultgraph.training.scoring.scorers import TrainingSet
@@ -102,15 +103,28 @@ def test_the_blend_calibrates_overconfident_votes_and_finds_the_scorer_that_know
     rng = np.random.default_rng(0)
     truth, noise = rng.dirichlet([2, 2, 2], (2, 5000))
     labels = (rng.random((5000, 1)) > truth.cumsum(1)).sum(1)
-    votes = Votes(truth**2 / (truth**2).sum(1, keepdims=True), noise, np.zeros(5000))
+    votes = Votes(truth**2 / (truth**2).sum(1, keepdims=True), noise, noise[::-1], np.zeros(5000))
 
     def error(probabilities):
         return calibration_error(probabilities.max(1), probabilities.argmax(1) == labels)
 
-    blend = fit_blend(votes, labels, np.ones(5000))
+    blend = fit_blend(votes, labels, np.ones(5000), events=5000)
     assert error(votes.network) > 0.1
     assert error(blend(votes)) < 0.03
     assert blend.network_share > 0.9
+    assert fit_blend(votes, labels, np.ones(5000), events=3).network_share < 0.5
+
+
+@pytest.mark.parametrize("seen", [[0, 2], [0, 1, 3]])
+def test_the_regression_answers_as_scikit_learn_and_all_but_rules_out_an_unseen_state(seen):
+    rng = np.random.default_rng(0)
+    labels = rng.choice(seen, 600)
+    features = rng.normal(size=(600, 3, 2)).astype(np.float32) + labels[:, None, None] * np.float32([0.5, 0])
+    ours = fit_linear(features, labels, np.ones(600), states=4)(features)
+    inputs = np.hstack([flat := features.reshape(600, -1), abs(flat)])
+    theirs = LogisticRegression(C=30 / 600, tol=1e-8).fit(inputs, labels).predict_proba(inputs)
+    np.testing.assert_allclose(ours[:, seen], theirs, atol=0.03)
+    assert np.delete(ours, seen, axis=1).max() < 0.01
 
 
 def test_calibration_error_by_hand():

@@ -114,6 +114,8 @@ def print_trust(diagnoser: "Diagnoser") -> None:
             table.add_row(entry.fault, str(entry.events), found, right)
         say(table)
     say(false_alarms(diagnoser.fitted))
+    if promise := _promise(diagnoser):
+        say(promise)
     if trust.faults:
         points = console.count(round(100 * trust.calibration_error), "point")
         say(f"Calibration error: probabilities are off by {points} on average.")
@@ -128,3 +130,24 @@ def print_trust(diagnoser: "Diagnoser") -> None:
             say("Parts of one recording are alike, so expect less on a new run. More recordings would tell.")
     if trust.too_few:
         say(f"Too few examples to judge: {', '.join(trust.too_few)}.")
+
+
+def _promise(diagnoser: "Diagnoser") -> str:
+    """Where held-out data cannot bear the budget out, what it can."""
+    from faultgraph.training.pace import pace_of
+
+    trust, (share, a_year) = diagnoser.trust_, pace_of(diagnoser.fitted).budget
+    if not diagnoser.fitted.decision.limits:
+        return ""
+    if a_year:
+        budget, most = a_year, trust.false_alarms_a_year[2] if trust.false_alarms_a_year else None
+    else:
+        budget, most = share or 0, trust.false_alarms_range[1] if trust.false_alarms_range else None
+    if most is not None and most <= budget:
+        return ""
+    words = ("{:.2g} a year" if a_year else "{:.1%}").format
+    return (
+        f"This history cannot bear out the budget of {words(budget)}"
+        + (f", and promises only {words(most)} or fewer" if most is not None else "")
+        + f". More healthy {'time' if a_year else 'runs'} would tell."
+    )

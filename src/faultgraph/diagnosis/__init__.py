@@ -19,7 +19,7 @@ def __getattr__(name: str) -> Any:
     modules = {
         "Diagnoser": "diagnosis.diagnoser",
         "GraphClassifier": "diagnosis.classifier",
-        "MODELS": "training.recipes",
+        "MODELS": "training.scoring.recipes",
     }
     if name not in modules:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,9 +11,8 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 from faultgraph.errors import InputError
 from faultgraph.nn import NetworkSettings, SensorNetwork
 from faultgraph.runtime.baselines.summaries import summarise
-from faultgraph.training.examples import random_fifth
+from faultgraph.training.presets import random_fifth, recipe_under
 from faultgraph.training.scoring.networks import as_samples, logits_of, seeded, train_network
-from faultgraph.training.scoring.recipes import recipe_for
 
 
 class GraphClassifier(ClassifierMixin, BaseEstimator):
@@ -32,7 +31,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         self.seed = seed
 
     def fit(self, X: Any, y: Any) -> Self:
-        recipe = recipe_for(self.model, self.preset, self.epochs)
+        recipe = recipe_under(self.preset, self.model, self.epochs)
         if recipe.network is None:
             raise InputError(f'"{self.model}" is no network. Use Diagnoser for it.')
         windows, y = _checked(X), column_or_1d(y)
@@ -42,7 +41,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
         self.shape_, self.n_features_in_ = windows.shape[1:], windows.shape[1]
         self.readings_scale_ = _standard(windows, (0, 2))
         self.summaries_scale_ = None if recipe.raw else _standard(self._summaries(windows), (0,))
-        weights = np.ones(len(labels)) if recipe.as_in_paper else 1 / np.bincount(labels)[labels]
+        weights = 1 / np.bincount(labels)[labels] if recipe.balanced else np.ones(len(labels))
         samples = as_samples(self._inputs(windows), labels, 0 * labels, weights, len(self.classes_))
         held = random_fifth(labels, np.random.default_rng(self.seed))
         with seeded(self.seed, torch.get_num_threads()):

@@ -91,6 +91,7 @@ class Diagnoser(BaseEstimator):
                 'fit(read_recordings(table, label="fault")), or give arrays of windows to GraphClassifier.'
             )
         from faultgraph.training.fit import fit_model
+        from faultgraph.training.presets import fit_preset
 
         plant = None
         if self.plant is not None:
@@ -100,7 +101,8 @@ class Diagnoser(BaseEstimator):
         recordings = read_recordings(recordings)
         holidays = read_holidays(self.holidays, recordings)
         settings = Settings(**self.get_params() | {"plant": plant, "holidays": holidays})
-        self.model_ = fit_model(recordings, settings, progress or no_progress, dask)
+        fit = fit_model if self.preset is None else fit_preset
+        self.model_ = fit(recordings, settings, progress or no_progress, dask)
         return self
 
     def adapt(

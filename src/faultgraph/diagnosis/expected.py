@@ -37,12 +37,14 @@ def expected_table(
     found = np.concatenate(parts, axis=1)
     found[1:, :, np.isin(sensors, model.sensors.context)] = np.nan  # a cause from outside is as it is
     reading, middle, width = (part.T.ravel() for part in found)
+    never_negative = (model.asset(recording.name).screen.usual[0][columns] >= 0).repeat(len(rows))
+    low = np.maximum(middle - width, np.where(never_negative, 0, -np.inf))
     times = pd.RangeIndex(len(recording)) if recording.times is None else recording.times
     cells = (
         times[np.tile(np.arange(rows.start, rows.stop), len(columns))],
         pd.array(list(sensors), "str").repeat(len(rows)),
         pd.array([model.sensors.unit(sensor) for sensor in sensors], "str").repeat(len(rows)),
         reading,
-        *np.round([middle, middle - width, middle + width], _DECIMALS),
+        *np.round([middle, low, middle + width], _DECIMALS),
     )
     return pd.DataFrame(dict(zip(TRACE_COLUMNS, cells, strict=True)))

@@ -12,15 +12,16 @@ from faultgraph.runtime.model import Model, Spans
 class Representation:
     """A row for each window. Of several networks, the first is shown; `trees` has none."""
 
-    nodes: tuple[str, ...]  # the signals, then the rules
+    nodes: tuple[str, ...]  # the signals, then the rules; of a wide plant, those that the scorers read
     inputs: np.ndarray  # (window, node, feature)
     pooled: list[np.ndarray]  # for each layer, (window, width); the last is the embedding
     graphs: np.ndarray | None  # bool (window, node, node)
 
 
 def represent(model: Model, batches: Iterable[Spans]) -> Representation:
-    nodes, networks = model.sensors.signal_names + model.rules, model.scorers.networks
-    inputs = np.nan_to_num(np.concatenate([model.see(spans).features for spans in batches]))
+    names, networks = model.sensors.signal_names + model.rules, model.scorers.networks
+    nodes = tuple(names[node] for node in model.scorers.nodes) or names
+    inputs = np.concatenate([model.scorers.read(model.see(spans).features) for spans in batches])
     if not networks:
         return Representation(nodes, inputs, [], None)
     return Representation(

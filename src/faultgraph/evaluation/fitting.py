@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from faultgraph.data.splits import Fold
 from faultgraph.diagnosis import Diagnoser
 from faultgraph.parallel import no_progress
 from faultgraph.training.fit import TrainingInputs, fit_model, training_inputs
-from faultgraph.training.scoring.recipes import Recipe
+from faultgraph.training.presets import fit_preset
 from faultgraph.training.settings import Settings
 
 _OF_SCORERS = "model", "epochs"  # the settings that nothing earlier depends on
@@ -36,7 +37,9 @@ def fit_on_fold(
     training, shared = fold.training(recordings), _SharedInputs()
     for diagnoser in map(clone, diagnosers):
         began = time.perf_counter() - shared.seconds
-        diagnoser.model_ = fit_model(training, Settings(**diagnoser.get_params()), no_progress, None, shared)
+        settings = Settings(**diagnoser.get_params())
+        fit = fit_preset if settings.preset else partial(fit_model, inputs_of=shared)
+        diagnoser.model_ = fit(training, settings, no_progress)
         yield diagnoser, time.perf_counter() - began
 
 
@@ -51,13 +54,12 @@ class _SharedInputs:
         self,
         recordings: Sequence[Recording],
         settings: Settings,
-        recipe: Recipe,
         rng: np.random.Generator,
         *more: Any,
     ) -> TrainingInputs:
         if self._fitted is None:
             began = time.perf_counter()
-            self._fitted = training_inputs(recordings, settings, recipe, rng, *more), rng.bit_generator.state
+            self._fitted = training_inputs(recordings, settings, rng, *more), rng.bit_generator.state
             self.seconds = time.perf_counter() - began
         inputs, rng.bit_generator.state = self._fitted
         return inputs

@@ -20,7 +20,7 @@ from faultgraph.evaluation.trial import Trial, run_trials
 from faultgraph.io import read_holidays, read_recordings
 from faultgraph.parallel import cores, no_progress, run_all
 from faultgraph.plant import load_plant
-from faultgraph.training.scoring.recipes import recipe_for
+from faultgraph.training.presets import recipe_under
 
 SPLITS = {
     "recordings": split_recordings,
@@ -127,9 +127,7 @@ def _shared_window(diagnosers: Mapping[str, Diagnoser], default: int, step: pd.T
 
 def _for_fold(diagnoser: Diagnoser, recordings: Sequence[Recording], window: int, number: int) -> Diagnoser:
     """An unfitted copy. It holds its plant and holidays, as a file may change, or be out of reach."""
-    recipe_for(
-        diagnoser.model, diagnoser.preset, diagnoser.epochs
-    )  # refuses a wrong name before any training
+    recipe_under(diagnoser.preset, diagnoser.model, diagnoser.epochs)  # refuses a wrong name at once
     plant = None if diagnoser.plant is None else load_plant(diagnoser.plant)
     from_files = {"plant": plant, "holidays": read_holidays(diagnoser.holidays, recordings)}
     return Diagnoser(

@@ -104,9 +104,9 @@ class Sensors(Stage):
 
         A week times 2 to the power of n is added if the day n days before is a holiday.
         """
-        if zone and (own := self.timezone or str(zone)) != "UTC":
+        if zone and (local := self.timezone or str(zone)) != "UTC":
             times = pd.DatetimeIndex(np.asarray(ticks, np.int64).view("datetime64[ns]"), tz="UTC")
-            ticks = times.tz_convert(own).tz_localize(None).to_numpy("datetime64[ns]").view(np.int64)
+            ticks = times.tz_convert(local).tz_localize(None).to_numpy("datetime64[ns]").view(np.int64)
         clock = (ticks % (WEEK_H * _HOUR_NS) / _HOUR_NS + _EPOCH_H) % WEEK_H
         if self.holidays is not None:
             days, each = np.unique(ticks // (24 * _HOUR_NS), return_inverse=True)

@@ -61,11 +61,11 @@ class Examples:
         }
         for asset in groups if names is None else names:
             places = groups[asset]
-            own = self[np.asarray(places)]
-            numbers, recording = np.unique(own.windows.recording, return_inverse=True)
-            recordings = [own.windows.recordings[number] for number in numbers]
-            windows = replace(own.windows, recordings=recordings, recording=recording)
-            yield asset, np.asarray(places), Examples(windows, own.table)
+            chosen = self[np.asarray(places)]
+            numbers, recording = np.unique(chosen.windows.recording, return_inverse=True)
+            recordings = [chosen.windows.recordings[number] for number in numbers]
+            windows = replace(chosen.windows, recordings=recordings, recording=recording)
+            yield asset, np.asarray(places), Examples(windows, chosen.table)
 
     def with_short_memory(self, rows: int, rng: np.random.Generator) -> "Examples":
         """The same examples, with a fifth of them cut off from some of the `rows` rows before them.
@@ -102,12 +102,14 @@ def _labels(recording: Recording, starts: np.ndarray, window: int) -> dict[str, 
     logged = np.append(0, np.cumsum(~recording.healthy()))
     event, other = np.full((2, len(starts)), -1)
     usable = blanks[starts] == blanks[ends]
-    for number, own in enumerate(recording.events):
-        touched = slice(np.searchsorted(ends, own.first, "right"), np.searchsorted(starts, own.last, "right"))
-        usable[touched] &= (starts[touched] >= own.first) & (ends[touched] <= own.last + 1)
+    for number, entry in enumerate(recording.events):
+        touched = slice(
+            np.searchsorted(ends, entry.first, "right"), np.searchsorted(starts, entry.last, "right")
+        )
+        usable[touched] &= (starts[touched] >= entry.first) & (ends[touched] <= entry.last + 1)
         other[touched], event[touched] = event[touched], number
-    states = np.array([*(own.fault for own in recording.events), NORMAL], object)
-    components = np.array([*(own.component or "" for own in recording.events), ""], object)
+    states = np.array([*(entry.fault for entry in recording.events), NORMAL], object)
+    components = np.array([*(entry.component or "" for entry in recording.events), ""], object)
     return {
         "state": states[event],
         "second": states[other],
@@ -187,8 +189,8 @@ def with_generated(real: Examples, generated: Examples, origins: Mapping[str, tu
             for n in folds.get((source, event.fault), ())
         }
         also[number] = EVERY_FOLD if len(sources) > 1 else sources.pop() if sources else fold[number]
-    own = generated.windows.recording
-    table = generated.table.assign(fold=fold[own], also=also[own], block=fold[own], judged=True)
+    source = generated.windows.recording
+    table = generated.table.assign(fold=fold[source], also=also[source], block=fold[source], judged=True)
     parts = [
         np.append(getattr(real.windows, name), getattr(generated.windows, name))
         for name in ("recording", "start", "earliest")
@@ -225,11 +227,3 @@ def _apart_from_other_folds(windows: Windows, fold: np.ndarray) -> np.ndarray:
     first_overlap = np.searchsorted(place, place - windows.length, side="right")
     last_overlap = np.searchsorted(place, place + windows.length) - 1
     return fold[first_overlap] == fold[last_overlap]
-
-
-def random_fifth(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Marks every fifth window of each state, drawn at random: the paper's validation set."""
-    order = rng.permutation(len(labels))
-    held = np.zeros(len(labels), bool)
-    held[order[np.argsort(labels[order], kind="stable")][min(4, len(labels) - 1) :: 5]] = True
-    return held

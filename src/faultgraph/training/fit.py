@@ -4,10 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from faultgraph.data import Recording
-from faultgraph.errors import InputError
 from faultgraph.parallel import Progress, one_thread_each
 from faultgraph.runtime.baselines.features import Features
 from faultgraph.runtime.model import Model
@@ -16,13 +14,11 @@ from faultgraph.training.baselines.assets import FittedAssets, fit_assets
 from faultgraph.training.baselines.layout import choose_features, partner_edges
 from faultgraph.training.dating.review import Reviewed, review_log
 from faultgraph.training.dating.settling import after_repairs
-from faultgraph.training.deciding.decision import decide_as_in_paper, fit_decision
+from faultgraph.training.deciding.decision import fit_decision
 from faultgraph.training.examples import (
     Examples,
     in_folds,
     label_windows,
-    random_fifth,
-    states_in,
     thinned,
     with_generated,
 )
@@ -56,7 +52,7 @@ class TrainingInputs(NamedTuple):
     features: Features
     fitted: FittedAssets
     data: TrainingSet
-    worth_keeping: Labelled | None
+    worth_keeping: Labelled
     notes: list[str]
     reviewed: Reviewed
 
@@ -69,10 +65,10 @@ def fit_model(
     inputs_of: Callable[..., TrainingInputs] | None = None,
 ) -> Model:
     """`inputs_of` stands in for `training_inputs`, where several models share them."""
-    recipe = recipe_for(settings.model, settings.preset, settings.epochs)
+    recipe = recipe_for(settings.model, settings.epochs)
     rng = np.random.default_rng(settings.seed)
     with one_thread_each(), np.errstate(all="ignore"):
-        inputs = (inputs_of or training_inputs)(recordings, settings, recipe, rng, progress, dask)
+        inputs = (inputs_of or training_inputs)(recordings, settings, rng, progress, dask)
         model = model_from(inputs, settings, recipe, rng, progress)
         model = after_repairs(model, inputs.reviewed.since_repairs)
     return model.but(log=inputs.reviewed.findings, remarks=logged_remarks(recordings))
@@ -81,7 +77,6 @@ def fit_model(
 def training_inputs(
     recordings: Sequence[Recording],
     settings: Settings,
-    recipe: Recipe,
     rng: np.random.Generator,
     progress: Progress,
     dask: str | None = None,
@@ -92,16 +87,14 @@ def training_inputs(
     notes += spell_notes(sensors, recordings, history)
     reviewed = review_log(sensors, history.recordings, pace, settings, progress)
     recordings, notes = reviewed.recordings, [*notes, *reviewed.notes]
-    if settings.window is None:
-        notes.append(window_note(pace))
+    notes += window_note(pace, settings)
     knowledge = apply_plant(sensors, recordings, settings, progress)
-    features = choose_features(pace, recipe.raw, knowledge.memory)
-    examples = _examples(recordings, knowledge, features, settings, recipe.as_in_paper, pace, rng)
+    features = choose_features(pace, knowledge.memory)
+    examples = cut_examples(recordings, knowledge, settings, pace, pace.stride(settings.fleet), rng)
+    if not pace.seasonal:
+        examples = examples.with_short_memory(features.span - pace.window, rng)
     fitted = fit_assets(sensors, features, examples, pace, history.screens, knowledge.plants, progress, dask)
-    if recipe.as_in_paper:
-        data, worth_keeping = _as_in_paper(fitted, rng), None
-    else:
-        data, worth_keeping = _training_set(sensors, features, fitted, settings.method, rng, progress)
+    data, worth_keeping = _training_set(sensors, features, fitted, settings.method, rng, progress)
     notes += [*knowledge.notes, *baseline_notes(sensors, fitted)]
     notes += unlearned_notes(recordings, data.states, pace.window)
     return TrainingInputs(sensors, pace, knowledge, features, fitted, data, worth_keeping, notes, reviewed)
@@ -116,20 +109,17 @@ def model_from(
         edges = partner_edges(fitted.layout)
     trained = train_scorers(data, recipe, edges, settings.seed, progress)
     progress("Setting the limits", 1.0)
-    if recipe.as_in_paper:
-        decision, trust = decide_as_in_paper(trained, data)
-    else:
-        decision, trust = fit_decision(
-            features,
-            fitted.layout,
-            fitted.examples.table,
-            fitted.seen,
-            data,
-            trained,
-            pace,
-            rng,
-            fitted.detector_alarms,
-        )
+    decision, trust = fit_decision(
+        features,
+        fitted.layout,
+        fitted.examples.table,
+        fitted.seen,
+        data,
+        trained,
+        pace,
+        rng,
+        fitted.detector_alarms,
+    )
     return Model(
         sensors=sensors,
         layout=fitted.layout,
@@ -140,38 +130,33 @@ def model_from(
         persistence=pace.persistence.but(timed_rules=knowledge.timed_rules),
         trust=trust,
         history=trained.history,
-        kept=worth_keeping and packed(worth_keeping, edges, rng),
+        kept=packed(worth_keeping, edges, rng),
         notes=tuple(notes),
         settings=settings.as_json(),
     )
 
 
-def _examples(
+def cut_examples(
     recordings: Sequence[Recording],
     knowledge: Knowledge,
-    features: Features,
     settings: Settings,
-    as_in_paper: bool,
     pace: Pace,
+    stride: int,
     rng: np.random.Generator,
 ) -> Examples:
     """Labelled windows in folds. All are thinned but the healthy ones that false alarms are counted on."""
     window, seasonal = pace.window, pace.seasonal
-    stride = window if as_in_paper else pace.stride(settings.fleet)
     examples = label_windows([*recordings, *knowledge.generated], window, stride, settings.fleet)
     in_a_row = examples.real_healthy() & (seasonal or bool(pace.budget.a_year))
     others = np.flatnonzero(~in_a_row)
     others = others[thinned(examples.table.iloc[others], _most_windows(len(recordings[0].sensors)), rng)]
     examples = examples[np.union1d(np.flatnonzero(in_a_row & examples.column("in_step")), others)]
     made = np.isin(examples.windows.recording, range(len(recordings), len(examples.windows.recordings)))
-    examples = with_generated(
+    return with_generated(
         in_folds(examples[np.flatnonzero(~made)], seasonal, settings.seed),
         examples[np.flatnonzero(made)],
         knowledge.origins,
     )
-    if as_in_paper:  # nothing is held out from the baseline
-        return Examples(examples.windows, examples.table.assign(block=0))
-    return examples if seasonal else examples.with_short_memory(features.span - window, rng)
 
 
 def _most_windows(nodes: int) -> int:
@@ -198,12 +183,3 @@ def _training_set(
     laid, tried = transplanted(generator, sensors, stage, fitted, kept, rng, progress)
     made = mixed(generator, stage, fitted.layout, real, tried, rng)
     return TrainingSet.of([real, laid, *made]), together([real, laid])
-
-
-def _as_in_paper(fitted: FittedAssets, rng: np.random.Generator) -> TrainingSet:
-    """Four fifths of each state's windows train, and the rest, drawn at random, validate."""
-    table = fitted.examples.table
-    if len(states := states_in(table)) == 1:
-        raise InputError("The paper's model needs examples of faults. Give --events or --label.")
-    fold = np.where(random_fifth(pd.factorize(table["state"])[0], rng), 0, 1)
-    return TrainingSet(fitted.seen.features, table.assign(fold=fold, also=fold), states, folds=[0])

@@ -31,7 +31,11 @@ class Knowledge:
 
 
 def apply_plant(
-    sensors: Sensors, recordings: Sequence[Recording], settings: Settings, progress: Progress
+    sensors: Sensors,
+    recordings: Sequence[Recording],
+    settings: Settings,
+    progress: Progress,
+    with_rules: bool = True,
 ) -> Knowledge:
     """Faults are generated where the plant has a heating network or a substation."""
     if settings.plant is None:
@@ -52,8 +56,7 @@ def apply_plant(
     if settings.simulated_method:
         knowledge, plants = _with_generated(knowledge, plants, recordings, settings, progress)
     derived = {
-        name: [] if settings.preset == "paper" else derive_rules(plant, sensors.names)
-        for name, plant in plants.items()
+        name: derive_rules(plant, sensors.names) if with_rules else [] for name, plant in plants.items()
     }
     rules = next(iter(derived.values()))
     count, signals = len(sensors.names), len(sensors.signal_names)

@@ -148,7 +148,7 @@ def _within(arrays: Arrays, module: str) -> Arrays:
 
 def _relations(old: Arrays) -> Relations:
     count = len(old["centre"])
-    own = np.eye(count)
+    itself = np.eye(count)
     dense = np.vstack([old["dense"], old["dense_bias"]])
     weights = (
         np.eye(count + 1, count),
@@ -160,7 +160,7 @@ def _relations(old: Arrays) -> Relations:
         terms=Terms(centre=old["centre"], scale=old["scale"], fill=-dense, knots=np.zeros((0, 0))),
         weights=tuple(channel[None] for channel in weights),
         spread=np.ones((1, len(CHANNELS), count)),
-        needs=np.hstack([own, old["sparse"][:count] != 0, own, own]),
+        needs=np.hstack([itself, old["sparse"][:count] != 0, itself, itself]),
     )
 
 

@@ -18,14 +18,16 @@ from faultgraph.training.baselines.assets import FittedAssets
 from faultgraph.training.examples import Examples
 from faultgraph.training.pace import Pace
 from faultgraph.training.screening.screen import ScreenedHistory
+from faultgraph.training.settings import Settings
 
 _MOST_LISTED = 5
 _MOST_REMARKS, _LONGEST_REMARK = 3, 160  # for each fault, and in letters
 
 
-def window_note(pace: Pace) -> str:
-    lasting = f" ({spell_step(pace.length)})" if pace.length else ""
-    return f"Chose windows of {pace.window} rows{lasting}; --window sets another length."
+def window_note(pace: Pace, settings: Settings) -> Iterator[str]:
+    if settings.window is None:
+        lasting = f" ({spell_step(pace.length)})" if pace.length else ""
+        yield f"Chose windows of {pace.window} rows{lasting}; --window sets another length."
 
 
 def unlearned_notes(recordings: Sequence[Recording], states: tuple[str, ...], window: int) -> list[str]:

@@ -67,7 +67,7 @@ def pace_of(model: Model) -> Pace:
 
 def choose_pace(recordings: Sequence[Recording], step: pd.Timedelta | None, settings: Settings) -> Pace:
     window = choose_window(recordings) if settings.window is None else window_rows(settings.window, step)
-    seasonal = not settings.preset and healthy_time(recordings) >= FORTNIGHT
+    seasonal = healthy_time(recordings) >= FORTNIGHT
     budget = settings.budget(seasonal)
     if budget.a_year and step is None:
         raise InputError(

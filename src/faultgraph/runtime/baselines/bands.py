@@ -102,7 +102,7 @@ class Bands(Stage):
         """Of the terms (row, term) of rows in one mode: (row, way × signal)."""
         count = relations.terms.signals
         from_context = rows[:, count : 2 * count] - conditions_of(relations.terms, rows) @ self.weights[mode]
-        return np.hstack([from_context, relations.from_others(rows, mode)])
+        return np.hstack([from_context, relations.weighed(rows, relations.best, mode)])
 
     def _by_mode(
         self, relations: Relations, rows: np.ndarray, modes: np.ndarray

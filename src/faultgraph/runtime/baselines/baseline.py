@@ -58,6 +58,7 @@ class Layout(Stage):
 
     terms: Terms  # of an asset of average size
     partners: tuple[tuple[int, ...], ...]  # for each signal, those in its sparse relation
+    groups: tuple[tuple[int, ...], ...] = ()  # of a wide plant's signals, which explain each other
     scales: tuple[Scale, ...] = ()  # of the detectors
     rows_per_alarm: float = 0.0  # healthy ones, in which the detectors may raise one false alarm
     mode_names: tuple[str, ...] = ()  # in words, such as "stopped"

@@ -142,7 +142,10 @@ class Features(Stage):
             for name in self.summaries
         ]
         sizes = filled(xp.abs((summaries - baseline.centre) / baseline.scale))
-        kinds = [[n for n, other in enumerate(stand_in) if (n == other) == own] for own in (False, True)]
+        kinds = [
+            [n for n, other in enumerate(stand_in) if (n == other) == in_window]
+            for in_window in (False, True)
+        ]
 
         def has_ended(nodes: int) -> Array:
             largest = xp.max(sizes[:, :nodes, :], axis=1)

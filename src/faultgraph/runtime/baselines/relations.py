@@ -37,6 +37,7 @@ class Relations(Stage):
     spread: np.ndarray  # (mode, channel, signal): of the residual, relative to its spread in all modes
     needs: np.ndarray  # (signal, channel × signal): 1 where a residual is unknown without that signal
     best: int = DENSE  # the channel that gives a signal's expected value
+    groups: tuple[tuple[int, ...], ...] = ()  # of a wide plant's signals; weights between groups are 0
 
     def __call__(self, signals: Array, clock: Array, rows: int) -> Array:
         """The residuals of the last `rows` rows in their mode's spread, (window, row, channel × signal)."""
@@ -48,18 +49,13 @@ class Relations(Stage):
             residuals = residuals / self._spread_in(mode)
         if anywhere(missing):
             unknown = xp.astype(missing, self.needs.dtype) @ self.needs > 0
-            own = xp.zeros_like(missing)
+            never = xp.zeros_like(missing)
             lagged = earlier(missing, 1) | earlier(missing, LAGS)
-            residuals = blanked(residuals, unknown | xp.concat([own, own, own, lagged], axis=-1))
+            residuals = blanked(residuals, unknown | xp.concat([never, never, never, lagged], axis=-1))
         if self.terms.rhythm:
             timed = np.repeat([channel in (CONTEXT, DYNAMIC) for channel in range(4)], self.terms.signals)
             residuals = blanked(residuals, xp.isnan(clock)[:, None, None] & xp.asarray(timed))
         return residuals
-
-    def from_others(self, rows: np.ndarray, mode: int) -> np.ndarray:
-        """The `best` channel's residuals, of the terms (row, term) of rows in one mode."""
-        weights, first = self.weights[self.best][mode], self.terms.signals
-        return rows[:, first : first + len(weights)] @ weights
 
     def passed_on(self, variance: np.ndarray, mode: np.ndarray) -> np.ndarray:
         """What errors add to the variance of those residuals, (..., signal).
@@ -95,14 +91,36 @@ class Relations(Stage):
     def of_terms(self, terms: Array, mode: Array) -> Array:
         """The residuals of rows' terms (window, row, term), in the signals' standard deviations."""
         xp, channels = namespace(terms), []
-        for weights, read in zip(self.weights, terms_read(self.terms.signals), strict=True):
-            # Terms past the last weight have none: most plants' context channel reads few.
-            own = terms[:, :, read.start : read.start + weights.shape[1]]
-            residual = own @ weights[0, :, :]
+        for channel, weights in enumerate(self.weights):
+            residual = self.weighed(terms, channel, 0)
             for other in range(1, weights.shape[0]):
-                residual = xp.where(mode[:, :, None] == other, own @ weights[other, :, :], residual)
+                residual = xp.where(mode[:, :, None] == other, self.weighed(terms, channel, other), residual)
             channels.append(residual)
         return xp.concat(channels, axis=-1)
+
+    def weighed(self, terms: Array, channel: int, mode: int) -> Array:
+        """One channel's residuals (..., signal), of the terms (..., term) of rows in that mode."""
+        # Terms past the last weight have none: most plants' context channel reads few.
+        weights, first = self.weights[channel], terms_read(self.terms.signals)[channel].start
+        if not self.groups or namespace(terms) is not np:
+            return terms[..., first : first + weights.shape[1]] @ weights[mode, :, :]
+        rows = terms.reshape(-1, terms.shape[-1])
+        parts = [rows.take(first + read, axis=1) @ block[mode] for read, block in self._by_group[channel]]
+        return np.hstack(parts).take(self._ungrouped, axis=1).reshape(*terms.shape[:-1], self.terms.signals)
+
+    @cached_property
+    def _by_group(self) -> list[list[tuple[np.ndarray, np.ndarray]]]:
+        """For each channel and group, the terms that it reads and their weights."""
+
+        def packed(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            read = np.flatnonzero(weights.any(axis=(0, 2)))
+            return read, weights.take(read, axis=1)
+
+        return [[packed(weights.take(group, axis=2)) for group in self.groups] for weights in self.weights]
+
+    @cached_property
+    def _ungrouped(self) -> np.ndarray:
+        return np.concatenate(self.groups).argsort()
 
     def _spread_in(self, mode: Array) -> Array:
         xp = namespace(mode)

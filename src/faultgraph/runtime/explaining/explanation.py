@@ -168,8 +168,8 @@ def _explain_problem(model: Model, asset: str, alarm: Suspicion) -> Explanation:
 
 def _component(model: Model, alarm: Suspicion) -> str | None:
     sites = zip(model.scorers.sites, alarm.sites, strict=True)
-    own = {component: share for (fault, component), share in sites if fault == alarm.fault}
-    return max(own, key=own.__getitem__, default=None)
+    shares = {component: share for (fault, component), share in sites if fault == alarm.fault}
+    return max(shares, key=shares.__getitem__, default=None)
 
 
 def _cleared_by_plant(model: Model, window: _Trusted, component: str | None) -> list[int]:

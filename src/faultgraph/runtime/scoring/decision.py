@@ -26,14 +26,16 @@ class Blend(Stage):
     """A weighted geometric mean of the votes, with a temperature and a bias for `normal`."""
 
     network_share: FiniteFloat = 0.5
+    linear_share: FiniteFloat = 0.0  # the trees have the rest
     sharpness: FiniteFloat = 1.0
     normal_bias: FiniteFloat = 0.0
     least_vote: FiniteFloat = 1e-12
 
     def __call__(self, votes: Votes) -> Array:
         xp = namespace(votes.trees)
-        network, trees = (xp.log(xp.astype(vote, xp.float64) + self.least_vote) for vote in votes[:2])
-        logits = self.sharpness * (self.network_share * network + (1 - self.network_share) * trees)
+        network, trees, linear = (xp.log(xp.astype(vote, xp.float64) + self.least_vote) for vote in votes[:3])
+        mean = trees + self.network_share * (network - trees) + self.linear_share * (linear - trees)
+        logits = self.sharpness * mean
         return softmax(xp.concat([logits[:, :1] + self.normal_bias, logits[:, 1:]], axis=1))
 
 

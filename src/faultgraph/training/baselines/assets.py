@@ -83,26 +83,28 @@ def fit_assets(
     layout = layout.but(scales=scales if features.summaries else (), rows_per_alarm=pace.rows_per_alarm)
     shared, studied = Shared(sensors, features, layout), _some(long, _MOST_STUDIED)
     tasks = (
-        (shared, own, places, screens[name], plants.get(name), name in studied)
-        for name, places, own in examples.by_asset(long)
+        (shared, of_asset, places, screens[name], plants.get(name), name in studied)
+        for name, places, of_asset in examples.by_asset(long)
     )
     results = run_all(
         fit_asset, tasks, len(long), lambda done: progress("Learning what is healthy", done), dask
     )
     fitted = dict(zip(long, results, strict=True))
-    widening, alarms = within_budget([own.calibrated for own in fitted.values() if own.calibrated], layout)
-    assets = {name: widened(own.asset, widening) for name, own in fitted.items()}
+    widening, alarms = within_budget([one.calibrated for one in fitted.values() if one.calibrated], layout)
+    assets = {name: widened(one.asset, widening) for name, one in fitted.items()}
     if fleet:
         for name, unlike in peers.unlike_peers(layout, assets, sensors.names).items():
             assets[name] = assets[name].but(unlike_peers=unlike)
         short = [name for name in examples.table["asset"].unique() if name not in assets]
-        for name, places, own in examples.by_asset(short):
+        for name, places, of_asset in examples.by_asset(short):
             asset = assets[name] = borrow_asset(
-                shared, own, screens[name], list(assets.values()), plants.get(name)
+                shared, of_asset, screens[name], list(assets.values()), plants.get(name)
             )
             # Its healthy windows were fitted on and not held out, so only its faults are learned from.
-            if len(faulty := np.flatnonzero(own.column("state") != NORMAL)) and asset.history == "short":
-                fitted[name] = FittedAsset(asset, places[faulty], see(shared, asset, own[faulty]), places[:0])
+            if len(faulty := np.flatnonzero(of_asset.column("state") != NORMAL)) and asset.history == "short":
+                fitted[name] = FittedAsset(
+                    asset, places[faulty], see(shared, asset, of_asset[faulty]), places[:0]
+                )
         assets[ANY_ASSET] = borrow_asset(shared, None, None, list(assets.values()), plants.get(ANY_ASSET))
     _, kept, seen, suspect, _ = zip(*fitted.values(), strict=True)
     order = np.argsort(np.concatenate(kept))
@@ -227,17 +229,18 @@ def _layout(
 ) -> Layout:
     samples, histories = [], []
     with np.errstate(all="ignore"):
-        for name, _, own in examples.by_asset():
+        for name, _, of_asset in examples.by_asset():
             reader = SignalReader(sensors, features, screens[name])
-            samples.append(reader.sample(own, _LAYOUT_ROWS) if fleet else reader.sample(own))
-            histories.append(healthy_time(own.windows.recordings))
+            samples.append(reader.sample(of_asset, _LAYOUT_ROWS) if fleet else reader.sample(of_asset))
+            histories.append(healthy_time(of_asset.windows.recordings))
         if not fleet:
             return fit_layout(sensors, samples, histories[0], seasonal)
         sized, means = peers.sized_signals(samples)
         size = np.ones_like(means)
         size[:, sized] = np.where(means > 0, means / quantiles(means, [0.5]), 1)[:, sized]
         samples = [
-            sample._replace(signals=sample.signals / own) for sample, own in zip(samples, size, strict=True)
+            sample._replace(signals=sample.signals / factor)
+            for sample, factor in zip(samples, size, strict=True)
         ]
         layout = fit_layout(sensors, samples, max(histories), seasonal)
         sums = np.sum([peers.by_mode(layout.terms, sample) for sample in samples], axis=0)

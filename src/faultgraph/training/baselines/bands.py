@@ -85,9 +85,9 @@ def fit_bands(
     parts = [
         [np.flatnonzero((rows.mode == mode) & (rows.block == block)) for mode in modes] for block in blocks
     ]
-    squares = np.array([[moments(conditions[own], weight[own]) for own in part] for part in parts])
+    squares = np.array([[moments(conditions[chosen], weight[chosen]) for chosen in part] for part in parts])
     products = np.array(
-        [[(conditions[own].T * weight[own]) @ signals[own] for own in part] for part in parts]
+        [[(conditions[chosen].T * weight[chosen]) @ signals[chosen] for chosen in part] for part in parts]
     )
     of_gates, *gates_without = _gate_weights(terms, rows, conditions, gates, blocks)
     by_mode, levels = squares.sum(axis=0), rows.terms[:, terms.context_levels]
@@ -224,8 +224,8 @@ def _gate_weights(
     prior, weight = _penalty(conditions.shape[1], _ODDS_PRIOR), rows.plain_weight
 
     def solved(weight: np.ndarray, target: np.ndarray, strength: float = 1.0) -> np.ndarray:
-        sums = np.array([moments(conditions[own], weight[own]) for own in members])
-        products = np.array([(weight * target)[own] @ conditions[own] for own in members])
+        sums = np.array([moments(conditions[chosen], weight[chosen]) for chosen in members])
+        products = np.array([(weight * target)[chosen] @ conditions[chosen] for chosen in members])
         sums, products = (
             part.sum(0) - 0.999 * np.concatenate([0 * part[:1], part]) for part in (sums, products)
         )

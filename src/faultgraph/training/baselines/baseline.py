@@ -14,8 +14,9 @@ from faultgraph.runtime.baselines.summaries import LOGARITHMIC, LOOK_BACK, TRIMM
 from faultgraph.runtime.baselines.terms import Terms
 from faultgraph.runtime.detection.shapes import Shapes
 from faultgraph.training.baselines.bands import HealthyRows, find_gates, fit_bands
+from faultgraph.training.baselines.groups import weights_by_block
 from faultgraph.training.baselines.modes import stopped_modes
-from faultgraph.training.baselines.regression import fit_fill, fit_weights, moments
+from faultgraph.training.baselines.regression import fit_fill, moments
 from faultgraph.training.baselines.samples import Sample, SignalReader, quantiles
 from faultgraph.training.baselines.timetable import with_timetable
 from faultgraph.training.detection.detectors import bare_shapes, fit_shapes
@@ -165,15 +166,15 @@ def _robust_weights(signals: np.ndarray, mode: np.ndarray, weights: np.ndarray, 
     In a seasonal history the worst lose all, since an unlogged fault may fill its coldest month.
     """
     robust = weights + 1e-9
-    for own in (mode == number for number in np.unique(mode)):
+    for in_mode in (mode == number for number in np.unique(mode)):
         for _ in range(4 if seasonal else 2):
-            centred = signals[own] - np.average(signals[own], axis=0, weights=robust[own])
-            covariance = moments(centred, robust[own]) / robust[own].sum()
+            centred = signals[in_mode] - np.average(signals[in_mode], axis=0, weights=robust[in_mode])
+            covariance = moments(centred, robust[in_mode]) / robust[in_mode].sum()
             misfit = np.square(centred @ np.linalg.inv(covariance + 0.01 * np.eye(len(covariance))))
             distance = (misfit / (np.median(misfit, axis=0) + 1e-9)).mean(axis=1)
             ratio = distance / (2 * np.median(distance) + 1e-9)
-            robust[own] = (
-                1e-5 * weights[own] + 1e-9 + weights[own] / (1 + ratio + seasonal * (ratio / 4) ** 3)
+            robust[in_mode] = (
+                1e-5 * weights[in_mode] + 1e-9 + weights[in_mode] / (1 + ratio + seasonal * (ratio / 4) ** 3)
             )
     return robust
 
@@ -185,22 +186,18 @@ def _fit_relations(
     terms = layout.terms
     count, modes = terms.signals, range(len(terms.switches) + 1)
     parts = [[(rows.mode == mode) & (rows.block == block) for mode in modes] for block in blocks]
-    sums = np.array([[moments(rows.terms[own], rows.weight[own]) for own in part] for part in parts])
-    total = sums.sum(0)  # (mode, term, term)
-    # A trace of the block stays in, for a history that has no other.
-    others = [fit_weights(layout, total - 0.999 * own) for own in sums]
-    weights = fit_weights(layout, total)
+    weights, *others = weights_by_block(layout, rows.terms, rows.weight, parts)
     needs = np.repeat(np.eye(count, dtype=bool)[:, None], len(CHANNELS), axis=1)
     needs[list(terms.context), CONTEXT] = True
     needs[:, SPARSE] |= (weights[SPARSE][:, count : 2 * count] != 0).any(0)
     spread = np.ones((len(modes), len(CHANNELS), count), np.float32)
-    relations = Relations(terms=terms, weights=weights, spread=spread, needs=needs)
+    relations = Relations(terms=terms, weights=weights, spread=spread, needs=needs, groups=layout.groups)
     if layout.seasonal:
         residuals = np.empty((len(rows.mode), len(CHANNELS) * count), np.float32)
         for block, without in zip(blocks, others, strict=True):
-            own = rows.block == block
-            residuals[own] = relations.but(weights=without).of_terms(
-                rows.terms[None, own], rows.mode[None, own]
+            in_block = rows.block == block
+            residuals[in_block] = relations.but(weights=without).of_terms(
+                rows.terms[None, in_block], rows.mode[None, in_block]
             )[0]
         by_mode, overall = _wander(terms, residuals, rows, look_back)
         spread[:, 1:] = (by_mode / overall)[:, 1:].clip(0.3)
@@ -212,7 +209,9 @@ def _fit_relations(
             needs[:, channel] |= reach.max(0) > 1
         relations = relations.but(best=DYNAMIC)
     relations = relations.but(spread=spread, needs=needs.reshape(count, -1).astype(np.float32))
-    return relations, {block: relations.but(weights=own) for block, own in zip(blocks, others, strict=True)}
+    return relations, {
+        block: relations.but(weights=without) for block, without in zip(blocks, others, strict=True)
+    }
 
 
 def _wander(

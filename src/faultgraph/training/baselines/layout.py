@@ -13,6 +13,7 @@ from faultgraph.runtime.baselines.features import Features
 from faultgraph.runtime.baselines.summaries import BASIC, FALL, LOOK_BACK, RISE, ROBUST
 from faultgraph.runtime.baselines.terms import Terms
 from faultgraph.runtime.sensors import Sensors
+from faultgraph.training.baselines.groups import each_group, find_groups
 from faultgraph.training.baselines.modes import find_switches, name_modes
 from faultgraph.training.baselines.regression import (
     choose_partners,
@@ -30,11 +31,11 @@ _SUMMARIES = (*BASIC, RISE, FALL)
 _BENDS = [0.2, 0.4, 0.6, 0.8]  # quantiles of the context
 
 
-def choose_features(pace: Pace, raw: bool, rule_memory: int) -> Features:
+def choose_features(pace: Pace, rule_memory: int = 0) -> Features:
     """A span is whole look-backs. A seasonal one has another, for the context's trailing mean."""
     look_back = LOOK_BACK * pace.window
     rows = max(look_back * (2 if pace.seasonal else 1), pace.window + rule_memory)
-    summaries = () if raw else ROBUST if pace.seasonal else _SUMMARIES
+    summaries = ROBUST if pace.seasonal else _SUMMARIES
     return Features(window=pace.window, span=math.ceil(rows / look_back) * look_back, summaries=summaries)
 
 
@@ -78,13 +79,15 @@ def fit_layout(
     if seasonal:
         terms = terms.but(switches=find_switches(terms, pooled))
     angles = tuple(map(sensors.names.index, sensors.angles))
-    partners = (
-        earlier.partners
-        if earlier
-        else choose_partners(_within_modes(terms, found), twins(terms.signals, angles))
+    layout = Layout(
+        terms=terms,
+        partners=earlier.partners if earlier else ((),) * terms.signals,
+        groups=earlier.groups if earlier else find_groups(pooled[:, terms.signals : 2 * terms.signals]),
+        seasonal=seasonal,
+        angles=angles,
+        mode_names=name_modes(sensors, terms, pooled),
     )
-    names = name_modes(sensors, terms, pooled)
-    return Layout(terms=terms, partners=partners, seasonal=seasonal, angles=angles, mode_names=names)
+    return layout if earlier else layout.but(partners=_partners(layout, found))
 
 
 def partner_edges(layout: Layout) -> np.ndarray:
@@ -112,13 +115,19 @@ def _centre_and_scale(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return centre, np.where(moving, scale, np.where(centre == 0, 1.0, 0.1 * np.abs(centre)))
 
 
-def _within_modes(terms: Terms, found: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    """The covariance of the signals and their squares within one asset and mode, averaged over all."""
-    width, covariances, sizes = 2 * terms.signals + 1, [], []
-    for rows, weights in found:
-        mode = terms.modes(rows)
-        for own in (mode == number for number in np.unique(mode)):
-            sums = moments(rows[own, :width], weights[own] + 1e-9)
-            covariances.append(mean_and_covariance(sums, terms.signals)[1])
-            sizes.append(sums[-1, -1])
-    return np.average(covariances, axis=0, weights=sizes)
+def _partners(layout: Layout, found: list[tuple[np.ndarray, np.ndarray]]) -> tuple[tuple[int, ...], ...]:
+    """Chosen by the covariance of the signals and their squares within one asset and mode."""
+    partners, modes = list(layout.partners), [layout.terms.modes(rows) for rows, _ in found]
+    for group in each_group(layout, found[0][0].shape[1]):
+        count, covariances, sizes = len(group.signals), [], []
+        for (rows, weights), mode in zip(found, modes, strict=True):
+            read = rows[:, group.terms][:, : 2 * count + 1]
+            for chosen in (mode == number for number in np.unique(mode)):
+                sums = moments(read[chosen], weights[chosen] + 1e-9)
+                covariances.append(mean_and_covariance(sums, count)[1])
+                sizes.append(sums[-1, -1])
+        covariance = np.average(covariances, axis=0, weights=sizes)
+        best = choose_partners(covariance, twins(count, group.layout.angles))
+        for place in np.flatnonzero(group.explained):
+            partners[group.signals[place]] = tuple(group.signals[list(best[place])].tolist())
+    return tuple(partners)

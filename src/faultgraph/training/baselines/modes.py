@@ -12,7 +12,7 @@ _LEAST_SHARE, _FEWEST_ROWS = 0.02, 60  # of a mode
 _FEWEST_CROSSINGS = 20  # a level that the plant seldom crosses is a change of setting, and no mode
 _LEAST_DEPTH = 2.5  # times more readings on both sides of a valley than in it
 _LEAST_GAIN = 0.03  # in the mean logarithm of the variance that the relations leave unexplained
-_BINS, _MOST_TRIED, _MOST_WITNESSES = 32, 24, 4
+_BINS, _MOST_TRIED, _MOST_WITNESSES, _MOST_JUDGED = 32, 24, 4, 100
 _AT_REST, _ON = 0.03, 0.08  # of a power or flow while running
 _NOISE = 1e-3  # variance that no mode is credited for explaining
 
@@ -24,13 +24,15 @@ def find_switches(terms: Terms, rows: np.ndarray) -> tuple[Switch, ...]:
     count = terms.signals
     signals = rows[:, count : 2 * count].astype(float)
     watched = [signal for signal in range(count) if signal not in terms.context]
+    sampled = np.arange(count)[:: -(-count // _MOST_JUDGED)]  # of a wide plant, some signals judge a split
+    judges = signals[:, sampled]
     switches: list[Switch] = []
     on_off = {count + signal: level for signal, level in resting_levels(terms, signals).items()}
     while len(switches) + 1 < MOST_MODES:
         mode, trials = terms.but(switches=tuple(switches)).modes(rows), []
         for parent in range(len(switches) + 1):
-            own = mode == parent
-            valleys = sorted((*_valley(signals[own, signal]), count + signal) for signal in watched)
+            in_parent = mode == parent
+            valleys = sorted((*_valley(signals[in_parent, signal]), count + signal) for signal in watched)
             candidates = [
                 (term, level) for depth, level, term in valleys[-_MOST_TRIED:] if depth >= _LEAST_DEPTH
             ]
@@ -42,16 +44,18 @@ def find_switches(terms: Terms, rows: np.ndarray) -> tuple[Switch, ...]:
                 for lag in range(1, LAGS + 1)
                 if term < 2 * count
             ]
-            whole = _unexplained(signals[own])
+            whole = _unexplained(judges[in_parent])
             for term, level in candidates:
                 above = rows[:, term] > level
-                sides = signals[own & above], signals[own & ~above]
+                sides = judges[in_parent & above], judges[in_parent & ~above]
                 large = min(map(len, sides)) >= max(_LEAST_SHARE * len(rows), _FEWEST_ROWS)
-                recurring = all(map(_recurs, (own & above, own & ~above)))
+                recurring = all(map(_recurs, (in_parent & above, in_parent & ~above)))
                 if large and recurring and _crossings(rows, term, level, count) >= _FEWEST_CROSSINGS:
                     # Any signal is more exact on each side of a cut through it, so only the others count.
-                    others = np.setdiff1d(watched, [term - count])
-                    gain = (whole - sum(map(_unexplained, sides)))[others].sum() / len(watched)
+                    others = np.isin(sampled, watched) & (sampled != term - count)
+                    gain = (whole - sum(map(_unexplained, sides)))[others].sum() / np.isin(
+                        sampled, watched
+                    ).sum()
                     trials.append((gain / len(rows), Switch(parent, term, float(level))))
         stops = [trial for trial in trials if on_off.get(trial[1].term) == trial[1].threshold]
         if stops and not switches:  # whether it runs at all comes before how
@@ -64,17 +68,17 @@ def find_switches(terms: Terms, rows: np.ndarray) -> tuple[Switch, ...]:
 
 def _witnesses(switch: Switch, signals: np.ndarray) -> tuple[Witness, ...]:
     """The cuts through other signals that agree best with a switch, as a tree's surrogate splits do."""
-    rows, own = signals[:: len(signals) // 2000 + 1], switch.term - signals.shape[1]
-    if own >= signals.shape[1]:
+    rows, switching = signals[:: len(signals) // 2000 + 1], switch.term - signals.shape[1]
+    if switching >= signals.shape[1]:
         return ()
-    above, order = rows[:, own] > switch.threshold, rows.argsort(axis=0)
+    above, order = rows[:, switching] > switch.threshold, rows.argsort(axis=0)
     # The rows that would be wrong if all after each one were taken to be above
     wrong = np.cumsum(2 * above[order] - 1, axis=0)[:-1] + (~above).sum()
     ordered, found = np.take_along_axis(rows, order, axis=0), []
     errors = np.where(ordered[1:] > ordered[:-1], np.minimum(wrong, len(rows) - wrong), len(rows))
     for signal in errors.min(axis=0).argsort(kind="stable")[: _MOST_WITNESSES + 1].tolist():
         cut = int(errors[:, signal].argmin())
-        if signal != own and errors[cut, signal] < min(above.sum(), (~above).sum()) / 2:
+        if signal != switching and errors[cut, signal] < min(above.sum(), (~above).sum()) / 2:
             side = 1 if 2 * wrong[cut, signal] < len(rows) else -1
             found.append(Witness(signal, float(ordered[cut : cut + 2, signal].mean()), side))
     return tuple(found)

@@ -51,9 +51,9 @@ def at_its_size(layout: Layout, sample: Sample) -> Layout:
     rows, (weights,) = sample.terms(terms)[0], fit_weights(layout, layout.moments)[CONTEXT]
     residuals = rows[:, terms.signals : terms.signals + len(weights)] @ weights
     usual = ((rows[:, terms.signals : 2 * terms.signals] - residuals) * terms.scale + terms.centre).mean(0)
-    own = np.ma.masked_invalid(sample.rows.clip(*quantiles(sample.rows, [0.002, 0.998]))).mean(0).filled(0)
+    means = np.ma.masked_invalid(sample.rows.clip(*quantiles(sample.rows, [0.002, 0.998]))).mean(0).filled(0)
     size = np.ones(terms.signals)
-    size[sized] = np.where(own > 0, own / np.maximum(usual, 0.05 * terms.centre), 1)[sized]
+    size[sized] = np.where(means > 0, means / np.maximum(usual, 0.05 * terms.centre), 1)[sized]
     return layout.but(terms=terms.but(centre=terms.centre * size, scale=terms.scale * size))
 
 
@@ -62,23 +62,23 @@ def choose_peers(assets: Sequence[Asset], used: np.ndarray | None = None) -> lis
 
     If enough of them have no further sensor, only those.
     """
-    own = [asset for asset in assets if asset.history == "own"]
+    seasoned = [asset for asset in assets if asset.history == "own"]
     if used is None:
-        used = np.mean([asset.screen.used for asset in own], axis=0) >= 0.5
-    most = max((asset.screen.used & used).sum() for asset in own)
-    own = [asset for asset in own if (asset.screen.used & used).sum() == most]
-    alike = [asset for asset in own if not (asset.screen.used & ~used).any()]
-    return (alike if len(alike) >= FEWEST_PEERS else own)[:_MOST_PEERS]
+        used = np.mean([asset.screen.used for asset in seasoned], axis=0) >= 0.5
+    most = max((asset.screen.used & used).sum() for asset in seasoned)
+    seasoned = [asset for asset in seasoned if (asset.screen.used & used).sum() == most]
+    alike = [asset for asset in seasoned if not (asset.screen.used & ~used).any()]
+    return (alike if len(alike) >= FEWEST_PEERS else seasoned)[:_MOST_PEERS]
 
 
-def borrowed_screen(peers: Sequence[Asset], own: Screen | None, layout: Layout) -> Screen:
+def borrowed_screen(peers: Sequence[Asset], learned: Screen | None, layout: Layout) -> Screen:
     """A sensor may do whatever a peer's does. Without a history, an asset's size is not known, so the sensors
     that grow with it are not judged.
     """
     screens = [peer.screen for peer in peers]
     used = np.all([screen.used for screen in screens], axis=0)
-    if own:
-        return merged([own, *screens], used & own.used)
+    if learned:
+        return merged([learned, *screens], used & learned.used)
     used[[signal for signal in layout.sized if signal < len(used)]] = False
     return merged(screens, used)
 
@@ -100,31 +100,31 @@ def borrowed_baseline(
     assert layout.moments is not None
     baselines = [peer.baselines[0] for peer in peers]
     relations = [baseline.relations for baseline in baselines]
-    terms = layout.terms.but(fill=np.mean([own.terms.fill for own in relations], axis=0))
+    terms = layout.terms.but(fill=np.mean([peer.terms.fill for peer in relations], axis=0))
     # Rows within one look-back are so alike that they count as one.
     sums = by_mode(terms, sample) / (LOOK_BACK * features.window) if sample else 0 * layout.moments
     centres, scales = (
         np.array([getattr(baseline, name) for baseline in baselines]) for name in ("centre", "scale")
     )
     centre, scale = np.median(centres, axis=0), np.hypot(np.median(scales, axis=0), centres.std(0))
-    spread, weights = np.median([own.spread for own in relations], axis=0), []
+    spread, weights = np.median([peer.spread for peer in relations], axis=0), []
     doubts = []
     levels = [name for name in features.summaries if IN_WINDOW.get(name, name) == LEVEL]
     for channel, read in enumerate(terms_read(terms.signals)):
-        theirs = np.array([own.weights[channel] for own in relations], float)  # (peer, mode, term, signal)
+        theirs = np.array([peer.weights[channel] for peer in relations], float)  # (peer, mode, term, signal)
         read = slice(read.start, read.start + theirs.shape[2])
-        own, fleet = (each[:, read, read] for each in (sums, layout.moments))
+        ours, fleet = (each[:, read, read] for each in (sums, layout.moments))
         if theirs.shape[1] == 1:
-            own, fleet = own.sum(0, keepdims=True), fleet.sum(0, keepdims=True)
+            ours, fleet = ours.sum(0, keepdims=True), fleet.sum(0, keepdims=True)
         noise = scale[: terms.signals, features.place(channel, levels[-1])]
         blended, doubt = _posterior(
-            theirs, own, fleet, 1 / spread[: len(own), channel] ** 2, noise, 2 * terms.signals - read.start
+            theirs, ours, fleet, 1 / spread[: len(ours), channel] ** 2, noise, 2 * terms.signals - read.start
         )
         weights.append(blended.astype(np.float32))
         for place in (features.place(channel, name) for name in levels):
             scale[: terms.signals, place] = np.hypot(scale[: terms.signals, place], _DOUBT * doubt)
         doubts.append(doubt)
-    needs = np.median([own.needs for own in relations], axis=0).round()
+    needs = np.median([peer.needs for peer in relations], axis=0).round()
     return Baseline(
         relations=relations[0].but(terms=terms, weights=tuple(weights), spread=spread, needs=needs),
         bands=_borrowed_bands(layout, baselines, sums, doubts[relations[0].best]),
@@ -165,7 +165,7 @@ def _borrowed_bands(layout: Layout, baselines: list[Baseline], sums: np.ndarray,
 
 def _usual_coverage(theirs: list[Coverage]) -> Coverage | None:
     fields = {
-        name: np.median([getattr(own, name) for own in theirs], axis=0)
+        name: np.median([getattr(peer, name) for peer in theirs], axis=0)
         for name in Coverage.model_fields
         if theirs
     }
@@ -173,7 +173,12 @@ def _usual_coverage(theirs: list[Coverage]) -> Coverage | None:
 
 
 def _posterior(
-    theirs: np.ndarray, own: np.ndarray, fleet: np.ndarray, precision: np.ndarray, noise: np.ndarray, one: int
+    theirs: np.ndarray,
+    ours: np.ndarray,
+    fleet: np.ndarray,
+    precision: np.ndarray,
+    noise: np.ndarray,
+    one: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weights (mode, term, signal), and each signal's likely error over the fleet's whole year."""
     mean = theirs.mean(0)
@@ -186,9 +191,9 @@ def _posterior(
             ways[..., signal].transpose(1, 0, 2),
             precision[:, signal, None, None],
         )  # (mode, way, term)
-        seen, usual = ((weight * way @ sums @ way.transpose(0, 2, 1)).sum(0) for sums in (own, fleet))
+        seen, usual = ((weight * way @ sums @ way.transpose(0, 2, 1)).sum(0) for sums in (ours, fleet))
         uncertainty = np.linalg.inv(seen / variance + np.eye(len(ways)))
-        pull = (weight * way @ own @ mean[..., signal, None]).sum(0)[:, 0] / variance
+        pull = (weight * way @ ours @ mean[..., signal, None]).sum(0)[:, 0] / variance
         weights[..., signal] -= np.tensordot(uncertainty @ pull, ways[..., signal], 1)
         doubt[signal] = np.sqrt(max(np.sum(uncertainty * usual), 0))
     return weights, doubt
@@ -201,15 +206,15 @@ def unlike_peers(
 
     Each asset's relations say what it would read under the fleet's average conditions.
     """
-    own = {name: asset for name, asset in assets.items() if asset.history == "own"}
-    if len(own) < _FEWEST_COMPARED or layout.moments is None:
+    compared = {name: asset for name, asset in assets.items() if asset.history == "own"}
+    if len(compared) < _FEWEST_COMPARED or layout.moments is None:
         return {}
     terms, count = layout.terms, len(names)
     average = layout.moments[
         :, 2 * terms.signals, terms.signals :
     ]  # (mode, term), weighted by the modes' shares
     expected = []
-    for asset in own.values():
+    for asset in compared.values():
         (weights,) = asset.baselines[0].relations.weights[CONTEXT]
         expected.append(
             np.where(asset.screen.used, -(average.sum(0)[: len(weights)] @ weights)[:count], np.nan)
@@ -221,6 +226,6 @@ def unlike_peers(
         name: {
             names[n]: float(row[n] * terms.scale[n]) for n in np.flatnonzero(np.abs(row) > _UNLIKE * scatter)
         }
-        for name, row in zip(own, departure, strict=True)
+        for name, row in zip(compared, departure, strict=True)
     }
     return {name: sensors for name, sensors in found.items() if sensors}

@@ -36,9 +36,11 @@ def fit_weights(layout: Layout, by_mode: np.ndarray) -> tuple[np.ndarray, ...]:
     for sums in by_mode + total * (_BORROWED_ROWS / total[one, one]):
         mean, covariance = mean_and_covariance(sums, count)
         sparse.append(_with_intercept(_sparse(covariance, layout.partners), mean, count)[: one + 1])
-        weights = _on_the_others(covariance, signals, [count + np.array(own) for own in twins], dense_ridge)
+        weights = _on_the_others(
+            covariance, signals, [count + np.array(itself) for itself in twins], dense_ridge
+        )
         dense.append(_with_intercept(weights, mean, count)[count : one + 1])
-        left_out = [_own_terms(terms, own, outside, layout.seasonal) for own in twins]
+        left_out = [_own_terms(terms, itself, outside, layout.seasonal) for itself in twins]
         weights = _on_the_others(
             covariance, np.delete(np.arange(count, len(total)), count), left_out, dynamic_ridge
         )
@@ -69,10 +71,12 @@ def choose_partners(covariance: np.ndarray, twins: list[list[int]]) -> tuple[tup
     """For each signal, greedily the others that, each with its square, explain it best."""
     count, chosen = len(twins), []
     covariance = covariance[: 2 * count, : 2 * count] + _SPARSE_RIDGE * np.eye(2 * count)
-    for signal, own in enumerate(twins):
+    for signal, itself in enumerate(twins):
         target, partners = count + signal, list[int]()
         unexplained = covariance[target, target]
-        while len(partners) < _MOST_PARTNERS and len(free := np.setdiff1d(np.arange(count), own + partners)):
+        while len(partners) < _MOST_PARTNERS and len(
+            free := np.setdiff1d(np.arange(count), itself + partners)
+        ):
             trials = np.column_stack([np.tile(np.array(partners, int), (len(free), 1)), free])
             trials = np.hstack([trials, trials + count])
             shared = covariance[trials, target]
@@ -100,17 +104,17 @@ def twins(signals: int, angles: tuple[int, ...]) -> list[list[int]]:
     return groups
 
 
-def _own_terms(terms: Terms, own: list[int], outside: np.ndarray, seasonal: bool) -> np.ndarray:
+def _own_terms(terms: Terms, itself: list[int], outside: np.ndarray, seasonal: bool) -> np.ndarray:
     """The terms that come from a signal itself. Its past would carry a lasting fault into the expected value,
     so it may explain the signal only where the dynamic relation is there to show noise and swings.
     """
     count = terms.signals
-    found = [count + signal for signal in own]
+    found = [count + signal for signal in itself]
     if seasonal:
-        found += [signal + 1 + (1 + lag) * count for signal in own for lag in range(1, LAGS + 1)]
+        found += [signal + 1 + (1 + lag) * count for signal in itself for lag in range(1, LAGS + 1)]
     curves = outside[: len(terms.context) * (1 + len(terms.knots)) * (2 if terms.memory else 1)]
     for place, signal in enumerate(terms.context):
-        found += curves[place :: len(terms.context)].tolist() if signal in own else []
+        found += curves[place :: len(terms.context)].tolist() if signal in itself else []
     return np.array(found)
 
 
@@ -123,14 +127,16 @@ def _on_the_others(
     """
     precision = np.zeros_like(covariance)
     precision[np.ix_(used, used)] = np.linalg.inv(covariance[np.ix_(used, used)] + ridge * np.eye(len(used)))
-    return np.array([np.linalg.solve(precision[own[:, None], own], precision[own])[0] for own in left_out]).T
+    return np.array(
+        [np.linalg.solve(precision[barred[:, None], barred], precision[barred])[0] for barred in left_out]
+    ).T
 
 
 def _sparse(covariance: np.ndarray, partners: tuple[tuple[int, ...], ...]) -> np.ndarray:
     count = len(partners)
     weights = np.zeros((len(covariance), count))
-    for signal, own in enumerate(partners):
-        read = np.array([*own, *(count + partner for partner in own)], int)
+    for signal, chosen in enumerate(partners):
+        read = np.array([*chosen, *(count + partner for partner in chosen)], int)
         among = covariance[read[:, None], read] + _SPARSE_RIDGE * np.eye(len(read))
         weights[read, signal] = -np.linalg.solve(among, covariance[read, count + signal])
         weights[count + signal, signal] = 1

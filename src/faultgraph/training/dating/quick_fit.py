@@ -11,13 +11,13 @@ from scipy import sparse
 from faultgraph.data import Recording
 from faultgraph.data.windows import BATCH_READINGS, FORTNIGHT
 from faultgraph.runtime.baselines.baseline import Layout
-from faultgraph.runtime.baselines.relations import CONTEXT, terms_read
+from faultgraph.runtime.baselines.relations import CONTEXT, Relations
 from faultgraph.runtime.baselines.terms import LAGS, Terms
 from faultgraph.runtime.detection.shapes import softened
 from faultgraph.runtime.sensors import Sensors
+from faultgraph.training.baselines.groups import weights_by_block
 from faultgraph.training.baselines.layout import fit_layout
 from faultgraph.training.baselines.modes import stopped_modes
-from faultgraph.training.baselines.regression import fit_weights, moments
 from faultgraph.training.baselines.samples import Sample, quantiles
 from faultgraph.training.dating.traces import (
     LEVEL_CHANNELS,
@@ -164,16 +164,16 @@ def _residuals(
     parts = [
         [(fold[rows.block] == number) & (rows.mode == mode) for mode in modes] for number in np.unique(fold)
     ]
-    sums = np.array(
-        [[moments(levelled[part & used], weight[part & used]) for part in of_fold] for of_fold in parts],
-        float,
+    whole, *held_out = weights_by_block(
+        layout, levelled, weight, [[part & used for part in fold] for fold in parts]
     )
     residuals = np.empty((len(rows.mode), len(LEVEL_CHANNELS), count), np.float32)
-    for of_fold, held_out in zip(parts, sums, strict=True):
-        # A little of the fold stays in, for a mode that no other has. A single fold is not held out.
-        weights = fit_weights(layout, sums.sum(axis=0) - 0.999 * (len(parts) > 1) * held_out)
+    for of_fold, weights in zip(parts, held_out if len(parts) > 1 else [whole], strict=True):
+        relations = Relations.model_construct(terms=layout.terms, weights=weights, groups=layout.groups)
         for mode, part in enumerate(of_fold):
-            residuals[part] = _applied(weights, rows.terms[part], mode, count)
+            terms = rows.terms[part]
+            for place, channel in enumerate(LEVEL_CHANNELS):
+                residuals[part, place] = relations.weighed(terms, channel, mode * (channel != CONTEXT))
     return np.where(rows.missing[:, None], np.nan, residuals)
 
 
@@ -193,15 +193,6 @@ def _levelled(terms: np.ndarray, weight: np.ndarray, mode: np.ndarray, period: n
     longest = np.where(sizes >= _FEWEST_IN_MODE, sizes.sum(axis=0), sizes / _FEWEST_IN_MODE).argmax(axis=1)
     excess = means - means[np.arange(modes), longest][:, None]
     return terms - excess.astype(np.float32)[mode, period]
-
-
-def _applied(weights: tuple[np.ndarray, ...], terms: np.ndarray, mode: int, count: int) -> np.ndarray:
-    """The residuals (row, channel, signal) of rows in one mode."""
-    stacked = np.zeros((terms.shape[1], len(LEVEL_CHANNELS), count), np.float32)
-    for place, channel in enumerate(LEVEL_CHANNELS):
-        of_mode, first = weights[channel][0 if channel == CONTEXT else mode], terms_read(count)[channel].start
-        stacked[first : first + len(of_mode), place] = of_mode
-    return (terms @ stacked.reshape(len(stacked), -1)).reshape(len(terms), *stacked.shape[1:])
 
 
 def _spreads(

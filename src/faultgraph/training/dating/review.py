@@ -41,9 +41,8 @@ class Reviewed(NamedTuple):
 def review_log(
     sensors: Sensors, recordings: list[Recording], pace: Pace, settings: Settings, progress: Progress
 ) -> Reviewed:
-    """Of screened recordings. A paper's protocol takes spans as they are."""
-    dates = any(event.date is not None for recording in recordings for event in recording.events)
-    if settings.exact_log or (settings.preset and not dates):
+    """Of screened recordings."""
+    if settings.exact_log:
         return as_logged(recordings)
     assets = histories_with_lines(recordings, settings.fleet, pace.seasonal)
     tasks = ((sensors, pace, *_with_doubts(histories)) for histories in assets.values())

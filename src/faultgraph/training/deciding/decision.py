@@ -5,7 +5,7 @@ import pandas as pd
 
 from faultgraph.runtime.baselines.baseline import Layout
 from faultgraph.runtime.baselines.features import Features, Seen
-from faultgraph.runtime.scoring.decision import OTHER_ANSWERS, Decision, Distances, distances
+from faultgraph.runtime.scoring.decision import Decision, Distances, distances
 from faultgraph.runtime.scoring.scorers import Votes
 from faultgraph.runtime.trust import Trust
 from faultgraph.training.deciding.blend import fit_blend
@@ -44,17 +44,18 @@ def fit_decision(
     # Halfway between the states' shares in training, which no plant keeps to, and equal shares.
     real = np.bincount(labels[blended], ~table["generated"].to_numpy()[blended], len(states))
     weights = balanced(table.iloc[blended]) * np.sqrt(real + 1)[labels[blended]]
-    blend = fit_blend(_of(votes, blended), labels[blended], weights)
+    events = max(table["event"][labels > 0].nunique(), 1)
+    blend = fit_blend(_of(votes, blended), labels[blended], weights, events)
     probabilities, apart = blend(votes), Distances(*np.zeros((3, len(table))))
     single = (data.table["second"] == states[0]).to_numpy()
     for number in np.unique(fold):
-        own, rest = fold == number, data.outside(number) & single
+        in_fold, rest = fold == number, data.outside(number) & single
         profiles = fit_profiles(stage, layout, data.features[rest], data.labels()[rest], len(states))
-        held_out = Seen(*(part[own] for part in seen))
+        held_out = Seen(*(part[in_fold] for part in seen))
         for whole, part in zip(
-            apart, distances(profiles, held_out, _of(votes, own), probabilities[own]), strict=True
+            apart, distances(profiles, held_out, _of(votes, in_fold), probabilities[in_fold]), strict=True
         ):
-            whole[own] = part
+            whole[in_fold] = part
     decision = Decision(
         blend=blend,
         profiles=fit_profiles(stage, layout, data.features[single], data.labels()[single], len(states)),
@@ -63,45 +64,25 @@ def fit_decision(
 
     answers, strength = np.zeros(len(table), int), np.zeros(len(table))
     for number in np.unique(fold):
-        own, rest = fold == number, fold[blended] != number
+        in_fold, rest = fold == number, fold[blended] != number
         if rest.any():
-            blend = fit_blend(_of(votes, blended[rest]), labels[blended[rest]], weights[rest])
+            blend = fit_blend(_of(votes, blended[rest]), labels[blended[rest]], weights[rest], events)
         held = HeldOut(table, labels, blend(votes), apart)
-        decided = fit_limits(held.of(~own), pace, rng)(held.probabilities[own], held.of(own).distances)
-        answers[own], strength[own], probabilities[own] = (
+        decided = fit_limits(held.of(~in_fold), pace, rng)(
+            held.probabilities[in_fold], held.of(in_fold).distances
+        )
+        answers[in_fold], strength[in_fold], probabilities[in_fold] = (
             decided.state,
             decided.strength,
-            held.probabilities[own],
+            held.probabilities[in_fold],
         )
     alarms = None
     if pace.budget.a_year and (healthy := HeldOut(table, labels, probabilities, apart).in_step()).any():
         counted = strength / np.where(answers > 0, 1, pace.persistence.unnamed_from)
         by_scorers = count_alarms(counted[healthy], pace.persistence)
         alarms = by_scorers + detector_alarms, pace.years(healthy.sum())
-    return decision, _judge(table, states, probabilities, answers, alarms)
-
-
-def decide_as_in_paper(trained: Trained, data: TrainingSet) -> tuple[Decision, Trust]:
-    """The paper's decision is the likeliest state."""
-    held, decision = (data.table["fold"] == 0).to_numpy(), Decision()
-    probabilities = decision.blend(trained.without[0](data.features[held]))
-    trust = _judge(data.table[held], data.states, probabilities, probabilities.argmax(1))
-    return decision, trust.but(whole_recordings=False)
+    return decision, judge_trust(table, states, probabilities, answers, alarms)
 
 
 def _of(votes: Votes, chosen: np.ndarray) -> Votes:
     return Votes(*(vote[chosen] for vote in votes))
-
-
-def _judge(
-    table: pd.DataFrame,
-    states: tuple[str, ...],
-    probabilities: np.ndarray,
-    answers: np.ndarray,
-    alarms: tuple[int, float] | None = None,
-) -> Trust:
-    names = np.array([*states, *OTHER_ANSWERS], object)
-    table = table.assign(
-        answer=names[answers], likeliest=names[probabilities.argmax(1)], probability=probabilities.max(1)
-    )
-    return judge_trust(table[~table["generated"]], list(states[1:]), alarms)

@@ -172,6 +172,6 @@ class _Group(NamedTuple):
 
     def _quantiles(self, values: np.ndarray, share: float, drawn: np.ndarray) -> np.ndarray:
         """One for each row of `drawn`, which says how often each recording counts, whatever its length."""
-        order = np.argsort(own := values[self.rows])
+        order = np.argsort(healthy := values[self.rows])
         weights = np.cumsum((drawn / np.bincount(self.recording))[:, self.recording[order]], axis=1)
-        return own[order][(weights >= share * weights[:, -1:] - 1e-12).argmax(1)]
+        return healthy[order][(weights >= share * weights[:, -1:] - 1e-12).argmax(1)]

@@ -41,9 +41,9 @@ def fit_profiles(
     )
     spreads = profiles.spreads(features)
     for state in np.unique(labels):
-        own = spreads[None, labels == state]
-        centre[state] = filled(mean_of_present(own))
-        spread[state] = np.sqrt(filled(mean_of_present((own - centre[state]) ** 2)) + _LEAST_SPREAD**2)
+        of_state = spreads[None, labels == state]
+        centre[state] = filled(mean_of_present(of_state))
+        spread[state] = np.sqrt(filled(mean_of_present((of_state - centre[state]) ** 2)) + _LEAST_SPREAD**2)
     if layout.seasonal:  # its features are scaled by their tails already
         centre[0], spread[0] = 0, allowance
     return profiles

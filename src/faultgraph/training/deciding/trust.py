@@ -4,17 +4,25 @@ import numpy as np
 import pandas as pd
 
 from faultgraph.data import NORMAL, UNFAMILIAR
+from faultgraph.runtime.scoring.decision import OTHER_ANSWERS
 from faultgraph.runtime.trust import FaultTrust, Trust
 
 _FEWEST_RECORDINGS, _FEWEST_WINDOWS = 3, 30  # that give a range of false alarms
 _RANGE = [0.05, 0.95]
 
 
-def judge_trust(table: pd.DataFrame, faults: list[str], alarms: tuple[int, float] | None = None) -> Trust:
-    """`table` has real windows: the columns of `Examples`, `answer`, `likeliest` and its `probability`.
-
-    `alarms` are those that its healthy windows raised, and in how many years.
-    """
+def judge_trust(
+    table: pd.DataFrame,
+    states: tuple[str, ...],
+    probabilities: np.ndarray,
+    answers: np.ndarray,
+    alarms: tuple[int, float] | None = None,
+) -> Trust:
+    """Of held-out examples. `alarms` are those that the healthy ones raised, and in how many years."""
+    names = np.array([*states, *OTHER_ANSWERS], object)
+    table = table.assign(
+        answer=names[answers], likeliest=names[probabilities.argmax(1)], probability=probabilities.max(1)
+    )[~table["generated"]]
     events = table.groupby("state")["event"].nunique()
     held = table[table["judged"]]
     healthy = held["state"] == NORMAL
@@ -45,7 +53,7 @@ def judge_trust(table: pd.DataFrame, faults: list[str], alarms: tuple[int, float
                 else None,
                 right=right.get(fault),
             )
-            for fault in faults
+            for fault in states[1:]
         ),
     )
 

@@ -28,6 +28,7 @@ _MIXED, _MIXED_SEASONAL = (2000, 1000), (4000, 3000)  # windows with one fault, 
 _FEW_HEALTHY, _MIRRORED = 200, 800  # with fewer healthy windows in step, so many mirrored ones are added
 _TRANSPLANTED = 0.5  # of the windows with one fault
 _MOST_READINGS = 5_000_000  # in the spans of transplanted windows
+_MOST_NODE_WINDOWS = 650_000  # so that a wide plant gets fewer
 _MOST_OF_ONE = 15  # transplants of a real window, on average
 # Of healthy running. With fewer, the scorers learn to tell those runs from the faults' runs, and no held-out
 # window can show that they would take a new healthy run for a fault.
@@ -67,6 +68,8 @@ def mixed(
     (features, table), (singles, pairs) = real, _MIXED_SEASONAL if layout.seasonal else _MIXED
     if generator is None:
         return []
+    share = min(_MOST_NODE_WINDOWS / features.shape[1] / (singles + pairs), 1)
+    singles, pairs = round(share * singles), round(share * pairs)
     if generator == "jitter":
         return [jitter_faults(features, table, singles, rng)]
     made = [mix_faults(stage, features, table, max(singles - 3 * laid // 2, 0), pairs, rng)]
@@ -74,7 +77,9 @@ def mixed(
     scarce = (healthy & table["in_step"]).sum() < _FEW_HEALTHY
     settled = np.flatnonzero(healthy & ~table["recovering"])
     if scarce and len(settled) and not healthy.all() and _varied(table, layout.seasonal):
-        made.append(mirror_healthy(stage, features[settled], table.iloc[settled], _MIRRORED, rng))
+        made.append(
+            mirror_healthy(stage, features[settled], table.iloc[settled], round(share * _MIRRORED), rng)
+        )
     return made
 
 

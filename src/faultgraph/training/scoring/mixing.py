@@ -79,8 +79,8 @@ def mix_faults(
     paired = (np.arange(singles + pairs) >= singles) & (state[first] != state[other])
     host = rng.choice(healthy, singles + pairs)
     for number in np.unique(fold[healthy]):
-        own = fold[first] == number
-        host[own] = rng.choice(healthy[fold[healthy] == number], own.sum())
+        in_fold = fold[first] == number
+        host[in_fold] = rng.choice(healthy[fold[healthy] == number], in_fold.sum())
     logarithmic = np.resize([name in LOGARITHMIC for name in stage.summaries], features.shape[2])
 
     def resized(chosen: np.ndarray) -> np.ndarray:

@@ -44,7 +44,8 @@ def as_samples(
     features: np.ndarray, labels: np.ndarray, second: np.ndarray, weights: np.ndarray, states: int
 ) -> Samples:
     targets = (
-        sum(one_hot(torch.tensor(own), states) for own in (labels, np.where(second > 0, second, labels))) / 2
+        sum(one_hot(torch.tensor(state), states) for state in (labels, np.where(second > 0, second, labels)))
+        / 2
     )
     return Samples(torch.tensor(features), torch.as_tensor(targets), torch.tensor(weights))
 
@@ -54,8 +55,10 @@ class _AdamW:
 
     def __init__(self, network: nn.Module, weight_decay: float) -> None:
         self._parameters: list[Tensor] = list(network.parameters())
-        self._means, self._squares = ([torch.zeros_like(own) for own in self._parameters] for _ in range(2))
-        self._steps = [own.new_zeros(()) for own in self._parameters]
+        self._means, self._squares = (
+            [torch.zeros_like(weights) for weights in self._parameters] for _ in range(2)
+        )
+        self._steps = [weights.new_zeros(()) for weights in self._parameters]
         self._step = partial(
             adamw, fused=True, amsgrad=False, maximize=False, beta1=0.9, beta2=0.999, eps=1e-8,
             weight_decay=weight_decay,
@@ -63,7 +66,7 @@ class _AdamW:
 
     def descend(self, loss: Tensor, rate: float) -> None:
         # The fused step takes each gradient to be laid out as its parameter is.
-        gradients = [own.contiguous() for own in torch.autograd.grad(loss, self._parameters)]
+        gradients = [part.contiguous() for part in torch.autograd.grad(loss, self._parameters)]
         self._step(self._parameters, gradients, self._means, self._squares, [], self._steps, lr=rate)
 
 
@@ -105,11 +108,11 @@ def train_networks(
             progress("Training the networks", float(done.mean()))
 
     def train(number: int, learned: np.ndarray, held: np.ndarray) -> list[Epoch]:
-        own = samples.of(learned if learned.any() else ~learned)
+        training = samples.of(learned if learned.any() else ~learned)
         validation = None if number or not held.any() else samples.of(held)
         drawing = torch.Generator().manual_seed(int(seed) * len(splits) + number)
         tell = partial(after_epoch, number)
-        return train_network(networks[number], own, validation, schedule, drawing, tell)
+        return train_network(networks[number], training, validation, schedule, drawing, tell)
 
     tasks = [partial(train, number, *split) for number, split in enumerate(splits)]
     with seeded(seed, torch.get_num_threads() if recipe.raw else 1):

@@ -37,16 +37,15 @@ class Recipe:
     network: dict[str, Any] | None  # the fields of `NetworkSettings`, whose import would load torch
     schedule: Schedule
     trees: bool = False
+    linear: bool = False
     # True: a sensor hears its partners in the baseline. False: its nearest in each window.
     related: bool = False
-    # The paper's protocol: no window overlaps another, a random fifth validates, the likeliest state is the
-    # answer. It prepares for more of the same runs, and not for a new one.
-    as_in_paper: bool = False
+    balanced: bool = True  # whether all states count alike, however many windows they have
     raw: bool = False  # whether the inputs are the readings, in place of summaries of their residuals
 
 
 _SHAPE = {"width": 48, "layers": 2, "heads": 1, "dropout": 0, "residual": True}
-_OURS = Recipe(
+ONE_NETWORK = Recipe(
     _SHAPE,
     Schedule(
         epochs=10,
@@ -62,28 +61,19 @@ _OURS = Recipe(
 # Beside trees, more depth, width or epochs and the consistency loss cost time for no gain.
 _DEFAULT = Recipe(
     _SHAPE | {"width": 32, "layers": 1},
-    replace(_OURS.schedule, epochs=7, learning_rate=1e-2, consistency=0),
+    replace(ONE_NETWORK.schedule, epochs=7, learning_rate=1e-2, consistency=0),
     trees=True,
+    linear=True,
     related=True,
 )
-PRESETS = {
-    "paper": Recipe(
-        {"identity": False}, Schedule(epochs=200, patience=40, learning_rate=1e-3), as_in_paper=True, raw=True
-    ),
-    "paper-protocol": replace(
-        _OURS, schedule=replace(_OURS.schedule, epochs=40, noise=0.1, sensor_dropout=0), as_in_paper=True
-    ),
-}
 
 
-def recipe_for(model: str, preset: str | None = None, epochs: int | None = None) -> Recipe:
+def recipe_for(model: str, epochs: int | None = None, base: Recipe | None = None) -> Recipe:
     if model not in MODELS:
         raise InputError(f'There is no model "{model}". Use one of {", ".join(MODELS)}.')
-    if preset not in (None, *PRESETS):
-        raise InputError(f'There is no preset "{preset}". Use {" or ".join(PRESETS)}.')
     if epochs is not None and epochs < 1:
         raise InputError(f"Training needs at least 1 epoch, not {epochs}.")
-    base = PRESETS[preset] if preset else _DEFAULT if model == "default" else _OURS
+    base = base or (_DEFAULT if model == "default" else ONE_NETWORK)
     assert base.network is not None
     schedule = replace(base.schedule, epochs=epochs or base.schedule.epochs)
     network = base.network | {"layer": _LAYER_OF[model]} if model in _LAYER_OF else None

@@ -36,7 +36,7 @@ def relearned(model: Model, new: Labelled, pace: Pace, progress: Progress) -> Mo
     fold = np.where(alone | (table["state"] == NORMAL), in_time, turn % FOLDS)
     examples = together([old, Labelled(new.features[visible], table.assign(fold=fold, also=fold))])
     data = TrainingSet.of([examples, *mixed(settings.method, model.features, model.layout, examples, 0, rng)])
-    recipe = recipe_for(settings.model, settings.preset, settings.epochs)
+    recipe = recipe_for(settings.model, settings.epochs)
     trained = train_scorers(data, recipe, model.kept.edges, settings.seed, progress)
     progress("Setting the limits", 1.0)
     real = np.flatnonzero(examples.table["fold"] == examples.table["also"])

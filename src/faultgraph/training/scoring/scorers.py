@@ -12,9 +12,11 @@ import pandas as pd
 from faultgraph.data import NORMAL
 from faultgraph.parallel import Progress, meanwhile
 from faultgraph.runtime.scoring.forest import Forest
+from faultgraph.runtime.scoring.linear import Linear
 from faultgraph.runtime.scoring.scorers import Scorers, Votes
 from faultgraph.runtime.trust import Epoch
 from faultgraph.training.examples import EVERY_FOLD, balanced, states_in, thinned
+from faultgraph.training.scoring.linear import averaged, fit_linear
 from faultgraph.training.scoring.mixing import Labelled, together
 from faultgraph.training.scoring.recipes import Recipe
 from faultgraph.training.scoring.trees import TreeRows, grow_forest, joined
@@ -26,6 +28,8 @@ _DRAWS, _TREE_WINDOWS, _TREES = 2, 3000, 10
 # that the limits come out too strict. The model does not keep the further ones.
 _FEW_WINDOWS = 2500
 _USUAL_WINDOWS = 6000  # real or simulated; more earn up to twice the training
+_LINEAR_WINDOWS = 2000
+_MOST_NODES = 100  # among more, trees seldom try the few that matter, and attention grows by their square
 _LOCATOR_TREES = 60
 _HEALTHY_WEIGHT = 2  # of each fault's, in a network's batches
 _AT_ONCE = 2000  # windows that are only scored
@@ -59,12 +63,12 @@ class Trained(NamedTuple):
 
     def held_out_votes(self, features: np.ndarray, fold: np.ndarray) -> Votes:
         states = len(self.scorers.states)
-        votes = Votes(*(np.zeros(shape, np.float32) for shape in [(len(fold), states)] * 2 + [(len(fold),)]))
+        votes = Votes(*(np.zeros(shape, np.float32) for shape in [(len(fold), states)] * 3 + [(len(fold),)]))
         for number, scorers in self.without.items():
             held = np.flatnonzero(fold == number)
             for part in np.array_split(held, len(held) // _AT_ONCE + 1) if len(held) else ():
-                for whole, own in zip(votes, scorers(features[part]), strict=True):
-                    whole[part] = own
+                for whole, vote in zip(votes, scorers(features[part]), strict=True):
+                    whole[part] = vote
         return votes
 
 
@@ -75,13 +79,15 @@ def train_scorers(
     seed: int,
     progress: Progress,
 ) -> Trained:
-    data = data._replace(features=np.nan_to_num(data.features))
-    bare, folds = Scorers(states=data.states), data.folds
+    bare, folds = Scorers(states=data.states, nodes=_telling_nodes(data)), data.folds
+    data = data._replace(features=bare.read(data.features))
+    if bare.nodes and edges is not None:
+        edges = edges[np.ix_(bare.nodes, bare.nodes)]
     if len(data.states) == 1:
         return Trained(bare, dict.fromkeys(folds, bare), ())
     labels, second = data.labels(), data.labels("second")
     weights = np.ones(len(labels))
-    if not recipe.as_in_paper:
+    if recipe.balanced:
         weights = balanced(data.table) * np.where(labels == 0, _HEALTHY_WEIGHT, 1)
     rows = TreeRows.of(data.features, labels, second) if recipe.trees else None
     judged = data.table["judged"].sum()
@@ -98,6 +104,16 @@ def train_scorers(
         counted = np.bincount(chosen, balanced(data.table.iloc[chosen]), len(labels))
         return grow_forest(rows, counted, len(data.states), _TREES, int(rng.integers(2**32)))
 
+    def regressed(fold: int) -> Linear:
+        """From real and simulated windows alone. The blend can then weigh them against the generated ones."""
+        chosen = data.outside(fold) & (data.table["judged"] | ~data.table["generated"]) & (second == 0)
+        chosen = np.flatnonzero(chosen if chosen.any() else second == 0)
+        chosen = chosen[
+            thinned(data.table.iloc[chosen], _LINEAR_WINDOWS, np.random.default_rng([seed, fold]))
+        ]
+        counted = balanced(data.table.iloc[chosen])
+        return fit_linear(data.features[chosen], labels[chosen], counted, len(data.states))
+
     growing: list[Callable[[], Forest | None]] = [partial(_locator, data, seed)]
     growing += [partial(grown, fold, n) for fold in folds for n in range(draws * recipe.trees)]
     # The trees grow while PyTorch loads and the networks learn.
@@ -111,6 +127,7 @@ def train_scorers(
             arrays = data.features, labels, second, weights
             learned, history = train_networks(arrays, splits, len(data.states), recipe, edges, seed, progress)
         progress("Growing the trees", 1.0)
+        linear = {fold: regressed(fold) for fold in folds if recipe.linear}
         locator, *in_order = finish()
     forests = [list(filter(None, in_order[n * draws :][:draws])) for n in range(len(folds))]
     if recipe.network:  # not beside the trees, whose threads would undo the exporter's filter of warnings
@@ -118,15 +135,32 @@ def train_scorers(
     without = {
         fold: bare.but(
             forest=joined(forests[n]) if recipe.trees else None,
+            linear=linear.get(fold),
             networks=networks and networks.but(weights=networks.weights[n : n + 1]),
         )
         for n, fold in enumerate(folds)
     }
-    kept = [draw for own in forests for draw in own[:_DRAWS]]
+    kept = [draw for of_fold in forests for draw in of_fold[:_DRAWS]]
     whole = bare.but(
-        forest=joined(kept) if kept else None, networks=networks, sites=_sites(data)[2], locator=locator
+        forest=joined(kept) if kept else None,
+        linear=averaged(list(linear.values())) if linear else None,
+        networks=networks,
+        sites=_sites(data)[2],
+        locator=locator,
     )
     return Trained(whole, without, history)
+
+
+def _telling_nodes(data: TrainingSet) -> tuple[int, ...]:
+    """Of a wide plant, those that set each fault furthest from healthy time. All faults choose in turn."""
+    if data.features.shape[1] <= _MOST_NODES or len(data.states) == 1:
+        return ()
+    labels, real = data.labels(), (data.table["judged"] | ~data.table["generated"]).to_numpy()
+    of_states = (np.nan_to_num(data.features[real & (labels == state)]) for state in np.unique(labels[real]))
+    means, variances = map(np.array, zip(*((part.mean(0), part.var(0)) for part in of_states), strict=True))
+    apart = ((means[1:] - means[0]) ** 2 / (variances[1:] + variances[0] + 1)).max(axis=2)  # (fault, node)
+    turn = (-apart).argsort(axis=1).argsort(axis=1).min(axis=0, initial=apart.shape[1])
+    return tuple(sorted(turn.argsort(kind="stable")[:_MOST_NODES].tolist()))
 
 
 def _sites(data: TrainingSet) -> tuple[np.ndarray, np.ndarray, tuple[tuple[str, str], ...]]:

@@ -36,9 +36,9 @@ def grow_forest(rows: TreeRows, weights: np.ndarray, classes: int, trees: int, s
     # Tree by tree, since scikit-learn's forests wreck the filters of warnings when they grow side by side.
     grown = [
         ExtraTreeClassifier(
-            max_features=tried, min_samples_leaf=2, max_depth=MOST_DEPTH, random_state=own
+            max_features=tried, min_samples_leaf=2, max_depth=MOST_DEPTH, random_state=state
         ).fit(rows.values, rows.label, weights, check_input=False)
-        for own in np.random.default_rng(seed).integers(2**32, size=trees)
+        for state in np.random.default_rng(seed).integers(2**32, size=trees)
     ]
     forest = as_arrays(grown, classes)
     if not rows.paired.any():

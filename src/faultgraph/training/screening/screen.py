@@ -148,9 +148,9 @@ def merged(screens: Sequence[Screen], used: np.ndarray | None = None) -> Screen:
             )
             for s in screens
         ]
-        own = getattr(first, name)[..., end, :] if isinstance(end, int) else getattr(first, name)
+        known = getattr(first, name)[..., end, :] if isinstance(end, int) else getattr(first, name)
         found = reduce.reduce(parts)
-        return np.where(np.isnan(found), own, found)
+        return np.where(np.isnan(found), known, found)
 
     def widest(name: str) -> np.ndarray:
         return np.stack([over(name, np.fmin, 0), over(name, np.fmax, 1)], axis=-2)

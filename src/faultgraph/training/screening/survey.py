@@ -65,7 +65,7 @@ def _survey(
     if not pace.seasonal:
         return Survey()
     with one_thread_each(), np.errstate(all="ignore"):
-        features = choose_features(pace, raw=False, rule_memory=0)
+        features = choose_features(pace)
         examples = label_windows(recordings, pace.window, pace.window, settings.fleet)
         fitted = fit_assets(
             sensors, features, in_folds(examples, True, settings.seed), pace, history.screens, {}, progress
@@ -83,14 +83,14 @@ def _survey(
 def _suspects(shared: Shared, fitted: FittedAssets) -> list[Suspect]:
     found, names = [], shared.sensors.signal_names
     for places in suspect_stretches(fitted.suspects):
-        own = fitted.suspects[places]
-        recording, starts = own.windows.recordings[own.windows.recording[0]], own.windows.start
+        stretch = fitted.suspects[places]
+        recording, starts = stretch.windows.recordings[stretch.windows.recording[0]], stretch.windows.start
         assert recording.times is not None
-        features = see(shared, fitted.assets[own.table["asset"].iloc[0]], own).unwidened
+        features = see(shared, fitted.assets[stretch.table["asset"].iloc[0]], stretch).unwidened
         departure = np.square(np.nan_to_num(features)).mean(axis=(0, 2))
-        start, end = recording.times[[starts[0], starts[-1] + own.windows.length - 1]]
+        start, end = recording.times[[starts[0], starts[-1] + stretch.windows.length - 1]]
         found.append(Suspect(recording.name, start, end, names[int(departure.argmax())]))
-    return sorted(found, key=lambda own: own.start - own.end)
+    return sorted(found, key=lambda suspect: suspect.start - suspect.end)
 
 
 def _modes(sensors: Sensors, terms: Terms, recording: Recording) -> pd.Series:
