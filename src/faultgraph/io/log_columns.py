@@ -106,7 +106,7 @@ def log_fields(table: Table, stated: Stated, names: Collection[str]) -> Fields:
         return [
             c
             for c, sample in enumerate(table.samples)
-            if sample and not any(c in own for own in fields.values())
+            if sample and not any(c in taken for taken in fields.values())
         ]
 
     def having(pattern: re.Pattern) -> list[int]:
@@ -180,7 +180,9 @@ def field_texts(table: Table, columns: list[int], is_time: bool) -> list[str]:
     """A field's text in each row, from all its columns."""
     parts = [[texts[code] for code in codes] for codes, texts in (encode(table.columns[c]) for c in columns)]
     if is_time and parts[1:]:
-        days, clocks = (pa.chunked_array([[cell or None for cell in own]], pa.string()) for own in parts[:2])
+        days, clocks = (
+            pa.chunked_array([[cell or None for cell in part]], pa.string()) for part in parts[:2]
+        )
         return join_clock(days, clocks).fill_null("").to_pylist()
     return [" ".join(cells).strip() for cells in zip(*parts, strict=True)] or [""] * table.length
 
@@ -197,7 +199,9 @@ def example(table: Table, fields: Fields) -> str:
     guess = dict(zip(("start", "end"), [*moments, [], []], strict=False)) | {
         "fault": fields["fault"] or words[-1:]
     }
-    parts = (f"{name}={'+'.join(table.names[c] for c in own) or 'COLUMN'}" for name, own in guess.items())
+    parts = (
+        f"{name}={'+'.join(table.names[c] for c in places) or 'COLUMN'}" for name, places in guess.items()
+    )
     return f'--log-columns "{",".join(parts)}"'
 
 
@@ -211,7 +215,9 @@ def _stated(table: Table, stated: Stated) -> Fields:
                 given if not isinstance(given, str) else [given] if given in table.names else given.split("+")
             )
             columns = [table.find([part], "--log-columns")[:1] for part in parts]
-            fields["recording" if name == "asset" else name] = [column for own in columns for column in own]
+            fields["recording" if name == "asset" else name] = [
+                column for matching in columns for column in matching
+            ]
     return fields
 
 
@@ -228,8 +234,8 @@ def _usual(table: Table) -> Fields:
         found = next(filter(None, ranked), [])
         fields[name] = sorted(found, key=lambda column: keys[column] != name)[:1]
         beside = [c + 1 for c in found[:1] if keys[c + 1 : c + 2] and keys[c + 1] in _CLOCK_HEADINGS]
-        if name in ("start", "end") and (own := [column for column in found + beside if column in clocks]):
-            fields[name] = ([column for column in found if column not in own] or dates)[:1] + own[:1]
+        if name in ("start", "end") and (timed := [column for column in found + beside if column in clocks]):
+            fields[name] = ([column for column in found if column not in timed] or dates)[:1] + timed[:1]
     whole_days = dates and not clocks and not any(":" in cell for cell in table.samples[dates[0]])
     if whole_days and not fields["start"] and not fields["end"]:
         fields["start"], fields["end"] = dates[:1], [] if fields["duration"] else dates[:1]
