@@ -11,7 +11,8 @@ from faultgraph import Diagnoser
 from faultgraph.data import Event
 from faultgraph.errors import InputError
 from faultgraph.plant import load_plant
-from faultgraph.simulation import simulate
+from faultgraph.plant.recorded import hour_of_week
+from faultgraph.simulation import Fault, Simulator, draw_conditions, simulate
 from faultgraph.synthesis import synthesize
 
 FAULTS = ["bypass", "wrong_curve", "hot_water_cold", "pump_failure"]
@@ -135,3 +136,18 @@ def test_a_model_with_no_example_names_a_moved_setback_and_swapped_thermometers(
     alarms = [diagnoser.diagnose([episode]).alarms for episode in later]
     assert [list(found.fault) for found in alarms] == [["swapped_thermometers"], ["wrong_clock"]]
     assert alarms[1]["size"][0] == "setback moved by 4 h or more"
+
+
+def test_a_saved_model_with_no_example_names_two_faults_at_once(substation, tmp_path):
+    plant, rng = substation(), np.random.default_rng(0)
+    [history] = simulate(plant, 1, rows=1500, faults=[], outdoor_c=(2, 2))
+    Diagnoser(plant=plant, model="trees").fit([replace(history, generated=False)]).save(tmp_path / "m.fgm")
+    diagnoser, simulator, later = Diagnoser.load(tmp_path / "m.fgm"), Simulator(plant, 3600), history[:400]
+    conditions = draw_conditions(plant, 1, 400, 3600, rng, (2, 2), hour_of_week(later.times, 400)[None])
+    for pair in (
+        [Fault("valve_stuck", "heating", 0.5, 150), Fault("hot_water_cold", "hot_water", 10, 200)],
+        [Fault("wrong_curve", "heating", 7, 150), Fault("bypass", "substation", 0.15, 200)],
+    ):
+        [readings], _ = simulator.pairs(conditions, [pair], rng)
+        alarms = diagnoser.diagnose([replace(later, values=readings)]).alarms
+        assert list(alarms.fault) == [fault.name for fault in pair]

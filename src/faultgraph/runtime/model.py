@@ -25,7 +25,6 @@ from faultgraph.runtime.scoring.decision import (
     UNFAMILIAR_STATE,
     Decided,
     Decision,
-    second_fault,
 )
 from faultgraph.runtime.scoring.kept import KeptExamples
 from faultgraph.runtime.scoring.scorers import Scorers, Votes
@@ -173,7 +172,7 @@ class Model(Stage):
             )
             decided, votes = self.decide(observed)
         names, faulty = np.array(self.answers, dtype=object), decided.strength > 1
-        second, pair_confidence = second_fault(decided.state, votes)
+        second, pair_confidence = self.scorers.second_fault(decided.state, observed.seen.features, votes)
         sites = np.zeros((len(faulty), len(self.scorers.sites)), np.float32)
         size = np.ones(len(faulty))
         if faulty.any():

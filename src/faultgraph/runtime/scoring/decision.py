@@ -19,7 +19,6 @@ UNKNOWN_STATE, UNFAMILIAR_STATE, NO_DATA_STATE = -3, -2, -1
 _LEAST_DOUBT = 0.1
 # The most strength that scorers alone give a window, so that one window raises no alarm
 _SUREST = (1 + GROSS) / 2
-_SECOND_FAULT = 0.5  # the probability from which a second fault is named
 
 
 class Blend(Stage):
@@ -153,12 +152,3 @@ def likeliest_fault(probabilities: Array) -> Array:
     return xp.argmax(
         xp.concat([xp.zeros_like(probabilities[:, :1]) - 1, probabilities[:, 1:]], axis=1), axis=1
     )
-
-
-def second_fault(state: np.ndarray, votes: Votes) -> tuple[np.ndarray, np.ndarray]:
-    """For windows that are given a fault, the state of another that is present too, or 0; and how sure."""
-    others = votes.trees.copy()
-    others[:, 0] = others[np.arange(len(state)), state.clip(0)] = 0
-    # In a leaf, a pair's weight is shared between its two faults.
-    presence = np.minimum(2 * others.max(1), votes.two_at_once)
-    return np.where((state > 0) & (presence >= _SECOND_FAULT), others.argmax(1), 0), presence

@@ -10,6 +10,10 @@ from faultgraph.runtime.scoring.linear import Linear
 from faultgraph.runtime.scoring.networks import Networks
 from faultgraph.runtime.stage import Stage
 
+# The probability from which a second fault is named, by the trees of presence and by the shared votes.
+# At these, both name one wrongly in about 1.5% of held-out simulated windows.
+_PRESENT, _SHARED = 0.6, 0.5
+
 
 class Votes(NamedTuple):
     """Each scorer's probabilities, (window, state). Another stands in for one that the model lacks."""
@@ -28,6 +32,8 @@ class Scorers(Stage):
     linear: Linear | None = None
     sites: tuple[tuple[str, str], ...] = ()  # (fault, component)
     locator: Forest | None = None  # its outputs are the sites
+    # For each fault, trees that tell whether it is present, with another or alone. Their output 1 says so.
+    presence: tuple[Forest, ...] = ()
 
     def __call__(self, features: Array) -> Votes:
         xp, known, states = namespace(features), self.read(features), len(self.states)
@@ -46,6 +52,20 @@ class Scorers(Stage):
         """Their nodes' features, with 0 for those that are unknown."""
         xp = namespace(features)
         return filled(xp.take(features, xp.asarray(np.array(self.nodes)), axis=1) if self.nodes else features)
+
+    def second_fault(
+        self, state: np.ndarray, features: np.ndarray, votes: Votes
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For windows that are given a fault, the state of another that is present, or 0; and how sure."""
+        faulty, present = state > 0, np.zeros_like(votes.trees)
+        if not self.presence:  # in a leaf, a pair's weight is shared between its two faults
+            present[:, 1:] = np.minimum(2 * votes.trees[:, 1:], votes.two_at_once[:, None])
+        elif faulty.any():
+            known = self.read(features[faulty])
+            present[faulty, 1:] = np.column_stack([trees(known)[:, 1] for trees in self.presence])
+        present[np.arange(len(state)), state.clip(0)] = 0
+        named = faulty & (present.max(1) >= (_PRESENT if self.presence else _SHARED))
+        return np.where(named, present.argmax(1), 0), present.max(1)
 
     def locate(self, features: np.ndarray) -> np.ndarray:
         """The probability of each site, (window, site)."""

@@ -115,6 +115,7 @@ def train_scorers(
         return fit_linear(data.features[chosen], labels[chosen], counted, len(data.states))
 
     growing: list[Callable[[], Forest | None]] = [partial(_locator, data, seed)]
+    growing += (of_presence := _presence(data, seed) if recipe.trees else [])
     growing += [partial(grown, fold, n) for fold in folds for n in range(draws * recipe.trees)]
     # The trees grow while PyTorch loads and the networks learn.
     # Their threads each change and restore the filters of warnings, and may do so out of turn.
@@ -129,6 +130,7 @@ def train_scorers(
         progress("Growing the trees", 1.0)
         linear = {fold: regressed(fold) for fold in folds if recipe.linear}
         locator, *in_order = finish()
+    presence, in_order = tuple(in_order[: len(of_presence)]), in_order[len(of_presence) :]
     forests = [list(filter(None, in_order[n * draws :][:draws])) for n in range(len(folds))]
     if recipe.network:  # not beside the trees, whose threads would undo the exporter's filter of warnings
         networks = exported(learned, *data.features.shape[1:])
@@ -147,6 +149,7 @@ def train_scorers(
         networks=networks,
         sites=_sites(data)[2],
         locator=locator,
+        presence=presence,
     )
     return Trained(whole, without, history)
 
@@ -161,6 +164,24 @@ def _telling_nodes(data: TrainingSet) -> tuple[int, ...]:
     apart = ((means[1:] - means[0]) ** 2 / (variances[1:] + variances[0] + 1)).max(axis=2)  # (fault, node)
     turn = (-apart).argsort(axis=1).argsort(axis=1).min(axis=0, initial=apart.shape[1])
     return tuple(sorted(turn.argsort(kind="stable")[:_MOST_NODES].tolist()))
+
+
+def _presence(data: TrainingSet, seed: int) -> list[Callable[[], Forest]]:
+    """To grow each fault's trees of presence, where pairs of faults were simulated.
+
+    Trees that tell all states apart see too few windows of any one pair. These pool all of a fault's pairs.
+    """
+    table, labels, second = data.table, data.labels(), data.labels("second")
+    if not (table["generated"] & table["judged"] & (second > 0)).any():
+        return []
+    faulty = np.flatnonzero(labels)
+    labels, second = labels[faulty], second[faulty]
+    rows, weights = TreeRows.of(data.features[faulty], labels, 0 * second), balanced(table.iloc[faulty])
+    marked = (1 * ((labels == fault) | (second == fault)) for fault in range(1, len(data.states)))
+    return [
+        partial(grow_forest, rows._replace(label=label), weights, 2, _TREES, seed + fault)
+        for fault, label in enumerate(marked, 1)
+    ]
 
 
 def _sites(data: TrainingSet) -> tuple[np.ndarray, np.ndarray, tuple[tuple[str, str], ...]]:
