@@ -140,7 +140,8 @@ def _statement(
         unit="" if np.isnan(departure) else model.sensors.difference_unit(why.sensors[0]),
         trend=_trend(alarm),
         size=found.size,
-        check=found.check or advice(model, why.fault, next(iter(why.sensors), None), why.shape, departure),
+        check=found.check
+        or advice(model, why.fault, next(iter(why.sensors), None), why.shape, why.departure),
         findings=why.findings,
         explained=alarm.clearest.end,
         urgency=alarm.certainty * np.log1p(max(alarm.recent_size, 1)) / (1 + quiet) if is_open else 0,

@@ -262,8 +262,8 @@ class AlarmTracker:
                 is_outage = sighting.fault == NO_DATA and alarm.fault == SENSOR_DEAD
                 alarm.name(sighting, 1.0, self.weight * (_OUTAGE if is_outage else 1))
                 alarm.show(1.0, self.weight)
-                alarm.problems = failed
-                if alarm.raised is None:
+                if alarm.raised is None:  # afterwards it keeps its sensors, also those that come back first
+                    alarm.problems = failed
                     self._raise_problem(alarm, failed, sighting)
                 continue
             alarm.quiet += self.weight

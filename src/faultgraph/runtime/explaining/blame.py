@@ -163,18 +163,19 @@ def _leading(scene: Scene, strengths: np.ndarray, weights: np.ndarray, movement:
     sensors, sign = scene.model.sensors, scene.sign
     if weights.argmax() in scene.model.layout.terms.context and weights.max():
         return []
+    sensor_of = [sensors.names.index(name) for name in sensors.signal_names]
     if sign and sign.shape in (Shape.ON_OFF, Shape.STARTS, Shape.RANGE):
-        return [Cited(sign.signal, Shape(sign.shape), BY_TIMETABLE)]
+        return [Cited(sensor_of[sign.signal], Shape(sign.shape), BY_TIMETABLE)]
     if (starts := np.abs(strengths[Shape.STARTS])).max() > 1:
-        return [Cited(int(starts.argmax()), Shape.STARTS, BY_TIMETABLE)]
+        return [Cited(sensor_of[starts.argmax()], Shape.STARTS, BY_TIMETABLE)]
     if (gates := np.abs(strengths[Shape.ON_OFF])).max() > max(1, weights.max() / 2):
-        return [Cited(int(gates.argmax()), Shape.ON_OFF, BY_TIMETABLE)]
+        return [Cited(sensor_of[gates.argmax()], Shape.ON_OFF, BY_TIMETABLE)]
     level = np.abs(in_spreads(np.nan_to_num(mean_of_present(scene.scored.scores[:, scene.during])[0])))
     steady = (level / scene.limits())[: Shape.ON_OFF].max()
     if (sign and sign.shape in MOVEMENTS) or movement.max() > max(2 * steady, _PLAIN):
         signal = int(movement.argmax())
         way = FROM_OTHERS if signal in scene.model.layout.terms.context else FROM_CONTEXT
-        return [Cited(sensors.names.index(sensors.signal_names[signal]), Shape.SWING, way)]
+        return [Cited(sensor_of[signal], Shape.SWING, way)]
     return []
 
 

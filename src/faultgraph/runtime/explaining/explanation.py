@@ -34,6 +34,7 @@ class Explanation(NamedTuple):
     rules: tuple[str, ...]
     findings: tuple[str, ...]  # a clause for each sensor and rule
     cited: tuple[Cited, ...] = ()
+    departure: float = np.nan  # of the first sensor, as its finding has it
 
     @property
     def first(self) -> Cited | None:
@@ -75,8 +76,9 @@ def explain(model: Model, asset: str, alarm: Suspicion) -> Explanation:
         )
         rules = _broken_rules(model, trusted, component)
         findings = [finding(scene, alarm, one, one is cited[0]) for one in cited]
-    names = tuple(model.sensors.names[one.sensor] for one in cited)
-    return Explanation(alarm.fault, component, names, tuple(rules), (*findings, *rules.values()), (*cited,))
+        departure = float(scene.typical(scene.compared.departure)[cited[0].way, cited[0].sensor])
+    names, findings = tuple(model.sensors.names[one.sensor] for one in cited), [*findings, *rules.values()]
+    return Explanation(alarm.fault, component, names, tuple(rules), tuple(findings), tuple(cited), departure)
 
 
 def severity(

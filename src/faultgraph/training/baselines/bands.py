@@ -13,7 +13,7 @@ from faultgraph.runtime.baselines.bands import (
     conditions_of,
     motion_of,
 )
-from faultgraph.runtime.baselines.baseline import Baseline
+from faultgraph.runtime.baselines.baseline import Baseline, Layout
 from faultgraph.runtime.baselines.relations import Relations
 from faultgraph.runtime.baselines.terms import LAGS, Terms
 from faultgraph.training.baselines.modes import resting_levels, stopped_modes
@@ -43,10 +43,11 @@ class HealthyRows(NamedTuple):
     plain_weight: np.ndarray  # the same without regard to its fit
 
 
-def find_gates(terms: Terms, rows: HealthyRows) -> tuple[tuple[Gate, ...], np.ndarray]:
+def find_gates(layout: Layout, rows: HealthyRows) -> tuple[tuple[Gate, ...], np.ndarray]:
     """The signals that often go on and off, and what each reads when off. Those that rest at nothing come
     first, and then those that part the modes.
     """
+    terms = layout.terms
     count, good = terms.signals, rows.terms[rows.plain_weight > 0.5]
     now, before = good[:, count : 2 * count], good[:, 2 * count + 1 : 3 * count + 1]
     if not len(good):
@@ -54,6 +55,8 @@ def find_gates(terms: Terms, rows: HealthyRows) -> tuple[tuple[Gate, ...], np.nd
     levels = resting_levels(terms, now)
     if not levels:
         levels = {term - count: level for _, term, level, _ in terms.switches[::-1] if term < 2 * count}
+    angles = {*layout.angles, *range(count - len(layout.angles), count)}  # a direction is never off
+    levels = {signal: level for signal, level in levels.items() if signal not in angles}
     starts = {n: ((now[:, n] > level) & (before[:, n] <= level)).sum() for n, level in levels.items()}
     gates = [
         Gate(n, levels[n])

@@ -124,7 +124,7 @@ def _with_bands(
     rare: float,
 ) -> tuple[Baseline, dict[int, Baseline], Shapes]:
     terms = relations.terms
-    gates, off = find_gates(terms, rows) if known is None else (known.gates, known.off)
+    gates, off = find_gates(layout.but(terms=terms), rows) if known is None else (known.gates, known.off)
     bands, others = fit_bands(
         relations, without, rows, gates, reader.rounding(terms), sample.window, rare / 2
     )
