@@ -23,3 +23,22 @@ def test_the_log_is_shown_written_and_trained_on(command, refused, building, cha
         "2024-11-14 00:00:00",
         "2025-01-10 00:00:00",
     ]
+
+
+def test_adapt_refuses_a_known_fault_unless_told(command, refused, building, changed, tmp_path):
+    site, warm = building(days=200), {"T_return": lambda read: read + 5}
+    site = changed(site, "2024-10-20", "2024-10-30", "bypass", **warm)
+    site = changed(site, "2024-12-01", "2024-12-10", "bypass", **warm)
+    fg.Diagnoser(model="trees", generator=None).fit(site[:"2025-01"]).save(tmp_path / "model.fgm")
+    later = changed(site, "2025-02-12", "2025-02-20", **warm)
+    later["2025-02-12":"2025-02-19"].to_frame().to_csv(tmp_path / "week.csv")
+    later["2025-02":].to_frame().to_csv(tmp_path / "weeks.csv")
+    for data in "week.csv", "weeks.csv":
+        assert '"bypass", and would learn' in refused("adapt", "model.fgm", data, "--out", "next.fgm")
+    assert not (tmp_path / "next.fgm").exists()
+    (tmp_path / "orders.csv").write_text("date,fault\n2025-02-21,bypass\n")
+    for told in ["--healthy"], ["--events", "orders.csv"]:
+        command("adapt", "model.fgm", "weeks.csv", *told, "--out", "next.fgm")
+    assert fg.Diagnoser.load(tmp_path / "next.fgm").diagnose(later["2025-02":]).alarms.fault.tolist() == [
+        "bypass"
+    ]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from faultgraph.data import Recording, join_histories, match_sensors
 from faultgraph.data.names import counted, listing
@@ -34,6 +35,7 @@ MOST_BASELINES = 8  # of one asset; each costs as much time as the first
 _FEWEST_WINDOWS = 4
 _OWN_HISTORY = 12 * FORTNIGHT  # from which a new asset needs no peers
 _SURE = 0.9
+_FAULTY_DAYS = pd.Timedelta(days=3)
 
 
 def adapt_model(
@@ -68,7 +70,7 @@ def adapt_model(
         )
     with one_thread_each(), np.errstate(all="ignore"):
         if not healthy:
-            _check_healthy(model, well)
+            _check_healthy(model, well, pace)
         unrepaired, model = model, after_repairs(model, reviewed.since_repairs)
         old = {
             name: was.baselines for name, was in unrepaired.assets.items() if was is not model.assets[name]
@@ -116,18 +118,26 @@ def _answers(model: Model, examples: Examples) -> Answers:
     return Answers(*map(np.concatenate, zip(model.no_answers(), *parts, strict=True)))
 
 
-def _check_healthy(model: Model, examples: Examples) -> None:
+def _check_healthy(model: Model, examples: Examples, pace: Pace) -> None:
     """At a new operating point the scorers may name anything, so only a fault that looks like itself
-    counts.
+    counts: in most of the data or, where there are weeks of history, for days on end.
     """
     for name, _, of_asset in examples.by_asset() if len(model.states) > 1 else ():
-        answers = _answers(model, of_asset)
+        answers, windows = _answers(model, of_asset), of_asset.windows
         for fault in model.states[1:]:
-            if (share := np.mean((answers.fault == fault) & (answers.confidence > _SURE))) > 0.5:
+            sure, which = (answers.fault == fault) & (answers.confidence > _SURE), ""
+            if sure.mean() > 0.5:
+                which = f"{sure.mean():.0%} of {name or 'this'} data"
+            elif pace.seasonal and pace.length:
+                in_days = max(_FAULTY_DAYS * pace.window // (pace.length * pace.stride(model.fleet)), 3)
+                for first in np.flatnonzero(np.convolve(sure, np.ones(in_days), "valid") > 0.8 * in_days)[:1]:
+                    recording = windows.recordings[windows.recording[first]]
+                    since = pd.Timestamp(recording.ticks()[windows.start[first]])
+                    which = f"days of {recording.name} from about {since:%Y-%m-%d}"
+            if which:
                 raise InputError(
-                    f'The model calls {share:.0%} of {name or "this"} data "{fault}", '
-                    "and would learn that as healthy. Log the fault with --events, or say with --healthy "
-                    "that the plant was well."
+                    f'The model calls {which} "{fault}", and would learn that as healthy. Log the fault '
+                    "with --events, or say with --healthy that the plant was well."
                 )
 
 
