@@ -77,7 +77,7 @@ FalseAlarms = Annotated[
     typer.Option(
         metavar="RATE",
         help="False alarms to allow: for each asset a rate such as 2/year, or a share of healthy windows.",
-        show_default="2/year; 0.5/year in a fleet; 0.03 with under two weeks of history",
+        show_default="2/year; down to 0.5/year in a large fleet; 0.03 with under two weeks of history",
     ),
 ]
 Epochs = Annotated[int | None, typer.Option(metavar="N", help="The most epochs to train a network for.")]

@@ -60,15 +60,15 @@ class Pace(NamedTuple):
 
 def pace_of(model: Model) -> Pace:
     step, seasonal = model.sensors.step, model.layout.seasonal
-    return Pace(
-        model.window, step and step * model.window, seasonal, Settings.of(model.settings).budget(seasonal)
-    )
+    budget = Settings.of(model.settings).budget(seasonal, max(len(model.assets) - 1, 1))
+    return Pace(model.window, step and step * model.window, seasonal, budget)
 
 
 def choose_pace(recordings: Sequence[Recording], step: pd.Timedelta | None, settings: Settings) -> Pace:
     window = choose_window(recordings) if settings.window is None else window_rows(settings.window, step)
     seasonal = healthy_time(recordings) >= FORTNIGHT
-    budget = settings.budget(seasonal)
+    assets = {recording.asset or recording.name for recording in recordings}
+    budget = settings.budget(seasonal, len(assets) if settings.fleet else 1)
     if budget.a_year and step is None:
         raise InputError(
             "False alarms a year need recordings with times. Give --false-alarms a share, such as 0.01."

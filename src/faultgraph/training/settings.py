@@ -90,10 +90,10 @@ class Settings:
 
         return {name: plain(value) for name, value in vars(self).items() if name != "plant"}
 
-    def budget(self, seasonal: bool) -> Budget:
-        """A fleet's default is lower, since its operator hears the alarms of all its assets."""
+    def budget(self, seasonal: bool, assets: int = 1) -> Budget:
+        """A large fleet's default is lower, since its operator hears the alarms of all its assets."""
         if self.false_alarms is None:
-            return Budget(a_year=0.5 if self.fleet else 2.0) if seasonal else Budget(share=0.03)
+            return Budget(a_year=min(max(10 / assets, 0.5), 2.0)) if seasonal else Budget(share=0.03)
         found = re.fullmatch(
             r"([\d.e-]+) *(?:(%)|(?:/|per|a) *([a-z]+))?", str(self.false_alarms).strip().lower()
         )

@@ -164,6 +164,15 @@ def _leading(scene: Scene, strengths: np.ndarray, weights: np.ndarray, movement:
     if weights.argmax() in scene.model.layout.terms.context and weights.max():
         return []
     sensor_of = [sensors.names.index(name) for name in sensors.signal_names]
+    if (
+        sign
+        and sign.shape in (Shape.ON_OFF, Shape.STARTS)
+        and sensors.signal_names[sign.signal] in sensors.meters
+    ):
+        # A power that has stopped with its meter tells more than the meter's rise in a step.
+        alike = sign.side * strengths[sign.shape] * ~np.isin(sensors.signal_names, sensors.meters)
+        if alike.max() > abs(strengths[sign.shape, sign.signal]) / 2:
+            sign = sign._replace(signal=int(alike.argmax()))
     if sign and sign.shape in (Shape.ON_OFF, Shape.STARTS, Shape.RANGE):
         return [Cited(sensor_of[sign.signal], Shape(sign.shape), BY_TIMETABLE)]
     if (starts := np.abs(strengths[Shape.STARTS])).max() > 1:

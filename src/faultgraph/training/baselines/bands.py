@@ -16,7 +16,7 @@ from faultgraph.runtime.baselines.bands import (
 from faultgraph.runtime.baselines.baseline import Baseline, Layout
 from faultgraph.runtime.baselines.relations import Relations
 from faultgraph.runtime.baselines.terms import LAGS, Terms
-from faultgraph.training.baselines.modes import resting_levels, stopped_modes
+from faultgraph.training.baselines.modes import directions, resting_levels, stopped_modes
 from faultgraph.training.baselines.regression import moments
 from faultgraph.training.baselines.samples import Sample, quantiles
 
@@ -55,7 +55,7 @@ def find_gates(layout: Layout, rows: HealthyRows) -> tuple[tuple[Gate, ...], np.
     levels = resting_levels(terms, now)
     if not levels:
         levels = {term - count: level for _, term, level, _ in terms.switches[::-1] if term < 2 * count}
-    angles = {*layout.angles, *range(count - len(layout.angles), count)}  # a direction is never off
+    angles = directions(count, layout.angles)
     levels = {signal: level for signal, level in levels.items() if signal not in angles}
     starts = {n: ((now[:, n] > level) & (before[:, n] <= level)).sum() for n, level in levels.items()}
     gates = [

@@ -76,9 +76,9 @@ def fit_layout(
     found = [sample.terms(terms) for sample in samples]
     pooled = np.concatenate([rows[weights == weights.max()] for rows, weights in found])
     pooled = pooled[:: len(pooled) // 20_000 + 1]
-    if seasonal:
-        terms = terms.but(switches=find_switches(terms, pooled))
     angles = tuple(map(sensors.names.index, sensors.angles))
+    if seasonal:
+        terms = terms.but(switches=find_switches(terms, pooled, angles))
     layout = Layout(
         terms=terms,
         partners=earlier.partners if earlier else ((),) * terms.signals,

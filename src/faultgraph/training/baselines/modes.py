@@ -17,17 +17,19 @@ _AT_REST, _ON = 0.03, 0.08  # of a power or flow while running
 _NOISE = 1e-3  # variance that no mode is credited for explaining
 
 
-def find_switches(terms: Terms, rows: np.ndarray) -> tuple[Switch, ...]:
+def find_switches(terms: Terms, rows: np.ndarray, angles: tuple[int, ...]) -> tuple[Switch, ...]:
     """Split healthy rows (row, term), again and again, where a signal's readings part in two groups and
     the relations between the signals become most exact. Only switches that the plant often crosses count.
     """
     count = terms.signals
     signals = rows[:, count : 2 * count].astype(float)
-    watched = [signal for signal in range(count) if signal not in terms.context]
+    watched = sorted(set(range(count)) - {*terms.context, *directions(count, angles)})
     sampled = np.arange(count)[:: -(-count // _MOST_JUDGED)]  # of a wide plant, some signals judge a split
     judges = signals[:, sampled]
     switches: list[Switch] = []
-    on_off = {count + signal: level for signal, level in resting_levels(terms, signals).items()}
+    on_off = {
+        count + signal: level for signal, level in resting_levels(terms, signals).items() if signal in watched
+    }
     while len(switches) + 1 < MOST_MODES:
         mode, trials = terms.but(switches=tuple(switches)).modes(rows), []
         for parent in range(len(switches) + 1):
@@ -64,6 +66,11 @@ def find_switches(terms: Terms, rows: np.ndarray) -> tuple[Switch, ...]:
             break
         switches.append(max(trials)[1])
     return tuple(switch._replace(witnesses=_witnesses(switch, signals)) for switch in switches)
+
+
+def directions(signals: int, angles: tuple[int, ...]) -> tuple[int, ...]:
+    """The angles' sines and cosines. Where a plant faces is no mode, and a direction is never off."""
+    return *angles, *range(signals - len(angles), signals)
 
 
 def _witnesses(switch: Switch, signals: np.ndarray) -> tuple[Witness, ...]:
