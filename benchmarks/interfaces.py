@@ -31,7 +31,7 @@ from faultgraph.io import write_recordings
 from faultgraph.plant import save_plant
 from faultgraph.simulation import simulate
 
-RELEASE, ROOT = "1a2840c", Path(__file__).parents[1]
+RELEASE, ROOT = "01227b1", Path(__file__).parents[1]
 WINDOW, BATCH, BUILDINGS = 50, 100, (16, 160)
 FILES = {"a day": "day.csv", "100k rows": "rows100k.parquet", "1M rows": "rows1m.parquet"}
 FILES |= {"500 alarms": "alarms500.parquet", "50 files": "files50", "500 files": "files500"}

@@ -163,7 +163,7 @@ class Service:
                 for first in range(0, len(due), _AT_ONCE):
                     if not (len(self._due) > _AT_ONCE and hurried()):
                         self._advance(due[first : first + _AT_ONCE])
-                if self._behind.keys() <= names.keys():
+                if len(self._behind) <= _AT_ONCE and self._behind.keys() <= names.keys():
                     self._use_spare_time()
         except StateError:
             raise

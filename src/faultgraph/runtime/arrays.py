@@ -32,6 +32,8 @@ def blanked(array: Array, mask: Array) -> Array:
 
 def count(mask: Array, axis: int) -> Array:
     xp = namespace(mask)
+    if xp is np and 0 < mask.shape[axis] < 256:  # bytes add up many times quicker
+        return np.einsum("...r->...", np.moveaxis(mask.view(np.uint8), axis, -1)).astype(np.int32)
     return xp.sum(xp.astype(mask, xp.int32), axis=axis, dtype=xp.int32)
 
 

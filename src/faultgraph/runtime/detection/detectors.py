@@ -16,6 +16,7 @@ from faultgraph.runtime.detection.shapes import QUICK_SHAPES, SHAPES, Shape, as_
 from faultgraph.runtime.stage import Stage
 
 SIDES = UP, DOWN = range(2)
+_STIRRING = 0.4  # of a limit
 
 
 class Scale(NamedTuple):
@@ -62,6 +63,7 @@ class Detectors(Stage):
     limits: np.ndarray  # (scale, side, shape, signal), in healthy spreads
     # Without a context no level is the right one, so some hours are compared with the rest of the day.
     anchored: bool = True
+    shapes: int = SHAPES  # the first so many are watched; the last ones need starts or modes
 
     @property
     def memory(self) -> int:
@@ -72,9 +74,14 @@ class Detectors(Stage):
     def mean_limits(self) -> np.ndarray:
         return as_means(self.limits).astype(np.float32)
 
+    @cached_property
+    def stirring(self) -> np.ndarray:
+        """The means from which a detector's strength can come to matter."""
+        return as_means(_STIRRING * self.limits).astype(np.float32)
+
     def new_memory(self) -> np.ndarray:
         """For each scale, the sum and the count of its unfinished block, and then its earlier blocks."""
-        rows = sum((2 + scale.kept) * scale.shapes for scale in self.scales)
+        rows = sum((2 + scale.kept) * min(scale.shapes, self.shapes) for scale in self.scales)
         return np.zeros((rows, self.limits.shape[-1]), np.float32)
 
     def __call__(self, scores: np.ndarray, memory: np.ndarray, slot: int, skipped: int) -> Iterator[Blocks]:
@@ -82,16 +89,16 @@ class Detectors(Stage):
 
         `slot` counts the steps of the clock up to the first row, and `skipped` of them had no row.
         """
-        streams, rows, _, signals = scores.shape
-        present = ~np.isnan(scores)
-        known = np.where(present, scores, np.float32(0))
-        totals = np.zeros((2, streams, rows + 1, SHAPES, signals))
-        np.cumsum(known, axis=1, out=totals[0, :, 1:])
-        np.cumsum(present, axis=1, out=totals[1, :, 1:])
+        streams, rows, _, signals = (scores := scores[:, :, : self.shapes]).shape
+        both = np.empty((2, *scores.shape), np.float32)  # each score or 0, and whether it is present
+        np.equal(scores, scores, out=both[1])
+        np.add(np.fmax(scores, 0), np.fmin(scores, 0), out=both[0])
+        last_sums = 1, both  # over blocks of so many rows, of which the next scale's may be made
         first = 0
         for scale in self.scales:
-            part = memory[:, first : (first := first + (2 + scale.kept) * scale.shapes)]
-            part = part.reshape(streams, -1, scale.shapes, signals)
+            shapes = min(scale.shapes, self.shapes)
+            part = memory[:, first : (first := first + (2 + scale.kept) * shapes)]
+            part = part.reshape(streams, -1, shapes, signals)
             unfinished, earlier = part[:, :2].swapaxes(0, 1), part[:, 2:]
             if passed := slot // scale.rows - (slot - skipped) // scale.rows:
                 empty = np.zeros_like(earlier[:, : passed - 1])
@@ -100,9 +107,11 @@ class Detectors(Stage):
                 unfinished[:] = 0
             ends = np.arange(scale.rows - slot % scale.rows, rows + 1, scale.rows)
             if scale.rows == 1:
-                new = known[:, :, : scale.shapes]
+                new = both[0, :, :, :shapes]
             else:
-                sums = np.diff(totals[:, :, np.r_[0, ends, rows]], axis=2)
+                size, finer = last_sums if scale.rows % last_sums[0] == 0 else (1, both)
+                sums = _block_sums(finer, scale.rows // size, slot % scale.rows // size, len(ends))
+                last_sums = scale.rows, sums.copy()
                 sums[:, :, 0] += unfinished
                 new, unfinished[:] = _mean(sums[:, :, :-1], scale.rows), sums[:, :, -1]
             means = np.concatenate([earlier, new], axis=1)
@@ -113,12 +122,13 @@ class Detectors(Stage):
         count = means.shape[1] - scale.kept
         if not count:
             return means[:, :0], means[:, :0]
-        ordered = [means[:, first : first + count] for first in range(0, scale.kept + 1, scale.apart)]
-        for turn in range(scale.blocks):  # a sorting network, which is many times quicker than `np.sort`
-            for left in range(turn % 2, scale.blocks - 1, 2):
-                pair = ordered[left : left + 2]
-                ordered[left : left + 2] = np.minimum(*pair), np.maximum(*pair)
-        up, down = ordered[-scale.needed], -ordered[scale.needed - 1]
+        last = [means[:, first : first + count] for first in range(0, scale.kept + 1, scale.apart)]
+        if (scale.blocks, scale.needed) in ((3, 2), (5, 3)):
+            up = _median(*last)
+            down = -up
+        else:
+            ordered = np.sort(last, axis=0)
+            up, down = ordered[-scale.needed], -ordered[scale.needed - 1]
         if scale.apart > 1 and not self.anchored:
             totals = np.cumsum(means[:, :, Shape.CONTEXT_LEVEL], axis=1, dtype=float)
             level = (totals[:, scale.kept :] - totals[:, :count]) / scale.kept
@@ -139,7 +149,7 @@ class Detected:
 
     @property
     def strength(self) -> np.ndarray:
-        """Of each signal's strongest shape, (row, scale, signal); 0 in a row that completes no block."""
+        """Of each signal's strongest shape, (row, scale, signal); 0 where it is slight, or no block ends."""
         return self._strongest[0]
 
     @property
@@ -151,11 +161,15 @@ class Detected:
     def _strongest(self) -> np.ndarray:
         strongest = np.zeros((2, len(self.scores), len(self.blocks), self.scores.shape[2]), np.float32)
         for number, blocks in enumerate(self.blocks):
-            if len(blocks.row):
-                strengths = self._strengths(number, slice(None)).max(axis=0)
-                strongest[0, blocks.row, number] = strengths.max(axis=1)
-                strengths[:, Shape.JOINT] = 0
-                strongest[1, blocks.row, number] = strengths.max(axis=1)
+            for side, reached in enumerate(blocks.reached if len(blocks.row) else ()):
+                means, limits = reached[self.stream], self.detectors.limits[number, side]
+                stirring = means > self.detectors.stirring[number, side, : means.shape[1]]
+                block, shape, signal = np.unravel_index(np.flatnonzero(stirring), means.shape)
+                strength = in_spreads(means[block, shape, signal], shape) / limits[shape, signal]
+                for whole, counted in zip(
+                    strongest, (strength, strength * (shape != Shape.JOINT)), strict=True
+                ):
+                    np.maximum.at(whole[:, number], (blocks.row[block], signal), counted)
         return strongest
 
     def sign(self, row: int, scale: int, signal: int) -> Sign:
@@ -191,7 +205,31 @@ def detect(
     return [Detected(detectors, blocks, n, scores[n], bool(fired[n])) for n in range(len(scores))]
 
 
+def _block_sums(parts: np.ndarray, size: int, passed: int, whole: int) -> np.ndarray:
+    """Along axis 2, of the `whole` blocks that end among the parts, and then of the rest.
+
+    The first block had `passed` of its `size` parts before these.
+    """
+    sums = np.empty((*parts.shape[:2], whole + 1, *parts.shape[3:]), np.float32)
+    first, last = size - passed, whole * size - passed
+    sums[:, :, 0] = parts[:, :, :first].sum(axis=2)
+    if whole:
+        between = parts[:, :, first:last].reshape(*parts.shape[:2], whole - 1, size, *parts.shape[3:])
+        sums[:, :, 1:-1], sums[:, :, -1] = between.sum(axis=3), parts[:, :, last:].sum(axis=2)
+    return sums
+
+
+def _median(a: np.ndarray, b: np.ndarray, c: np.ndarray, *more: np.ndarray) -> np.ndarray:
+    """Of three or five arrays, and many times quicker than `np.median`."""
+    if more:  # the lowest and the highest of four are not the median of five
+        a, b = (
+            np.maximum(np.minimum(a, b), np.minimum(*more)),
+            np.minimum(np.maximum(a, b), np.maximum(*more)),
+        )
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+
+
 def _mean(sums: np.ndarray, rows: int) -> np.ndarray:
     """A block with few rows that count is drawn towards 0, as it is less sure."""
     total, count = sums
-    return (total / np.maximum(count, rows / 2)).astype(np.float32)
+    return total / np.maximum(count, rows / 2)

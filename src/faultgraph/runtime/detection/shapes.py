@@ -107,12 +107,18 @@ class Shapes(Stage):
 
 
 def softened(scores: np.ndarray) -> np.ndarray:
-    return _SOFT * np.arcsinh(scores / _SOFT)
+    """An inverse hyperbolic sine. Written out, it is several times quicker than NumPy's."""
+    size = np.abs(scores) / _SOFT
+    size += np.sqrt(size * size + 1)
+    return np.copysign(_SOFT * np.log(size), scores)
 
 
-def in_spreads(means: np.ndarray) -> np.ndarray:
-    """Mean scores (..., shape, signal) in healthy spreads again. Starts are counted, and never softened."""
-    counted = np.arange(means.shape[-2])[:, None] == Shape.STARTS
+def in_spreads(means: np.ndarray, shape: np.ndarray | None = None) -> np.ndarray:
+    """Mean scores (..., shape, signal), or each of its own `shape`, in healthy spreads again.
+
+    Starts are counted, and never softened.
+    """
+    counted = (np.arange(means.shape[-2])[:, None] if shape is None else shape) == Shape.STARTS
     return np.where(counted, means, _SOFT * np.sinh(means.clip(-100, 100) / _SOFT))
 
 

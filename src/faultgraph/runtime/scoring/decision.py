@@ -51,14 +51,18 @@ class Profiles(Stage):
     # 0 for each watched feature whose falling means nothing, as a calm day's swing, (watched,)
     least: np.ndarray | None = None
 
-    def __call__(self, features: Array, state: Array | None = None, weights: Array | float = 1.0) -> Array:
+    def __call__(self, features: Array) -> Array:
+        """Each window's distance from `normal`."""
+        return self.distance(self.spreads(features))
+
+    def distance(self, spreads: Array, state: Array | None = None, weights: Array | float = 1.0) -> Array:
         """The root mean square of each window's largest departures from `state`, by default `normal`."""
-        xp = namespace(features)
+        xp = namespace(spreads)
         centre, spread = (
             table[0, :] if state is None else xp.take(table, state, axis=0)
             for table in (self.centre, self.spread)
         )
-        departures = filled((self.spreads(features) - centre) / spread) * weights
+        departures = filled((spreads - centre) / spread) * weights
         if self.least is not None:
             departures = xp.maximum(departures, self.least)
         largest = xp.sort(departures * departures, axis=1, stable=False)[:, -self.farthest :]
@@ -68,7 +72,8 @@ class Profiles(Stage):
         """The watched features in healthy spreads again."""
         xp = namespace(features)
         flat = xp.reshape(features, (-1, features.shape[1] * features.shape[2]))
-        return xp.sinh(xp.take(flat, self.watched, axis=1))
+        powers = xp.exp(xp.take(flat, self.watched, axis=1))
+        return (powers - 1 / powers) / 2  # NumPy's own sinh is several times slower
 
 
 class Distances(NamedTuple):
@@ -79,12 +84,13 @@ class Distances(NamedTuple):
 
 def distances(profiles: Profiles, seen: Seen, votes: Votes, probabilities: Array) -> Distances:
     xp = namespace(probabilities)
-    healthy, unjudged = profiles(seen.features), profiles(seen.unwidened)
-    if profiles.relational is not None:
-        healthy = profiles(seen.features, weights=profiles.relational)
+    spreads, weights = profiles.spreads(seen.features), profiles.relational
+    healthy = profiles.distance(spreads, weights=1.0 if weights is None else weights)
     sure = xp.minimum(xp.max(votes.trees, axis=1) + votes.two_at_once / 2, 1.0)  # a pair shares its vote
     doubt = xp.astype(1 + _LEAST_DOUBT - sure, xp.float64) ** 2
-    return Distances(healthy, unjudged, profiles(seen.features, likeliest_fault(probabilities)) * doubt)
+    return Distances(
+        healthy, profiles(seen.unwidened), profiles.distance(spreads, likeliest_fault(probabilities)) * doubt
+    )
 
 
 class Decided(NamedTuple):

@@ -28,6 +28,7 @@ _FEWEST_IN_DEVICE = 2  # sensors that fail together, from which it is their devi
 _SINGLE = 1.2e-7  # the precision of a float32
 _SETTLING = 4  # times as long
 _END = 0.1  # of a sensor's usual range
+_FEW_READINGS = 2000
 _NEVER = 1e30  # rows
 _REMEMBERED = range(5)
 _LAST, _STILL, _WAITED, _LIMIT, _LEAPT = _REMEMBERED
@@ -152,18 +153,13 @@ class Screen(Stage):
         """The step that all these readings seem rounded to, where it is coarser than in training, and
         otherwise 0: (..., row, sensor) to (..., sensor).
         """
-        xp = namespace(rows)
-        known = filled(rows)
-        possible = count(known != 0, -2) > 0  # zero is a multiple of anything
-        step = xp.zeros_like(known[..., 0, :])
-        for factor in _COARSER:
-            tried = factor * self.resolution
-            multiples = known / tried
-            uneven = xp.abs(multiples - xp.round(multiples)) > 1e-3 + _SINGLE * xp.abs(multiples)
-            possible = possible & (count(uneven, -2) == 0) & (tried <= self.coarsest)
-            if not anywhere(possible):
-                break
-            step = xp.where(possible, tried, step)
+        if namespace(rows) is not np or rows.size < _FEW_READINGS:
+            return _rounding(filled(rows), self.resolution, self.coarsest)
+        # Most readings are plainly not rounded, so only the others are tried further.
+        last, step = rows[..., -1, :], np.zeros_like(rows[..., 0, :])
+        tried = np.nonzero(~_uneven(last, _COARSER[0] * self.resolution) & (self.coarsest > 0))
+        columns = filled(np.moveaxis(rows, -2, 0)[:, *tried])
+        step[tried] = _rounding(columns, self.resolution[tried[-1]], self.coarsest[tried[-1]])
         return step
 
     def _without_frozen_blocks(self, spans: Array) -> tuple[Array, Array]:
@@ -238,6 +234,24 @@ class Screen(Stage):
         lively = count(present & (limit <= self.frozen_rows) & (limit < _NEVER), -1)
         stuck = (count(present & (still < self.stuck_rows), -1) == 0) & (lively >= _FEWEST_IN_DEVICE)
         return present & stuck[..., None]
+
+
+def _rounding(rows: Array, resolution: Array, coarsest: Array) -> Array:
+    xp = namespace(rows)
+    possible = count(rows != 0, -2) > 0  # zero is a multiple of anything
+    step = xp.zeros_like(rows[..., 0, :])
+    for factor in _COARSER:
+        tried = factor * resolution
+        possible = possible & (count(_uneven(rows, tried), -2) == 0) & (tried <= coarsest)
+        if not anywhere(possible):
+            break
+        step = xp.where(possible, tried, step)
+    return step
+
+
+def _uneven(readings: Array, step: Array) -> Array:
+    xp, multiples = namespace(readings), readings / step
+    return xp.abs(multiples - xp.round(multiples)) > 1e-3 + _SINGLE * xp.abs(multiples)
 
 
 def _since(marked: Array, values: Array, earlier: Array) -> Array:

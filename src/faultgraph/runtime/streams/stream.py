@@ -24,7 +24,7 @@ from faultgraph.runtime.model import ANY_ASSET, Answers, Model, Spans, score_row
 from faultgraph.runtime.screening.screen import Trouble
 
 Item = TypeVar("Item")
-_SCORED_AT_ONCE = BATCH_READINGS // 8  # readings, each of which gives a score for every shape
+_SCORED_AT_ONCE = BATCH_READINGS // 4  # readings, each of which gives a score for every shape
 
 
 class Due(NamedTuple):

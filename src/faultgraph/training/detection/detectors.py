@@ -115,10 +115,16 @@ def calibrate(
     if not layout.scales or rows < _STRETCHES * _PARTS:
         return Calibrated(no_detectors(signals), np.zeros(0), rows)
     limits = np.ones((len(layout.scales), 2, SHAPES, signals), np.float32)
-    detectors = Detectors(scales=layout.scales, limits=limits, anchored=bool(layout.terms.context))
+    shapes = next(iter(without.values())).shapes
+    detectors = Detectors(
+        scales=layout.scales,
+        limits=limits,
+        anchored=bool(layout.terms.context),
+        shapes=SHAPES if layout.terms.switches else Shape.STARTS + bool(shapes.gates),
+    )
     highest = highest_means(sensors, detectors, without, times, span, _STRETCHES * _PARTS)
     by_stretch = highest.reshape(_STRETCHES, _PARTS, *limits.shape).max(axis=1).astype(np.float32)
-    tails, shapes = in_spreads(np.quantile(by_stretch, _TAIL, axis=0)), next(iter(without.values())).shapes
+    tails = in_spreads(np.quantile(by_stretch, _TAIL, axis=0))
     for tail, scale in zip(tails, layout.scales, strict=True):  # few starts scatter as a Poisson count does
         place = slice(None), Shape.STARTS, [gate.signal for gate in shapes.gates]
         tail[place] = np.maximum(tail[place], 3 / np.sqrt(shapes.usual_starts * scale.rows))
