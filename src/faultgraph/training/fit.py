@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from faultgraph.data import Recording
+from faultgraph.errors import InputError
 from faultgraph.parallel import Progress, one_thread_each
 from faultgraph.runtime.baselines.features import Features
 from faultgraph.runtime.model import Model
@@ -90,6 +91,10 @@ def training_inputs(
     notes += window_note(pace, settings)
     knowledge = apply_plant(sensors, recordings, settings, progress)
     features = choose_features(pace, knowledge.memory)
+    if settings.method == "kg-gan" and not (knowledge.generated or any(part.events for part in recordings)):
+        raise InputError(
+            'The generator "kg-gan" has no fault to learn. Give --events, or a --plant to simulate.'
+        )
     examples = cut_examples(recordings, knowledge, settings, pace, pace.stride(settings.fleet), rng)
     if not pace.seasonal:
         examples = examples.with_short_memory(features.span - pace.window, rng)
