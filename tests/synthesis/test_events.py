@@ -290,6 +290,11 @@ def test_a_generator_that_needs_a_plant_is_refused_without_one(history, generato
         fg.Diagnoser(generator=generator).fit(history)
 
 
+def test_the_gan_is_refused_where_it_has_no_fault_to_learn(history):
+    with pytest.raises(fg.InputError, match="no fault to learn"):
+        fg.Diagnoser(generator="kg-gan").fit([recording for recording in history if not recording.events])
+
+
 @pytest.mark.parametrize(("name", "unit"), [("V1", "%"), ("B1_valve", "")])
 def test_a_larger_copy_opens_no_valve_past_its_stop_and_leaves_a_switch_on_or_off(history, name, unit):
     def with_valve(recording):

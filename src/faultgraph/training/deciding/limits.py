@@ -164,14 +164,12 @@ class _Group(NamedTuple):
         """A value that about `rate` of new healthy windows fall below.
 
         Few windows understate a tail, so the share is lowered as in conformal prediction. Among few
-        recordings the oddest would settle the quantile alone, so it is the geometric mean over resampled ones.
+        recordings the oddest would settle the quantile alone, so its geometric mean over resamples is taken.
         """
         share, count = max(rate - (1 - rate) / len(self.recording), 1e-9), self.recording.max() + 1
         resampled = self._quantiles(values, share, rng.multinomial(count, np.full(count, 1 / count), 200))
-        return min(
-            float(np.exp(np.log(resampled + 1e-9).mean())),
-            self.quantile(values, 2 * share if share < 0.5 else 1),
-        )
+        typical = float(np.exp(np.log(resampled + 1e-9).mean()))
+        return min(typical, self.quantile(values, 2 * share if share < 0.5 else 1))
 
     def _quantiles(self, values: np.ndarray, share: float, drawn: np.ndarray) -> np.ndarray:
         """One for each row of `drawn`, which says how often each recording counts, whatever its length."""
