@@ -40,7 +40,7 @@ def plant_errors(year: fg.Recording, winter: fg.Recording) -> np.ndarray:
 def baseline_errors(year: fg.Recording, winter: fg.Recording) -> np.ndarray:
     model = fg.Diagnoser(model="trees").fit([year]).fitted
     winter = model.sensors.conform(winter)
-    readings, value, _ = against_baseline(model, winter, 0, len(winter))
+    readings, value, _ = against_baseline(model, winter, 0, len(winter), screened=True)
     return (readings - value[:, FROM_OTHERS])[:, winter.sensors.index(RETURN)]
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from faultgraph.training.screening.inspecting import Trainable
     from faultgraph.training.settings import Settings
 
-_MOST_GAPS, _MOST_SUSPECTS, _MOST_SPELLS = 3, 10, 200
+_MOST_GAPS, _MOST_SUSPECTS, _MOST_SPELLS = 3, 10, 20
 
 
 @reads_data

@@ -74,5 +74,6 @@ def against_baseline(
             expected = expect_rows(model.sensors, asset, believed[None], clock[None], rows)
             with np.errstate(all="ignore"):
                 value, _, band = compared(model, asset, expected, readings)
+            value[np.isnan(believed[-rows:]).all(axis=1)] = np.nan  # there is nothing to go by
             parts.append((readings, value, band))
     return [np.concatenate(part) for part in zip(*parts, strict=True)]
