@@ -236,3 +236,10 @@ def test_dead_spells_rounding_and_counters_change_no_alarm_on_the_other_sensors(
     (alarm,) = others.itertuples()
     assert (alarm.fault, alarm.sensors) == ("unknown", "T_return")
     assert ONSET <= alarm.start <= alarm.raised <= ONSET + 12 * HOUR
+
+
+def test_a_meter_that_now_and_then_reads_below_nothing_still_rests_at_nothing(season):
+    history, _ = season
+    values, meter = history.values.copy(), [history.sensors.index(name) for name in ("heat", "flow")]
+    values[np.ix_(np.flatnonzero(values[:, meter[0]] == 0)[::40], meter)] = -10, -0.5
+    assert fg.Diagnoser().fit(replace(history, values=values)).fitted.layout.mode_names[0] == "stopped"

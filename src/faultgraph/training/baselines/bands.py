@@ -23,6 +23,7 @@ from faultgraph.training.baselines.samples import Sample, quantiles
 # In the signals' standard deviations
 _LEAST_SPREAD = 0.03  # sensors and settings drift by so much from one year to the next
 _STOPPED_SPREAD = 0.8  # without flow, little ties the sensors to each other
+_UNTOLD_SPREAD = 3.0  # of a context: a plant at rest tells nothing about the weather
 _RIDGE, _SPREAD_RIDGE = 0.002, 0.02  # for each row
 # A weight's prior precision, in windows of data; and how much more a next year strays than the posterior says
 _PRIOR, _DOUBT = 0.1, 3.0
@@ -198,6 +199,7 @@ def _least(terms: Terms, rows: HealthyRows, rounding: np.ndarray) -> np.ndarray:
     good = rows.plain_weight > 0
     stopped = stopped_modes(terms, rows.terms[good], rows.mode[good])
     least = np.hypot(np.where(stopped, _STOPPED_SPREAD, _LEAST_SPREAD)[:, None, None], rounding)
+    least[stopped[:, None, None] & terms.is_context] = _UNTOLD_SPREAD
     return least.repeat(2, axis=1).astype(np.float32)
 
 

@@ -14,6 +14,7 @@ _LEAST_DEPTH = 2.5  # times more readings on both sides of a valley than in it
 _LEAST_GAIN = 0.03  # in the mean logarithm of the variance that the relations leave unexplained
 _BINS, _MOST_TRIED, _MOST_WITNESSES, _MOST_JUDGED = 32, 24, 4, 100
 _AT_REST, _ON = 0.03, 0.08  # of a power or flow while running
+_GLITCHES = 0.1  # of its readings at rest: a power or flow may read below nothing so often
 _NOISE = 1e-3  # variance that no mode is credited for explaining
 
 
@@ -94,9 +95,9 @@ def _witnesses(switch: Switch, signals: np.ndarray) -> tuple[Witness, ...]:
 def resting_levels(terms: Terms, signals: np.ndarray) -> dict[int, float]:
     """The scaled signals (row, signal) that rest at nothing, each with the level from which it is on."""
     nothing = -terms.centre / terms.scale
-    lowest, high = quantiles(signals, [0.002, 0.98]) - nothing
-    off, low = ((signals < nothing + share * high).mean(axis=0) for share in (_AT_REST, 5 * _AT_REST))
-    rests = (lowest > -_AT_REST * high) & (high > 0) & (off > 0.6 * low) & ~terms.is_context
+    high = quantiles(signals, [0.98])[0] - nothing
+    negative, off, low = ((signals < nothing + times * _AT_REST * high).mean(axis=0) for times in (-1, 1, 5))
+    rests = (negative < _GLITCHES * off) & (high > 0) & (off > 0.6 * low) & ~terms.is_context
     return {signal: float(nothing[signal] + _ON * high[signal]) for signal in np.flatnonzero(rests).tolist()}
 
 
