@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from faultgraph.data import Recording, join_histories, match_sensors
+from faultgraph.data import Recording, join_histories
 from faultgraph.data.names import counted, listing
 from faultgraph.data.windows import FORTNIGHT, healthy_time
 from faultgraph.errors import InputError
@@ -18,7 +18,8 @@ from faultgraph.training.baselines.assets import Shared, borrow_asset, fit_asset
 from faultgraph.training.baselines.bands import shifted_bands
 from faultgraph.training.baselines.baseline import fit_coverage
 from faultgraph.training.baselines.layout import fit_layout
-from faultgraph.training.baselines.samples import SignalReader, quantiles
+from faultgraph.training.baselines.samples import Sample, SignalReader, quantiles
+from faultgraph.training.changed_sensors import with_changed_sensors
 from faultgraph.training.dating.review import as_logged, review_by_model
 from faultgraph.training.dating.settling import after_repairs
 from faultgraph.training.deciding.limits import limits_anew
@@ -51,7 +52,9 @@ def adapt_model(
     """
     if not model.features.summaries:
         raise InputError("A model trained with --preset paper has no baseline to adapt. Train it again.")
-    sensors, pace, given = model.sensors, pace_of(model), join_histories(recordings)
+    with one_thread_each(), np.errstate(all="ignore"):
+        model, changes = with_changed_sensors(model, given := join_histories(recordings))
+    sensors, pace = model.sensors, pace_of(model)
     rates = [replace(sensors.with_rates(sensors.conform(part, True)), generated=False) for part in given]
     known = {name: asset.screen for name, asset in model.assets.items() if asset.history != "none"}
     history = screen_history(sensors, rates, model.window, model.fleet, known)
@@ -59,7 +62,7 @@ def adapt_model(
         as_logged(history.recordings) if exact_log else review_by_model(model, history.recordings, progress)
     )
     screens, believed = history.screens, reviewed.recordings
-    notes = [*_sensor_notes(model, given), *spell_notes(sensors, rates, history), *reviewed.notes]
+    notes = [*changes, *spell_notes(sensors, rates, history), *reviewed.notes]
     examples = label_windows(believed, model.window, pace.stride(model.fleet), model.fleet)
     well, faulty = (examples[np.flatnonzero(examples.real_healthy() == is_well)] for is_well in (True, False))
     windows = int(well.column("in_step").sum())
@@ -99,17 +102,6 @@ def adapt_model(
         model = model.but(assets=model.assets | _quiet_assets(model, believed))
     remarks = logged_remarks(given, model.remarks)
     return model.but(notes=(*model.notes, *notes), log=(*model.log, *reviewed.findings), remarks=remarks)
-
-
-def _sensor_notes(model: Model, recordings: Sequence[Recording]) -> list[str]:
-    names, given = model.sensors.names, list(dict.fromkeys(n for part in recordings for n in part.sensors))
-    places = match_sensors(names, given)
-    absent = [name for name, place in zip(names, places, strict=True) if place is None]
-    added = [name for place, name in enumerate(given) if place not in places]
-    if len(absent) > len(names) / 2 or (absent and added and not model.fleet):
-        model.sensors.conform(recordings[0])  # more likely another plant or a new name, which this tells
-    notes = [f"There is no {listing(absent)} now, and the model does without."] * bool(absent)
-    return notes + [f"The model does not read {listing(added)}. Train it again to add sensors."] * bool(added)
 
 
 def _answers(model: Model, examples: Examples) -> Answers:
@@ -200,7 +192,7 @@ def _extended(model: Model, asset: Asset, examples: Examples) -> Asset:
         Shared(model.sensors, model.features, model.layout),
         healthy_time(examples.windows.recordings),
     )
-    first = asset.baselines[0].relations.terms
+    first = asset.baselines[0].relations.terms.but(unknown=())
     sample = SignalReader(model.sensors, model.features, asset.screen).sample(examples)
     if first.rhythm and history >= FORTNIGHT:
         earlier = model.layout.but(terms=first)
@@ -217,7 +209,8 @@ def _extended(model: Model, asset: Asset, examples: Examples) -> Asset:
         ends=np.array([np.fmin(low, asset.shapes.ends[0]), np.fmax(high, asset.shapes.ends[1])])
     )
     oldest, *later = asset.baselines
-    baseline = baseline.but(vagueness=max(float(np.log(baseline.scale / oldest.scale).mean()), 0))
+    wider = np.delete(np.log(baseline.scale / oldest.scale), list(oldest.relations.terms.unknown), axis=0)
+    baseline = baseline.but(vagueness=max(float(wider.mean()), 0))
     asset = asset.but(baselines=(oldest, *later[2 - MOST_BASELINES :], baseline), shapes=shapes)
     times = [HealthyTime.of(recording, model.window) for recording in examples.windows.recordings]
     return asset.but(detectors=quiet_on(model.sensors, asset, times, model.span, sure=False))
@@ -226,11 +219,16 @@ def _extended(model: Model, asset: Asset, examples: Examples) -> Asset:
 def _shifted(shared: Shared, asset: Asset, examples: Examples) -> Baseline:
     nearest = asset.baselines[np.bincount(see(shared, asset, examples).baseline).argmax()]
     reader = SignalReader(shared.sensors, shared.features, asset.screen, asset.plant)
-    summaries, sample = reader.summaries(nearest.relations, examples), reader.sample(examples)
+    return _centred(reader, nearest, examples, reader.sample(examples))
+
+
+def _centred(reader: SignalReader, baseline: Baseline, examples: Examples, sample: Sample) -> Baseline:
+    summaries = reader.summaries(baseline.relations, examples)
     low, centre, high = quantiles(summaries, [0.16, 0.5, 0.84])
-    return nearest.but(
-        bands=shifted_bands(nearest, sample),
-        centre=np.where(np.isnan(summaries).all(0), nearest.centre, centre),
-        scale=np.maximum(nearest.scale, (high - low) / 2),
-        coverage=fit_coverage(nearest.relations.terms, sample, len(centre)),
+    return baseline.but(
+        bands=shifted_bands(baseline, sample),
+        centre=np.where(np.isnan(summaries).all(0), baseline.centre, centre),
+        scale=np.maximum(baseline.scale, (high - low) / 2),
+        coverage=fit_coverage(baseline.relations.terms, sample, len(centre)),
+        later=baseline.later and _centred(reader, baseline.later, examples, sample),
     )

@@ -150,4 +150,5 @@ def motion_of(terms: Terms, rows: np.ndarray) -> np.ndarray:
     """How far all signals moved since the row before, (row, 1). Relations are looser in a transient."""
     count = terms.signals
     change = rows[:, count : 2 * count] - rows[:, 2 * count + 1 : 3 * count + 1]
-    return 3 * (np.einsum("rs,rs->r", change, change)[:, None] / count) ** 0.25
+    change[:, list(terms.unknown)] = 0
+    return 3 * (np.einsum("rs,rs->r", change, change)[:, None] / (count - len(terms.unknown))) ** 0.25

@@ -51,6 +51,25 @@ class Baseline(Stage):
     coverage: Coverage | None = None  # None without a context
     # The mean logarithm of its scale over the first baseline's, as wider spreads make any fault look smaller
     vagueness: float = 0.0
+    later: "Baseline | None" = None  # judges the signals that are unknown to this one's terms
+
+    def expect(
+        self, signals: np.ndarray, clock: np.ndarray, rounding: np.ndarray, rows: int, scaled_as: Terms
+    ) -> Expected:
+        """See `Bands` for the arguments. What is expected is given in the scale of those terms."""
+        expected, terms = self.bands(self.relations, signals, clock, rounding, rows), self.relations.terms
+        if terms is not scaled_as:
+            size, moved = terms.scale / scaled_as.scale, (terms.centre - scaled_as.centre) / scaled_as.scale
+            expected = expected._replace(
+                value=expected.value * size + moved,
+                residual=expected.residual * size,
+                spread=expected.spread * size,
+            )
+        if self.later:
+            later, unknown = self.later.expect(signals, clock, rounding, rows, scaled_as), list(terms.unknown)
+            for name in "value", "residual", "spread":
+                getattr(expected, name)[..., unknown] = getattr(later, name)[..., unknown]
+        return expected
 
 
 class Layout(Stage):
@@ -141,14 +160,9 @@ class Asset(Stage):
         See `Bands` for the arguments.
         """
         first, *later = self.baselines
-        best = first.bands(first.relations, signals, clock, rounding, rows)
+        best = first.expect(signals, clock, rounding, rows, first.relations.terms)
         for baseline in later:
-            other = baseline.bands(baseline.relations, signals, clock, rounding, rows)
-            ours, theirs = first.relations.terms, baseline.relations.terms
-            size, moved = theirs.scale / ours.scale, (theirs.centre - ours.centre) / ours.scale
-            other = other._replace(
-                value=other.value * size + moved, residual=other.residual * size, spread=other.spread * size
-            )
+            other = baseline.expect(signals, clock, rounding, rows, first.relations.terms)
             better = _misfit(other) < _misfit(best)
             for name in set(Expected._fields) - {"signals", "error", "mode"}:
                 getattr(best, name)[better] = getattr(other, name)[better]

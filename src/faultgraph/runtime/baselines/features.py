@@ -122,7 +122,16 @@ class Features(Stage):
         xp, beyond = namespace(signals), self.beyond(baseline, signals)
         if self.summaries:
             summaries = self.summarise(baseline.relations, signals, rules, clock)
-            return self.scaled(baseline, summaries, beyond, rounding)
+            seen = self.scaled(baseline, summaries, beyond, rounding)
+            if not baseline.later:
+                return seen
+            later = self._seen_from(baseline.later, signals, rules, clock, rounding)
+            nodes = np.arange(baseline.centre.shape[0])[:, None]
+            unknown = xp.asarray(np.isin(nodes, baseline.relations.terms.unknown))
+            return seen._replace(
+                features=xp.where(unknown, later.features, seen.features),
+                unwidened=xp.where(unknown, later.unwidened, seen.unwidened),
+            )
         readings = baseline.relations.terms.scaled(signals[:, -self.window :, :])
         features = xp.astype(
             (xp.permute_dims(readings, (0, 2, 1)) - baseline.centre) / baseline.scale, xp.float32
@@ -142,6 +151,8 @@ class Features(Stage):
             for name in self.summaries
         ]
         sizes = filled(xp.abs((summaries - baseline.centre) / baseline.scale))
+        if unknown := baseline.relations.terms.unknown:
+            sizes = xp.where(xp.asarray(np.isin(range(sizes.shape[1]), unknown)[:, None]), 0.0, sizes)
         kinds = [
             [n for n, other in enumerate(stand_in) if (n == other) == in_window]
             for in_window in (False, True)

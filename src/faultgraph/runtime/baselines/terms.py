@@ -46,6 +46,7 @@ class Terms(Stage):
     # (slot of the week, column): what the asset's week has beyond its hours, days and weekend
     timetable: np.ndarray | None = None
     switches: tuple[Switch, ...] = ()
+    unknown: tuple[int, ...] = ()  # signals that came after the history, and that no relation may read
 
     @property
     def signals(self) -> int:

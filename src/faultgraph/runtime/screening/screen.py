@@ -80,6 +80,10 @@ class Screen(Stage):
     frozen_block: int = Field(default=0, ge=0)
     witnesses: np.ndarray  # bool: the sensors whose motion shows that the plant is at work
 
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: part for name, part in self if isinstance(part, np.ndarray)}
+
     def new_memory(self) -> np.ndarray:
         memory = np.zeros((len(_REMEMBERED), self.used.shape[0]))
         memory[_LAST] = np.nan

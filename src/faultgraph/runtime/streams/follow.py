@@ -111,9 +111,9 @@ def absent_from(model: Model, recording: Recording) -> tuple[str, ...]:
 
 
 def is_excused(model: Model, asset: str, absent: Sequence[str]) -> bool:
-    """A fleet's asset that never had a sensor needs no column for it, and a newcomer may lack any."""
+    """An asset needs no column for a sensor that it does not have, and a fleet's newcomer may lack any."""
     used, names = model.asset(asset).screen.used, model.sensors.names
-    return model.fleet and (asset not in model.assets or not any(used[names.index(name)] for name in absent))
+    return (model.fleet and asset not in model.assets) or not any(used[names.index(name)] for name in absent)
 
 
 def follow(

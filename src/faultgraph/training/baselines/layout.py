@@ -51,7 +51,7 @@ def fit_layout(
     The scale and the partners of an `earlier` layout are kept.
     """
     rows, window = np.concatenate([sample.rows for sample in samples]), samples[0].window
-    centre, scale = (earlier.terms.centre, earlier.terms.scale) if earlier else _centre_and_scale(rows)
+    centre, scale = (earlier.terms.centre, earlier.terms.scale) if earlier else centre_and_scale(rows)
     context = tuple(n for n, name in enumerate(sensors.signal_names) if name in sensors.context)
     scaled = (rows - centre) / scale
     step = sensors.step or _DAY
@@ -87,7 +87,7 @@ def fit_layout(
         angles=angles,
         mode_names=name_modes(sensors, terms, pooled),
     )
-    return layout if earlier else layout.but(partners=_partners(layout, found))
+    return layout if earlier else layout.but(partners=find_partners(layout, found))
 
 
 def partner_edges(layout: Layout) -> np.ndarray:
@@ -98,7 +98,7 @@ def partner_edges(layout: Layout) -> np.ndarray:
     return edges | edges.T
 
 
-def _centre_and_scale(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def centre_and_scale(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and standard deviation, with spikes cut off."""
     known = np.ma.masked_invalid(rows.clip(*quantiles(rows, [0.002, 0.998])))
     centre, scale = known.mean(0).filled(0), known.std(0).filled(0)
@@ -115,7 +115,7 @@ def _centre_and_scale(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return centre, np.where(moving, scale, np.where(centre == 0, 1.0, 0.1 * np.abs(centre)))
 
 
-def _partners(layout: Layout, found: list[tuple[np.ndarray, np.ndarray]]) -> tuple[tuple[int, ...], ...]:
+def find_partners(layout: Layout, found: list[tuple[np.ndarray, np.ndarray]]) -> tuple[tuple[int, ...], ...]:
     """Chosen by the covariance of the signals and their squares within one asset and mode."""
     partners, modes = list(layout.partners), [layout.terms.modes(rows) for rows, _ in found]
     for group in each_group(layout, found[0][0].shape[1]):

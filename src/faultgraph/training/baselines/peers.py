@@ -77,6 +77,8 @@ def borrowed_screen(peers: Sequence[Asset], learned: Screen | None, layout: Layo
     """
     screens = [peer.screen for peer in peers]
     used = np.all([screen.used for screen in screens], axis=0)
+    for peer in peers:  # what it has gained since is not in the relations that are borrowed
+        used[[signal for signal in peer.baselines[0].relations.terms.unknown if signal < len(used)]] = False
     if learned:
         return merged([learned, *screens], used & learned.used)
     used[[signal for signal in layout.sized if signal < len(used)]] = False

@@ -37,8 +37,12 @@ def after_repairs(model: Model, recordings: Sequence[Recording]) -> Model:
 
 def _settled(model: Model, asset: Asset, examples: Examples) -> Asset:
     reader = SignalReader(model.sensors, model.features, asset.screen, asset.plant)
-    old, sample = asset.baselines[0], reader.sample(examples)
     resting = [*model.layout.sized, *(gate.signal for gate in asset.shapes.gates)]
+    return asset.but(baselines=(_moved(reader, asset.baselines[0], examples, resting),))
+
+
+def _moved(reader: SignalReader, old: Baseline, examples: Examples, resting: list[int]) -> Baseline:
+    sample = reader.sample(examples)
     new = _with_levels(old, sample, resting)
     # What new levels do not explain, such as a relation that has changed, is taken off the residuals.
     (was, _), (left, spread) = _residuals(old, sample), _residuals(new, sample)
@@ -48,8 +52,8 @@ def _settled(model: Model, asset: Asset, examples: Examples) -> Asset:
     )
     was, left = (_offsets(reader, baseline, examples) for baseline in (old, new))
     centre = new.centre + np.where(np.abs(left) > _MOVED * new.scale, left, 0)
-    new = new.but(bands=bands, centre=centre, scale=np.hypot(new.scale, _DOUBT * was))
-    return asset.but(baselines=(new,))
+    later = old.later and _moved(reader, old.later, examples, resting)
+    return new.but(bands=bands, centre=centre, scale=np.hypot(new.scale, _DOUBT * was), later=later)
 
 
 def _with_levels(baseline: Baseline, sample: Sample, resting: list[int]) -> Baseline:

@@ -10,7 +10,7 @@ from faultgraph.training.examples import thinned
 from faultgraph.training.scoring.mixing import Labelled
 
 _MOST_VALUES, _MOST_HEALTHY = 2_500_000, 2000  # features in all, and windows
-_STEPS, _UNKNOWN = 127 / LARGEST, -128
+_STEPS, UNKNOWN_FEATURE = 127 / LARGEST, -128
 _NAMES = "state", "second", "component"
 _NUMBERS = "recording", "event", "fold", "also"
 _MARKS = "generated", "recovering", "in_step", "judged"
@@ -24,12 +24,12 @@ def packed(examples: Labelled, edges: np.ndarray | None, rng: np.random.Generato
     columns = {name: names.get_indexer(pd.Index(table[name])).astype(np.int32) for name in _NAMES}
     columns |= {name: table[name].to_numpy(np.int32) for name in _NUMBERS}
     columns |= {name: table[name].to_numpy(bool) for name in _MARKS}
-    steps = np.nan_to_num(np.round(features[chosen] * _STEPS), nan=_UNKNOWN).astype(np.int8)
+    steps = np.nan_to_num(np.round(features[chosen] * _STEPS), nan=UNKNOWN_FEATURE).astype(np.int8)
     return KeptExamples(features=steps, columns=columns, names=tuple(names), edges=edges)
 
 
 def unpacked(kept: KeptExamples) -> Labelled:
     names = np.array(kept.names, object)
     table = pd.DataFrame(kept.columns | {name: names[kept.columns[name]] for name in _NAMES})
-    features = np.where(kept.features == _UNKNOWN, np.nan, kept.features / _STEPS)
+    features = np.where(kept.features == UNKNOWN_FEATURE, np.nan, kept.features / _STEPS)
     return Labelled(features.astype(np.float32), table)
