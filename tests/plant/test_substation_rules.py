@@ -62,7 +62,7 @@ def struck(substation):
 
 
 def clock_of(recording):
-    return 24 * recording.times[-1].dayofweek + recording.times[-1].hour
+    return 24 * recording.times[-1].day_of_week + recording.times[-1].hour
 
 
 def log_mean(first, second):

@@ -11,6 +11,7 @@ from faultgraph.errors import InputError
 
 SECOND = 10**9
 DAY = 86_400 * SECOND
+_UNITS = {unit.lower(): unit for unit in ("W", "D", "h", "min", "s")}  # as pandas spells them
 NO_TIME = np.iinfo(np.int64).min  # as NaT is stored
 FOREVER = np.iinfo(np.int64).max
 
@@ -65,11 +66,18 @@ def period(start: Moment, end: Moment, zone: dt.tzinfo | None) -> tuple[int, int
     return NO_TIME if start is None else instant(start, False), FOREVER if end is None else instant(end, True)
 
 
+def parse_duration(text: str) -> pd.Timedelta:
+    """Units may be in either case, which pandas is ceasing to allow."""
+    if text.lstrip("-").startswith("P"):  # ISO 8601
+        return pd.Timedelta(text)
+    return pd.Timedelta(re.sub("[a-zA-Z]+", lambda unit: _UNITS.get(unit[0].lower(), unit[0]), text))
+
+
 def duration(given: str | pd.Timedelta | None, option: str) -> pd.Timedelta | None:
     if given is None:
         return None
     try:
-        length = pd.Timedelta(given).as_unit("ns")
+        length = (parse_duration(given) if isinstance(given, str) else pd.Timedelta(given)).as_unit("ns")
     except (ValueError, OverflowError, AttributeError):
         length = pd.Timedelta(0)
     # pandas takes a bare number for nanoseconds, which nobody means.

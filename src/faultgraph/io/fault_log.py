@@ -11,7 +11,7 @@ import pyarrow as pa
 from faultgraph.data.labels import fault_key, state_of
 from faultgraph.data.names import closest, heading_key, name_key
 from faultgraph.data.recording import NO_DATA, NORMAL, UNKNOWN
-from faultgraph.data.times import DAY, FOREVER, NO_TIME
+from faultgraph.data.times import DAY, FOREVER, NO_TIME, parse_duration
 from faultgraph.errors import InputError
 from faultgraph.io.dates import parse_times
 from faultgraph.io.log_columns import CAME, WENT, Fields, example, field_texts, may_be_logbook
@@ -212,7 +212,7 @@ def _after(start: Moment, line: Line, heading: str, options: Options) -> Moment:
             )
         text = f"{read_value(found[1], decimal=',' if unit in 'Dh' and '.' not in text else '.'):f} {unit}"
     try:
-        length = pd.Timedelta(f"{text}:00" if text.count(":") == 1 else text).as_unit("ns").value
+        length = parse_duration(f"{text}:00" if text.count(":") == 1 else text).as_unit("ns").value
     except (ValueError, OverflowError, AttributeError):
         raise InputError(f'{line["place"]}: "{text}" is no duration. Write 90 min or 1:30:00.') from None
     return replace(start.later(None, length), text=f"{text} later")
