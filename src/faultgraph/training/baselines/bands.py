@@ -198,8 +198,11 @@ def _demand(levels: np.ndarray, signals: np.ndarray, gates: tuple[Gate, ...]) ->
 def _least(terms: Terms, rows: HealthyRows, rounding: np.ndarray) -> np.ndarray:
     good = rows.plain_weight > 0
     stopped = stopped_modes(terms, rows.terms[good], rows.mode[good])
-    least = np.hypot(np.where(stopped, _STOPPED_SPREAD, _LEAST_SPREAD)[:, None, None], rounding)
-    least[stopped[:, None, None] & terms.is_context] = _UNTOLD_SPREAD
+    at_rest = np.where(terms.is_context, _UNTOLD_SPREAD, _STOPPED_SPREAD)
+    # What rests at nothing is known to within the level from which it is on.
+    for signal, on in resting_levels(terms, rows.terms[good, terms.signals : 2 * terms.signals]).items():
+        at_rest[signal] = on + terms.centre[signal] / terms.scale[signal]
+    least = np.hypot(np.where(stopped[:, None, None], at_rest, _LEAST_SPREAD), rounding)
     return least.repeat(2, axis=1).astype(np.float32)
 
 
