@@ -101,12 +101,25 @@ def test_a_dozen_healthy_windows_keep_new_ones_within_the_budget():
     """The lowest of twelve alone would be undercut by one new window in thirteen."""
     rng = np.random.default_rng(0)
     limits = [limit_on(expit(rng.normal(size=12)), [1e-4]) for _ in range(200)]
-    assert 0.015 < norm.cdf(logit(limits)).mean() < 0.035
+    assert 0.015 < norm.cdf(logit(limits), scale=1.5**0.5).mean() < 0.035  # new runs differ as well
 
 
 def test_a_few_scattered_healthy_windows_do_not_put_the_limit_below_every_fault():
     faulty = np.linspace(0.010, 0.012, 100)
-    assert np.mean(faulty < limit_on([0.05, 0.9, 0.99], faulty)) == pytest.approx(0.9, abs=0.02)
+    assert np.mean(faulty < limit_on([0.05, 0.9, 0.99], faulty)) == pytest.approx(0.8, abs=0.02)
+
+
+def test_a_run_that_looks_like_one_fault_hides_no_slight_case_of_another():
+    normal = np.random.default_rng(0).uniform(0.6, 1, 1000)
+    normal[:100] /= 10  # the first of ten runs
+    table = pd.DataFrame({"recording": np.arange(1000) // 100})
+    table = table.assign(judged=True, generated=False, recovering=False, in_step=True)
+    probabilities = np.c_[normal, 0.9 * (1 - normal), 0.1 * (1 - normal)]
+    held = HeldOut(table, np.zeros(1000, int), probabilities, Distances(*np.ones((3, 1000))))
+    limits = fit_limits(held, Pace(10, None, False, Budget(share=0.03)), np.random.default_rng(0))
+    assert (limits(probabilities, held.distances).state != 0).mean() < 0.11
+    slight = np.array([[0.11, 0.89, 0], [0.11, 0, 0.89]])
+    assert limits(slight, Distances(*np.ones((3, 2)))).state.tolist() == [0, 2]
 
 
 @pytest.mark.parametrize(("leniency", "state"), [({}, 1), ({"leniency": 0.25}, UNKNOWN_STATE)])

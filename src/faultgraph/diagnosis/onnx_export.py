@@ -152,7 +152,7 @@ def _metadata(model: Model) -> dict[str, str]:
         "timezone": sensors.timezone,
         "limits": limits and limits.model_dump(),
     }
-    return {name: json.dumps(value) for name, value in facts.items()}
+    return {name: json.dumps(value, default=np.ndarray.tolist) for name, value in facts.items()}
 
 
 def _trial_readings(model: Model, asset: str) -> np.ndarray:

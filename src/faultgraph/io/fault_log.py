@@ -5,7 +5,6 @@ import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-import pandas as pd
 import pyarrow as pa
 
 from faultgraph.data.labels import fault_key, state_of

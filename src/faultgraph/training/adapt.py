@@ -158,7 +158,7 @@ def _with_healthy(
     model = model.but(assets=assets)
     if (limits := model.decision.limits) and not model.fleet:  # a fleet's are set on all its assets
         answers = _answers(model, examples)
-        limits = limits_anew(limits, answers.probabilities[:, 0], answers.size, examples.table, pace)
+        limits = limits_anew(limits, answers.probabilities, answers.size, examples.table, pace)
         model = model.but(decision=model.decision.but(limits=limits))
     return model
 

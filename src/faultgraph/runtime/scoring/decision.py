@@ -107,10 +107,13 @@ class Limits(Stage):
     # Large faults vary more, so novelty is divided by this power of the distance from healthy.
     # The default is for files that do not give it.
     leniency: FiniteFloat = 0.5
+    # (state,) times the first limit, where that is the likeliest fault. Below 1 for one that health mimics.
+    fault_factors: np.ndarray | None = None
 
     def __call__(self, probabilities: Array, distances: Distances) -> Decided:
         xp = namespace(probabilities)
-        faulty = probabilities[:, 0] < self.normal_probability
+        normal = self.normal(probabilities)
+        faulty = normal < self.normal_probability
         abnormal = distances.healthy / self.healthy_distance
         unexplained = xp.where(faulty, self.novelty_of(distances) / self.novelty, abnormal)
         unknown = 1 - 1 / (1 + unexplained**4)  # 0.5 at the limit
@@ -122,9 +125,16 @@ class Limits(Stage):
         return Decided(
             xp.where(unexplained > 1, UNKNOWN_STATE, state),
             xp.where(unexplained > 1, unknown, confidence),
-            self.strength(probabilities[:, 0], distances.healthy),
+            self.strength(normal, distances.healthy),
             probabilities,
         )
+
+    def normal(self, probabilities: Array) -> Array:
+        """Each window's probability of `normal`, as it counts against `normal_probability`."""
+        if self.fault_factors is None:
+            return probabilities[:, 0]
+        xp = namespace(probabilities)
+        return probabilities[:, 0] / xp.take(self.fault_factors, likeliest_fault(probabilities), axis=0)
 
     def novelty_of(self, distances: Distances) -> Array:
         """How much of a window that is far from healthy its likeliest fault leaves unexplained."""

@@ -22,7 +22,11 @@ _SCORERS_SHARE = 0.5  # of the false alarms a year
 _ENOUGH_RECORDINGS = 20  # real ones; generated ones repeat their oddities, and would count them many times
 # Of the faulty windows that a limit finds, the share that it still finds when it is extrapolated. No vote is
 # ever 0, so a limit that reached too far would find none.
-_FOUND_KEPT = 0.9
+_FOUND_KEPT = 0.8
+_OWN_PART = 1 / 3  # of a fault's own limit in a geometric mean with the common one, as it rests on few runs
+_BETWEEN_RUNS = (
+    0.5  # of the variance within a run. Scorers know the few runs that they saw better than the next.
+)
 
 
 class HeldOut(NamedTuple):
@@ -62,13 +66,14 @@ def fit_limits(held: HeldOut, pace: Pace, rng: np.random.Generator) -> Limits:
 
 
 def limits_anew(
-    limits: Limits, normal: np.ndarray, distance: np.ndarray, table: pd.DataFrame, pace: Pace
+    limits: Limits, probabilities: np.ndarray, distance: np.ndarray, table: pd.DataFrame, pace: Pace
 ) -> Limits:
-    """No tighter than before, and wide enough for new healthy windows with that `p_normal` and distance."""
+    """No tighter than before, and wide enough for the healthy windows that these are of."""
+    normal = limits.normal(probabilities)
     judged, share = ~np.isnan(normal) & table["in_step"].to_numpy(), pace.budget.share
     if not share or judged.sum() < 2:
         return limits
-    probability = _extrapolated(normal[judged], share) if limits.normal_probability else 0
+    probability = _extrapolated(normal[judged], table[judged], share) if limits.normal_probability else 0
     return limits.but(
         normal_probability=min(limits.normal_probability, probability),
         healthy_distance=max(
@@ -133,14 +138,32 @@ def _within_share(held: HeldOut, rate: float, rng: np.random.Generator) -> Limit
     limit = max([1, *(_MARGIN * group.quantile(distance, 1 - rate / 10) for group in groups)])
     normal = np.where(distance > limit, 0, held.probabilities[:, 0])  # those past it use up some of the rate
     probability = min([0.5, *(group.low_limit(normal, rate, rng) for group in groups)])
-    if 1 < len(apart := held.probabilities[held.in_step(), 0]) < 1 / rate:
+    limits = Limits(normal_probability=probability, healthy_distance=limit, novelty=1)
+    if len(apart := held.probabilities[held.in_step(), 0]) >= 1 / rate:
+        own = _own_limits(held.probabilities, groups, rate, rng)
+        return limits.but(fault_factors=((own + 1e-9) / (probability + 1e-9)) ** _OWN_PART)
+    if len(apart) > 1:
         found = np.append(held.probabilities[held.labels > 0, 0], 0)
         least = float(np.quantile(found[found <= probability], _FOUND_KEPT))
-        probability = min(probability, max(_extrapolated(apart, rate), least))
-    return Limits(normal_probability=probability, healthy_distance=limit, novelty=1)
+        probability = min(probability, max(_extrapolated(apart, held.table[held.in_step()], rate), least))
+    return limits.but(normal_probability=probability)
 
 
-def _extrapolated(probabilities: np.ndarray, rate: float) -> float:
+def _own_limits(
+    probabilities: np.ndarray, groups: list["_Group"], rate: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Each fault's limit (state,), from the healthy windows that look most like it.
+
+    Under one limit for all, a run that looks like one fault would hide the slight cases of every other.
+    Seldom do all faults use up their part of the rate, so each gets more than an even part.
+    """
+    likeliest, states = likeliest_fault(probabilities), probabilities.shape[1]
+    of_faults = (np.where(likeliest == state, probabilities[:, 0], 1) for state in range(states))
+    share = rate / (states - 1) ** 0.5
+    return np.array([min([0.5, *(group.low_limit(p, share, rng) for group in groups)]) for p in of_faults])
+
+
+def _extrapolated(probabilities: np.ndarray, table: pd.DataFrame, rate: float) -> float:
     """What a new healthy window falls below at that rate, by Student's prediction bound on the log odds.
 
     It serves where the windows are so few that even their lowest is not rare enough.
@@ -148,7 +171,8 @@ def _extrapolated(probabilities: np.ndarray, rate: float) -> float:
     from scipy.special import expit, logit, stdtrit
 
     odds, count = logit(probabilities.clip(1e-6, 1 - 1e-6)), len(probabilities)
-    return float(expit(odds.mean() + stdtrit(count - 1, rate) * odds.std(ddof=1) * np.sqrt(1 + 1 / count)))
+    variance = odds.var(ddof=1) * (1 + 1 / count + _BETWEEN_RUNS / table["recording"].nunique())
+    return float(expit(odds.mean() + stdtrit(count - 1, rate) * np.sqrt(variance)))
 
 
 class _Group(NamedTuple):
