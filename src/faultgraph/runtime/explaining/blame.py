@@ -103,14 +103,13 @@ def cite(
         rows = np.arange(len(before.during)) >= len(before.during) - LOOK_BACK * scene.model.window
         strengths[: Shape.ON_OFF] -= before._replace(during=rows, showing=rows).strengths()[: Shape.ON_OFF]
     weights = _level_weights(scene, strengths)
-    moving = strengths[list(MOVEMENTS)].clip(0)
-    movement = np.sqrt(moving[::2].max(axis=0) ** 2 + moving[1::2].max(axis=0) ** 2)
+    movement = _movement(strengths)
     for ranked in weights, movement:
         ranked[list(cleared)] = np.minimum(
             ranked[list(cleared)], np.delete(ranked, list(cleared)).max(initial=0) / 2
         )
         ranked[np.isin(sensors.signal_names, list(first))] = 2 * ranked.max() + 1e-9
-    found = _leading(scene, strengths, weights, movement)
+    found = _leading(scene, strengths, weights, int(movement.argmax()))
     for signal in np.argsort(-weights, kind="stable").tolist():
         sensor = sensors.names.index(sensors.signal_names[signal])
         way = _way(scene, strengths, signal)
@@ -158,8 +157,17 @@ def _stood_before(scene: Scene, alarm: Suspicion, sensor: int, change: float) ->
     )
 
 
-def _leading(scene: Scene, strengths: np.ndarray, weights: np.ndarray, movement: np.ndarray) -> list[Cited]:
-    """The first sensor, where what stands out is no level. A stop explains every level that goes with it."""
+def _movement(strengths: np.ndarray) -> np.ndarray:
+    """How plainly each signal swings or is noisy."""
+    moving = strengths[list(MOVEMENTS)].clip(0)
+    return np.sqrt(moving[::2].max(axis=0) ** 2 + moving[1::2].max(axis=0) ** 2)
+
+
+def _leading(scene: Scene, strengths: np.ndarray, weights: np.ndarray, restless: int) -> list[Cited]:
+    """The first sensor, where what stands out is no level. A stop explains every level that goes with it.
+
+    If it is a swing, it is laid on the `restless` signal.
+    """
     sensors, sign = scene.model.sensors, scene.sign
     if weights.argmax() in scene.model.layout.terms.context and weights.max():
         return []
@@ -181,10 +189,9 @@ def _leading(scene: Scene, strengths: np.ndarray, weights: np.ndarray, movement:
         return [Cited(sensor_of[gates.argmax()], Shape.ON_OFF, BY_TIMETABLE)]
     level = np.abs(in_spreads(np.nan_to_num(mean_of_present(scene.scored.scores[:, scene.during])[0])))
     steady = (level / scene.limits())[: Shape.ON_OFF].max()
-    if (sign and sign.shape in MOVEMENTS) or movement.max() > max(2 * steady, _PLAIN):
-        signal = int(movement.argmax())
-        way = FROM_OTHERS if signal in scene.model.layout.terms.context else FROM_CONTEXT
-        return [Cited(sensor_of[signal], Shape.SWING, way)]
+    if (sign and sign.shape in MOVEMENTS) or _movement(strengths)[restless] > max(2 * steady, _PLAIN):
+        way = FROM_OTHERS if restless in scene.model.layout.terms.context else FROM_CONTEXT
+        return [Cited(sensor_of[restless], Shape.SWING, way)]
     return []
 
 
