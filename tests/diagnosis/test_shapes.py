@@ -119,6 +119,25 @@ def test_a_compressor_that_starts_too_often():
     ]
 
 
+@pytest.mark.parametrize(("jump", "starts"), [(6, True), (0.25, False)])
+def test_only_a_signal_that_is_seldom_halfway_is_on_or_off(jump, starts):
+    frame, hours, noise = table(40, "15min")
+    load = np.sin(hours / 1.3) + np.sin(hours / 3.1)
+    speed = 20 + load + jump * (load > 0.3)
+    frame = frame.assign(speed=speed + noise(0.02), T_oil=40 + np.abs(load - 0.3) + noise(0.05), T_air=load)
+    model = fg.Diagnoser().fit(frame).fitted
+    assert model.layout.mode_names and bool(model.assets[""].shapes.gates) == starts
+
+
+def test_a_thermometer_in_whole_degrees_may_rest_as_long_as_it_has_before():
+    frame, hours, noise = table(400, "10min")
+    winding = (90 + 6 * np.sin(hours / 2) + noise(2)).round()
+    for first, rows in [*((7000 * n, 30) for n in range(1, 8)), (56_000, 110)]:
+        winding[first : first + rows] = winding[first]
+    _, diagnosis = split(frame.assign(T_winding=winding, T_oil=50 + noise(1)), "2027-01-10", window=36)
+    assert diagnosis.sensors.empty
+
+
 def test_a_solar_park_that_trips_or_whose_meter_sticks():
     frame, hours, noise = table(45, "15min")
     sun = (np.sin((hours - 6) / 24 * 2 * np.pi) * (700 + 200 * np.sin(hours / 17))).clip(0)

@@ -24,6 +24,7 @@ from faultgraph.training.baselines.samples import Sample, quantiles
 _LEAST_SPREAD = 0.03  # sensors and settings drift by so much from one year to the next
 _STOPPED_SPREAD = 0.8  # without flow, little ties the sensors to each other
 _UNTOLD_SPREAD = 3.0  # of a context: a plant at rest tells nothing about the weather
+_BETWEEN = 0.25  # rows in the middle third between off and on, for each row of the rarer state
 _RIDGE, _SPREAD_RIDGE = 0.002, 0.02  # for each row
 # A weight's prior precision, in windows of data; and how much more a next year strays than the posterior says
 _PRIOR, _DOUBT = 0.1, 3.0
@@ -46,7 +47,7 @@ class HealthyRows(NamedTuple):
 
 def find_gates(layout: Layout, rows: HealthyRows) -> tuple[tuple[Gate, ...], np.ndarray]:
     """The signals that often go on and off, and what each reads when off. Those that rest at nothing come
-    first, and then those that part the modes.
+    first, and then those with two states that part the modes.
     """
     terms = layout.terms
     count, good = terms.signals, rows.terms[rows.plain_weight > 0.5]
@@ -56,6 +57,7 @@ def find_gates(layout: Layout, rows: HealthyRows) -> tuple[tuple[Gate, ...], np.
     levels = resting_levels(terms, now)
     if not levels:
         levels = {term - count: level for _, term, level, _ in terms.switches[::-1] if term < 2 * count}
+        levels = {signal: at for signal, at in levels.items() if _has_two_states(now[:, signal], at)}
     angles = directions(count, layout.angles)
     levels = {signal: level for signal, level in levels.items() if signal not in angles}
     starts = {n: ((now[:, n] > level) & (before[:, n] <= level)).sum() for n, level in levels.items()}
@@ -67,6 +69,15 @@ def find_gates(layout: Layout, rows: HealthyRows) -> tuple[tuple[Gate, ...], np.
     return tuple(gates[:_MOST_GATES]), np.array(
         [np.median(now[now[:, n] <= at, n]) for n, at in gates[:_MOST_GATES]]
     )
+
+
+def _has_two_states(readings: np.ndarray, level: float) -> bool:
+    """Whether it is seldom halfway between them. A speed that merely passes the level does not start."""
+    below, above = readings[readings <= level], readings[readings > level]
+    if not (rarer := min(len(below), len(above))):
+        return False
+    off, on = np.median(below), np.median(above)
+    return bool((np.abs(readings - (off + on) / 2) < (on - off) / 6).sum() < _BETWEEN * rarer)
 
 
 def fit_bands(

@@ -256,7 +256,9 @@ def _standstills(column: _Column, usual: np.ndarray, window: int) -> tuple[float
         rests[2] = np.quantile(level[long], [0.05, 0.95]) + np.array([-1, 1]) * (high - low) / 10
         rest_rows[2] = _LONGER * np.quantile(lengths[long], 0.9)
         free &= (level < rests[2, 0]) | (level > rests[2, 1])
-    longest = np.quantile(lengths[free], 0.995, method="lower") if free.any() else 1
+    # In a long history, even a rare length of standstill recurs.
+    share = max(0.995, 1 - _HABIT / max(free.sum(), 1))
+    longest = np.quantile(lengths[free], share, method="lower") if free.any() else 1
     return float(max(least, _LONGER * longest)), rests, rest_rows
 
 
