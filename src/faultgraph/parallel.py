@@ -2,8 +2,9 @@
 
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from threading import Event, Thread
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 from faultgraph.errors import InputError
 from faultgraph.extras import require
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 Progress = Callable[[str, float], None]  # the stage, and how much of it is done
 
@@ -42,6 +44,20 @@ def run_all(
     for done, result in enumerate(results, 1):
         progress(done / count)
         yield result
+
+
+def ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+    """`map` on threads that keep only a few items ahead of its reader, so that memory stays flat."""
+    if threads == 1:
+        yield from map(work, items)
+        return
+    waiting: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
 
 
 @contextmanager

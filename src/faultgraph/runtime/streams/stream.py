@@ -3,12 +3,10 @@
 Streams of one asset that bring equally many rows go through each stage together, which is far quicker.
 """
 
-from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from faultgraph.data import Recording
 from faultgraph.data.times import intervals
 from faultgraph.data.windows import BATCH_READINGS, check_window, spans_at_once
+from faultgraph.parallel import ahead
 from faultgraph.runtime.alarms.alarm import Known, Suspicion
 from faultgraph.runtime.alarms.sightings import Cut, Troubles, track
 from faultgraph.runtime.alarms.tracker import AlarmTracker
@@ -23,7 +22,6 @@ from faultgraph.runtime.detection.detectors import Detected, detect
 from faultgraph.runtime.model import ANY_ASSET, Answers, Model, Spans, score_rows
 from faultgraph.runtime.screening.screen import Trouble
 
-Item = TypeVar("Item")
 _SCORED_AT_ONCE = BATCH_READINGS // 4  # readings, each of which gives a score for every shape
 
 
@@ -132,7 +130,7 @@ class _Worked(NamedTuple):
 def answer(model: Model, due: Iterable[Due], threads: int = 1) -> Iterator[Finding]:
     """Answer the rows of any streams in shared batches, and follow each stream's alarms."""
     batches = (_screened(model, batch) for batch in _batches(model, due))
-    for cuts, answers, scores in _mapped(lambda batch: _work(model, batch), batches, threads):
+    for cuts, answers, scores in ahead(lambda batch: _work(model, batch), batches, threads):
         first = 0
         for (rows, cut), detected in zip(cuts, _detected(model, cuts, scores), strict=True):
             stream, windows = rows.stream, slice(first, first := first + len(cut.ends))
@@ -162,19 +160,6 @@ def _batches(model: Model, due: Iterable[Due]) -> Iterator[list[Due]]:
             batch, size = [], 0
     if batch:
         yield batch
-
-
-def _mapped(work: Callable[[Item], _Worked], items: Iterator[Item], threads: int) -> Iterator[_Worked]:
-    if threads == 1:
-        yield from map(work, items)
-        return
-    waiting: deque[Future] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > threads:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
 
 
 def _together(batch: Iterable[Due], also: Callable[[Due], Hashable] = lambda rows: 0) -> Iterator[list[int]]:
