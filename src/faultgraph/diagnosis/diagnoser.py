@@ -35,7 +35,7 @@ class Diagnoser(BaseEstimator):
     """Tells which fault a plant's sensors show, since when, where, why and how sure.
 
     `window` is rows or a duration such as "1d", and is chosen from the data if not given. `context` names the
-    sensors that are causes from outside; by default an outdoor temperature is one. With `fleet`, each
+    sensors that are causes from outside; by default, the weather's. With `fleet`, each
     recording is an asset with a baseline of its own. `model` is one of `MODELS`. `preset="paper"` trains
     it as ConGTransformer's authors do. "paper-protocol" keeps only their split and their decision.
 

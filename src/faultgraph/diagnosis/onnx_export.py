@@ -150,6 +150,7 @@ def _metadata(model: Model) -> dict[str, str]:
         "span": model.span,
         "step_s": sensors.step_s,
         "timezone": sensors.timezone,
+        "holidays": [] if sensors.holidays is None else sensors.holidays.astype("M8[D]").astype(str),
         "limits": limits and limits.model_dump(),
     }
     return {name: json.dumps(value, default=np.ndarray.tolist) for name, value in facts.items()}

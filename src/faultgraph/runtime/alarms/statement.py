@@ -58,7 +58,7 @@ class Statement(BaseModel):
     open: bool
     confidence: float  # in the name
     certainty: float | None = None  # that something is wrong
-    shape: str = ""  # of the first sensor's departure: level, swing, on_off or starts
+    shape: str = ""  # of the first sensor's departure: level, swing, on_off, starts or range
     severity: float | None = None  # the first sensor's departure from its expected value
     unit: str = ""  # of the severity
     trend: Trend = "steady"

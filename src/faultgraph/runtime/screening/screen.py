@@ -75,8 +75,7 @@ class Screen(Stage):
     coarsest: np.ndarray  # the largest step that an export could round it to; 0 if it is no measurement
     motion: np.ndarray  # its typical change from one row to the next
     # Models of formats 1 and 2 learned from spans in which a frozen sensor is blank in whole blocks of so
-    # many
-    # rows. With 0 it is blank from the row in which it is noticed.
+    # many rows. With 0 it is blank from the row in which it is noticed.
     frozen_block: int = Field(default=0, ge=0)
     witnesses: np.ndarray  # bool: the sensors whose motion shows that the plant is at work
 
