@@ -107,6 +107,15 @@ def split(frame, day, **options):
     return model, model.diagnose(frame[frame.index >= day])
 
 
+def test_rows_without_times_are_not_taken_for_a_year_that_has_shown_every_level():
+    def run(seed, level):
+        rng = np.random.default_rng(seed)
+        load = level + np.sin(np.arange(600) / 15)
+        return fg.Recording("run", ("a", "b"), rng.normal(load[:, None] * [1, 2], 0.05))
+
+    assert fg.Diagnoser(20).fit([run(0, 5)]).diagnose(run(1, 5.5)).alarms.empty
+
+
 def test_a_compressor_that_starts_too_often():
     frame, hours, noise = table(28, "2min")
     minutes = np.where(hours >= 24 * 24, 14, 80) * np.exp(0.1 * np.sin(hours / 5))

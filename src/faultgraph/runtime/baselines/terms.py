@@ -42,7 +42,7 @@ class Terms(Stage):
     knots: np.ndarray  # (knot, context): where the curves of the context bend
     memory: int = 0  # rows that the context is averaged over, since a building feels yesterday's weather
     rhythm: Literal["daily", "weekly"] | None = None
-    step_h: float = 0.0
+    step_h: float = 0.0  # 0 without times
     # (slot of the week, column): what the asset's week has beyond its hours, days and weekend
     timetable: np.ndarray | None = None
     switches: tuple[Switch, ...] = ()

@@ -69,7 +69,7 @@ def fit_layout(
         else "weekly"
         if history >= 1.4 * FORTNIGHT
         else "daily",
-        step_h=step / pd.Timedelta(hours=1),
+        step_h=(sensors.step_s or 0) / 3600,
     )
     if terms.rhythm == "weekly":
         terms = terms.but(timetable=empty_timetable(terms.step_h))
