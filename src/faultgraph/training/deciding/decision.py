@@ -59,7 +59,7 @@ def fit_decision(
     decision = Decision(
         blend=blend,
         profiles=fit_profiles(stage, layout, data.features[single], data.labels()[single], len(states)),
-        limits=fit_limits(HeldOut(table, labels, probabilities, apart), pace, rng),
+        limits=fit_limits(HeldOut(table, labels, probabilities, apart), pace, rng, blend.normal_bias),
     )
 
     answers, strength = np.zeros(len(table), int), np.zeros(len(table))
@@ -68,7 +68,7 @@ def fit_decision(
         if rest.any():
             blend = fit_blend(_of(votes, blended[rest]), labels[blended[rest]], weights[rest], events)
         held = HeldOut(table, labels, blend(votes), apart)
-        decided = fit_limits(held.of(~in_fold), pace, rng)(
+        decided = fit_limits(held.of(~in_fold), pace, rng, blend.normal_bias)(
             held.probabilities[in_fold], held.of(in_fold).distances
         )
         answers[in_fold], strength[in_fold], probabilities[in_fold] = (

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit, stdtrit
 
 from faultgraph.errors import InputError
 from faultgraph.runtime.alarms.evidence import Evidence, Persistence
@@ -23,7 +24,8 @@ _ENOUGH_RECORDINGS = 20  # real ones; generated ones repeat their oddities, and 
 # Of the faulty windows that a limit finds, the share that it still finds when it is extrapolated. No vote is
 # ever 0, so a limit that reached too far would find none.
 _FOUND_KEPT = 0.8
-_OWN_PART = 1 / 3  # of a fault's own limit in a geometric mean with the common one, as it rests on few runs
+_OWN_PART = 1 / 3  # what a fault's own limit counts for beside the common one, as it rests on few runs
+_HIGHEST_LIMIT = 0.8
 _BETWEEN_RUNS = (
     0.5  # of the variance within a run. Scorers know the few runs that they saw better than the next.
 )
@@ -54,11 +56,11 @@ class HeldOut(NamedTuple):
         return self.healthy() & self.table["in_step"].to_numpy()
 
 
-def fit_limits(held: HeldOut, pace: Pace, rng: np.random.Generator) -> Limits:
+def fit_limits(held: HeldOut, pace: Pace, rng: np.random.Generator, normal_bias: float = 0.0) -> Limits:
     if pace.budget.a_year:
         limits = _within_rate(held.of(held.in_step()), pace.budget.a_year, pace)
     else:
-        limits = _within_share(held, pace.budget.share or 0.0, rng)
+        limits = _within_share(held, pace.budget.share or 0.0, normal_bias, rng)
     right = (likeliest_fault(held.probabilities) == held.labels) & held.table["judged"].to_numpy()
     limits = limits.but(leniency=_LENIENCY)
     novelty = np.append(limits.novelty_of(held.distances)[right & (held.labels > 0)], 0)
@@ -115,7 +117,7 @@ def _within_rate(healthy: HeldOut, a_year: float, pace: Pace) -> Limits:
     return limits.but(normal_probability=chosen)
 
 
-def _within_share(held: HeldOut, rate: float, rng: np.random.Generator) -> Limits:
+def _within_share(held: HeldOut, rate: float, normal_bias: float, rng: np.random.Generator) -> Limits:
     """Limits under which at most about `rate` of the healthy windows are called faulty: of the real ones,
     and if those are few, of the generated ones too, which cover more kinds of weather and load.
     """
@@ -137,11 +139,16 @@ def _within_share(held: HeldOut, rate: float, rng: np.random.Generator) -> Limit
         return Limits(normal_probability=0, healthy_distance=limit, novelty=1)
     limit = max([1, *(_MARGIN * group.quantile(distance, 1 - rate / 10) for group in groups)])
     normal = np.where(distance > limit, 0, held.probabilities[:, 0])  # those past it use up some of the rate
-    probability = min([0.5, *(group.low_limit(normal, rate, rng) for group in groups)])
+    common = [group.low_limit(normal, rate, rng) for group in groups]
+    probability = min([0.5, *common])
     limits = Limits(normal_probability=probability, healthy_distance=limit, novelty=1)
     if len(apart := held.probabilities[held.in_step(), 0]) >= 1 / rate:
-        own = _own_limits(held.probabilities, groups, rate, rng)
-        return limits.but(fault_factors=((own + 1e-9) / (probability + 1e-9)) ** _OWN_PART)
+        of_groups = [
+            _fault_limits(held.probabilities, *pair, rate, rng) for pair in zip(groups, common, strict=True)
+        ]
+        # Where the blend leans to `normal`, the odds are even at a higher probability.
+        most = np.clip(expit(normal_bias), 0.5, _HIGHEST_LIMIT)
+        return limits.but(fault_factors=np.min(of_groups, axis=0).clip(max=most) / (probability + 1e-9))
     if len(apart) > 1:
         found = np.append(held.probabilities[held.labels > 0, 0], 0)
         least = float(np.quantile(found[found <= probability], _FOUND_KEPT))
@@ -149,18 +156,19 @@ def _within_share(held: HeldOut, rate: float, rng: np.random.Generator) -> Limit
     return limits.but(normal_probability=probability)
 
 
-def _own_limits(
-    probabilities: np.ndarray, groups: list["_Group"], rate: float, rng: np.random.Generator
+def _fault_limits(
+    probabilities: np.ndarray, group: "_Group", common: float, rate: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """Each fault's limit (state,), from the healthy windows that look most like it.
+    """Each fault's limit (state,): the `common` one, drawn to that of the windows that look most like it.
 
     Under one limit for all, a run that looks like one fault would hide the slight cases of every other.
     Seldom do all faults use up their part of the rate, so each gets more than an even part.
     """
     likeliest, states = likeliest_fault(probabilities), probabilities.shape[1]
     of_faults = (np.where(likeliest == state, probabilities[:, 0], 1) for state in range(states))
-    share = rate / (states - 1) ** 0.5
-    return np.array([min([0.5, *(group.low_limit(p, share, rng) for group in groups)]) for p in of_faults])
+    own = [group.low_limit(normal, rate / (states - 1) ** 0.5, rng) for normal in of_faults]
+    shared, *odds = logit(np.clip([common, *own], 1e-9, 0.99))
+    return expit(shared + _OWN_PART * (np.array(odds) - shared))
 
 
 def _extrapolated(probabilities: np.ndarray, table: pd.DataFrame, rate: float) -> float:
@@ -168,8 +176,6 @@ def _extrapolated(probabilities: np.ndarray, table: pd.DataFrame, rate: float) -
 
     It serves where the windows are so few that even their lowest is not rare enough.
     """
-    from scipy.special import expit, logit, stdtrit
-
     odds, count = logit(probabilities.clip(1e-6, 1 - 1e-6)), len(probabilities)
     variance = odds.var(ddof=1) * (1 + 1 / count + _BETWEEN_RUNS / table["recording"].nunique())
     return float(expit(odds.mean() + stdtrit(count - 1, rate) * np.sqrt(variance)))
