@@ -1,10 +1,8 @@
-"""Every command and its Python call as a whole process, beside the first release. The last line is JSON.
+"""Every command and its Python call as a whole process, beside the last release. The last line is JSON.
 
-interfaces.py                      all of it, which takes about half an hour
+interfaces.py                      all of it, which takes a quarter of an hour
 interfaces.py diagnose demo        the work whose name has one of those words
 interfaces.py --alone diagnose     without the release
-
-The release's `export` is timed only if onnxscript is installed.
 """
 
 import argparse
@@ -16,7 +14,6 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
-from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -104,22 +101,21 @@ def using_models():
     """Each side reads its own `model24.fgm` and `model240.fgm`, and `../` holds the inputs."""
     load, results = "fg.Diagnoser.load('model24.fgm')", "--out out/windows.csv --alarms out/alarms.csv"
     for name in "a day", "1M rows":
-        call = f"from faultgraph.data import inspect_recordings; inspect_recordings(read('../{FILES[name]}'))"
-        yield f"inspect, {name}", Work(f"inspect ../{FILES[name]}", call)
+        yield f"inspect, {name}", Work(f"inspect ../{FILES[name]}")
     for name, file in FILES.items():
         words = f"diagnose model24.fgm ../{file} {results}"
         yield f"diagnose, {name}", Work(words, f"{load}.diagnose(read('../{file}'))")
     yield "diagnose, 500 files, busy", Work(words, released=False, busy=True)
     for name in "a day", "100k rows":
         words, file = f"adapt model24.fgm ../{FILES[name]} --out out/new.fgm", FILES[name]
-        yield f"adapt, {name}", Work(words, f"{load}.adapt(read('../{file}'))", released=False)
+        yield f"adapt, {name}", Work(words, f"{load}.adapt(read('../{file}'))")
         batches = f"../{Path(file).stem}.jsonl"
         call = f"import json; monitor = fg.Monitor('model24.fgm')\nfor batch in open('{batches}'): "
         words = "serve model24.fgm --port 0 --state out/state"
         yield f"serve, {name}", Work(words, call + "monitor.feed(json.loads(batch))", batches=batches)
     for sensors in 24, 240:
         words = f"export model{sensors}.fgm --onnx out/model.onnx"
-        yield f"export, {sensors} sensors", Work(words, released=bool(find_spec("onnxscript")))
+        yield f"export, {sensors} sensors", Work(words)
 
 
 def training():
@@ -181,7 +177,7 @@ def on_plants():
         ]:
             yield f"plant {words.split()[0]}, {buildings}", Work(f"plant {words}", call and start + call)
         words = f"plant import ../pipes{buildings}.csv --out out/plant.yaml"
-        yield f"plant import, {buildings}", Work(words, released=False)
+        yield f"plant import, {buildings}", Work(words)
 
 
 @contextmanager
