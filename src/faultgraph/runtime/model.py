@@ -36,6 +36,11 @@ ANY_ASSET = ""  # the name of a single plant's asset, and in a fleet of the one 
 _REACHED = 0.25  # of a fault's largest departure
 
 
+def asset_of(recording: Recording, fleet: bool) -> str:
+    """The name of the asset that learns from it."""
+    return recording.asset or recording.name if fleet else ANY_ASSET
+
+
 class Spans(NamedTuple):
     """Some windows of one asset, each with the rows before it."""
 

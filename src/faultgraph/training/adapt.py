@@ -12,7 +12,7 @@ from faultgraph.data.windows import FORTNIGHT, healthy_time
 from faultgraph.errors import InputError
 from faultgraph.parallel import Progress, one_thread_each
 from faultgraph.runtime.baselines.baseline import Asset, Baseline
-from faultgraph.runtime.model import ANY_ASSET, Answers, Model
+from faultgraph.runtime.model import ANY_ASSET, Answers, Model, asset_of
 from faultgraph.runtime.screening.screen import Screen
 from faultgraph.training.baselines.assets import Shared, borrow_asset, fit_asset, see
 from faultgraph.training.baselines.bands import shifted_bands
@@ -167,7 +167,7 @@ def _quiet_assets(model: Model, recordings: Sequence[Recording]) -> dict[str, As
     """Each with limits under which its detectors are silent in that healthy time."""
     assets: dict[str, Asset] = {}
     for recording in recordings:
-        name = recording.asset or recording.name if model.fleet else ANY_ASSET
+        name = asset_of(recording, model.fleet)
         if asset := assets.get(name) or model.assets.get(name):
             times = [HealthyTime.of(recording, model.window)]
             assets[name] = asset.but(detectors=quiet_on(model.sensors, asset, times, model.span, sure=True))

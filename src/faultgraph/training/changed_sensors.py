@@ -16,7 +16,7 @@ from faultgraph.data.names import listing
 from faultgraph.data.windows import FORTNIGHT, healthy_time
 from faultgraph.runtime.baselines.baseline import Asset, Baseline
 from faultgraph.runtime.detection.shapes import Shape
-from faultgraph.runtime.model import ANY_ASSET, Model
+from faultgraph.runtime.model import Model, asset_of
 from faultgraph.runtime.screening.screen import Screen
 from faultgraph.runtime.sensors import Sensors
 from faultgraph.runtime.stage import UNBOUNDED
@@ -51,17 +51,16 @@ def with_changed_sensors(model: Model, recordings: Sequence[Recording]) -> tuple
     if len(absent) > len(places) / 2 or (absent and further and not model.fleet):
         model.sensors.conform(recordings[0])  # more likely another plant or a new name, which this tells
     model, notes = _without_lost(model, recordings)
-    long = _long_histories(model, recordings)
+    lacking = {name for name, asset in model.assets.items() if not asset.screen.used.all()}
+    long = _long_enough(
+        model, [part for part in recordings if further or asset_of(part, model.fleet) in lacking]
+    )
     sensors = _all_sensors(model, long) if further and long else model.sensors
     model, gained = _with_gained(model, sensors, long)
     read = set(match_sensors(model.sensors.names, given))
     if unread := [name for place, name in enumerate(given) if place not in read]:
         gained.append(f"The model does not read {listing(unread)}. {_why_unread(model, bool(long))}")
     return model, [*notes, *gained]
-
-
-def _asset_of(model: Model, recording: Recording) -> str:
-    return recording.asset or recording.name if model.fleet else ANY_ASSET
 
 
 def _of_assets(model: Model, assets: Sequence[str]) -> str:
@@ -74,7 +73,7 @@ def _without_lost(model: Model, recordings: Sequence[Recording]) -> tuple[Model,
     present: dict[str, np.ndarray] = {}
     for recording in recordings:
         has = np.array([place is not None for place in match_sensors(names, recording.sensors)])
-        asset = _asset_of(model, recording)
+        asset = asset_of(recording, model.fleet)
         present[asset] = has | present.get(asset, False)
     for asset in (name for name in present if name in assets):
         screen = assets[asset].screen
@@ -91,11 +90,11 @@ def _without_lost(model: Model, recordings: Sequence[Recording]) -> tuple[Model,
     return model.but(assets=assets), notes
 
 
-def _long_histories(model: Model, recordings: Sequence[Recording]) -> list[Recording]:
+def _long_enough(model: Model, recordings: Sequence[Recording]) -> list[Recording]:
     """Those of the assets that have enough healthy time to learn a sensor from."""
     by_asset: dict[str, list[Recording]] = {}
     for recording in recordings if model.layout.scales else ():
-        by_asset.setdefault(_asset_of(model, recording), []).append(recording)
+        by_asset.setdefault(asset_of(recording, model.fleet), []).append(recording)
     return [
         part
         for parts in by_asset.values()
@@ -148,7 +147,9 @@ def _with_gained(model: Model, sensors: Sensors, recordings: Sequence[Recording]
         for name, asset in model.assets.items()
         if asset.detectors.scales and asset.history != "none"
     }
-    if not (chosen := [part for part in recordings if np.any(unread.get(_asset_of(model, part), False))]):
+    if not (
+        chosen := [part for part in recordings if np.any(unread.get(asset_of(part, model.fleet), False))]
+    ):
         return model, []
     rates = [replace(sensors.with_rates(sensors.conform(part, True)), generated=False) for part in chosen]
     history = screen_history(sensors, rates, model.window, model.fleet)
@@ -185,10 +186,8 @@ def _gaining(model: Model, asset: Asset, gain: _Gain) -> Asset:
     places, shared = np.arange(len(gain.examples)), Shared(sensors, model.features, layout)
     fitted = fit_asset(shared, gain.examples, places, screen, asset.plant, False, asset.shapes)
     assert fitted.calibrated
-    new, signals = (
-        widened(fitted.asset, within_budget([fitted.calibrated], layout)[0]),
-        np.flatnonzero(is_new),
-    )
+    new = widened(fitted.asset, within_budget([fitted.calibrated], layout)[0])
+    signals = np.flatnonzero(is_new).tolist()
     shapes = {
         name: np.where(is_new, getattr(new.shapes, name), getattr(asset.shapes, name))
         for name in ("movement", "ends", "taper")
@@ -198,7 +197,7 @@ def _gaining(model: Model, asset: Asset, gain: _Gain) -> Asset:
     limits[:, :, Shape.JOINT, is_new] = OFF
     return asset.but(
         screen=screen,
-        baselines=tuple(_referring(old, signals.tolist(), new.baselines[0]) for old in asset.baselines),
+        baselines=tuple(_referring(old, signals, new.baselines[0]) for old in asset.baselines),
         shapes=asset.shapes.but(**shapes),
         detectors=asset.detectors.but(limits=limits),
     )

@@ -10,7 +10,7 @@ from faultgraph.data import NORMAL, UNKNOWN, Recording
 from faultgraph.data.splits import deal
 from faultgraph.data.windows import Windows, cut_windows
 from faultgraph.runtime.baselines.summaries import LOOK_BACK
-from faultgraph.runtime.model import ANY_ASSET, Spans, spans_of
+from faultgraph.runtime.model import Spans, asset_of, spans_of
 from faultgraph.runtime.sensors import Sensors
 
 FOLDS = 5
@@ -86,7 +86,7 @@ def label_windows(recordings: Sequence[Recording], window: int, stride: int, fle
     starts = np.split(windows.start, np.flatnonzero(np.diff(windows.recording)) + 1)
     parts = [_labels(*pair, window) for pair in zip(recordings, starts, strict=True)]
     table = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
-    assets = [recording.asset or recording.name if fleet else ANY_ASSET for recording in recordings]
+    assets = [asset_of(recording, fleet) for recording in recordings]
     table["asset"] = np.array(assets, object)[windows.recording]
     table["recording"] = windows.recording
     table["generated"] = np.array([recording.generated for recording in recordings])[windows.recording]

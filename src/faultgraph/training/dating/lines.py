@@ -12,7 +12,7 @@ import pandas as pd
 from faultgraph.data import Event, Recording
 from faultgraph.data.findings import Outcome
 from faultgraph.data.times import DAY
-from faultgraph.runtime.model import ANY_ASSET
+from faultgraph.runtime.model import asset_of
 from faultgraph.training.dating.stretches import Stretch
 from faultgraph.training.dating.traces import Trace
 
@@ -159,7 +159,7 @@ def histories_with_lines(
     """Those of each asset that has a line. What is generated has an exact log."""
     by_asset = defaultdict(list)
     for recording in (recording for recording in recordings if len(recording) and not recording.generated):
-        by_asset[recording.asset or recording.name if fleet else ANY_ASSET].append(recording)
+        by_asset[asset_of(recording, fleet)].append(recording)
     return {
         asset: list(_histories(asset, parts, seasonal))
         for asset, parts in by_asset.items()

@@ -38,11 +38,14 @@ def after_repairs(model: Model, recordings: Sequence[Recording]) -> Model:
 def _settled(model: Model, asset: Asset, examples: Examples) -> Asset:
     reader = SignalReader(model.sensors, model.features, asset.screen, asset.plant)
     resting = [*model.layout.sized, *(gate.signal for gate in asset.shapes.gates)]
-    return asset.but(baselines=(_moved(reader, asset.baselines[0], examples, resting),))
+    return asset.but(
+        baselines=(_moved(reader, asset.baselines[0], examples, reader.sample(examples), resting),)
+    )
 
 
-def _moved(reader: SignalReader, old: Baseline, examples: Examples, resting: list[int]) -> Baseline:
-    sample = reader.sample(examples)
+def _moved(
+    reader: SignalReader, old: Baseline, examples: Examples, sample: Sample, resting: list[int]
+) -> Baseline:
     new = _with_levels(old, sample, resting)
     # What new levels do not explain, such as a relation that has changed, is taken off the residuals.
     (was, _), (left, spread) = _residuals(old, sample), _residuals(new, sample)
@@ -52,7 +55,7 @@ def _moved(reader: SignalReader, old: Baseline, examples: Examples, resting: lis
     )
     was, left = (_offsets(reader, baseline, examples) for baseline in (old, new))
     centre = new.centre + np.where(np.abs(left) > _MOVED * new.scale, left, 0)
-    later = old.later and _moved(reader, old.later, examples, resting)
+    later = old.later and _moved(reader, old.later, examples, sample, resting)
     return new.but(bands=bands, centre=centre, scale=np.hypot(new.scale, _DOUBT * was), later=later)
 
 

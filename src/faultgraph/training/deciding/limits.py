@@ -25,10 +25,9 @@ _ENOUGH_RECORDINGS = 20  # real ones; generated ones repeat their oddities, and 
 # ever 0, so a limit that reached too far would find none.
 _FOUND_KEPT = 0.8
 _OWN_PART = 1 / 3  # what a fault's own limit counts for beside the common one, as it rests on few runs
-_HIGHEST_LIMIT = 0.8
-_BETWEEN_RUNS = (
-    0.5  # of the variance within a run. Scorers know the few runs that they saw better than the next.
-)
+_HIGHEST_LIMIT = 0.8  # on the probability of `normal`
+# Of the variance within a run. Scorers know the few runs that they saw better than the next.
+_BETWEEN_RUNS = 0.5
 
 
 class HeldOut(NamedTuple):

@@ -187,9 +187,8 @@ def _margins(layout: Layout, scale: Scale, years: float) -> np.ndarray:
     odd, margins = 1 + _ODD_ROWS / read, np.full((2, SHAPES), OFF)
     margins[:, : Shape.ON_OFF] = _LEVEL_MARGIN * odd
     margins[UP, Shape.JOINT] = _MARGIN * odd
-    if (
-        years and not layout.terms.context
-    ):  # a context tells more. Short of a year, the range is of some seasons only.
+    # A context tells more. Short of a year, the range is of some seasons only.
+    if years and not layout.terms.context:
         margins[:, Shape.RANGE] = _RANGE_MARGIN / min(years, 1) ** 2
     if read >= _FEWEST_MOVEMENTS:
         margins[UP, Shape.CONTEXT_ROUGHNESS : Shape.STARTS] = _MOVEMENT_MARGIN * odd

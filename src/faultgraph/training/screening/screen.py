@@ -9,7 +9,7 @@ import numpy as np
 from faultgraph.data import Recording
 from faultgraph.data.heating import can_stop
 from faultgraph.data.kinds import Kind, is_thermometer
-from faultgraph.runtime.model import ANY_ASSET
+from faultgraph.runtime.model import asset_of
 from faultgraph.runtime.screening.screen import FEWEST_FROZEN_ROWS, STAND_INS, Screen, Trouble
 from faultgraph.runtime.screening.spells import Spell, find_spells, without_spells
 from faultgraph.runtime.sensors import Sensors
@@ -55,7 +55,7 @@ def screen_history(
     known: Mapping[str, Screen] | None = None,
 ) -> ScreenedHistory:
     """Recordings have their meters as rates. What is `known` of an asset's sensors is added to."""
-    assets = [recording.asset or recording.name if fleet else ANY_ASSET for recording in recordings]
+    assets = [asset_of(recording, fleet) for recording in recordings]
     real: dict[str, list[Recording]] = {asset: [] for asset in assets}
     for asset, recording in zip(assets, recordings, strict=True):
         real[asset] += [] if recording.generated else [recording]
